@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(tablecue VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+enable_testing()
+foreach(folder rules wire storage feeds net launch actors http app/config app/client app
+    tests/support tests/rules tests/storage tests/feeds tests/net tests/launch tests/http tests/config tests/client
+    tests/simulation tests/end_to_end)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,17 @@
+# scripts/install-packages names the Debian package of each.
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 REQUIRED COMPONENTS json url unit_test_framework)
+find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(RocksDB REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# These ship no CMake package.
+find_library(CAF_CORE_LIBRARY caf_core REQUIRED)
+find_library(CCTZ_LIBRARY cctz REQUIRED)
+find_library(PG_QUERY_LIBRARY pg_query REQUIRED)

@@ -1,0 +1,32 @@
+#include "rules/run.h"
+
+#include <algorithm>
+#include <array>
+
+namespace tablecue {
+namespace {
+
+constexpr std::array<std::string_view, 6> state_names{"queued", "running",   "succeeded",
+                                                      "failed", "cancelled", "unknown"};
+
+}  // namespace
+
+std::string_view name_of(RunState state) { return state_names.at(static_cast<std::size_t>(state)); }
+
+std::string_view name_of(Cause cause) { return cause == Cause::manual ? "manual" : "table_update"; }
+
+std::optional<RunState> parse_run_state(std::string_view name) {
+  const auto* const found = std::ranges::find(state_names, name);
+  if (found == state_names.end()) return std::nullopt;
+  return static_cast<RunState>(found - state_names.begin());
+}
+
+std::vector<TableName> Run::updated_tables() const {
+  std::vector<TableName> updated;
+  for (const auto& [table, range] : tables) {
+    if (range.updated) updated.push_back(table);
+  }
+  return updated;
+}
+
+}  // namespace tablecue

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tablecue {
+
+std::string ascii_lower(std::string_view text);
+
+// Without the ASCII white space at both ends.
+std::string_view trimmed(std::string_view text);
+
+bool has_control_character(std::string_view text);
+
+// A user's text inside a message: in double quotes, on one line, valid UTF-8, and cut short if it is long.
+std::string quote(std::string_view text);
+
+// With U+FFFD in place of every byte that is not part of valid UTF-8.
+std::string valid_utf8(std::string_view text);
+
+// The candidate that `word` is most likely a slip for, if any is near enough.
+std::optional<std::string_view> nearest_spelling(std::string_view word, std::span<const std::string_view> candidates);
+
+}  // namespace tablecue

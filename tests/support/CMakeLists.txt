@@ -1,0 +1,6 @@
+tablecue_library(test_support SOURCES support.cpp PUBLIC tablecue_rules Threads::Threads)
+target_compile_definitions(tablecue_test_support PRIVATE
+  TABLECUE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TABLECUE_BUILD_DIR="${PROJECT_BINARY_DIR}")
+
+add_library(tablecue_test_main OBJECT main.cpp)
+target_link_libraries(tablecue_test_main PUBLIC Boost::unit_test_framework)
