@@ -1,0 +1,14 @@
+tablecue_library(launch
+  SOURCES attempt_files.cpp command_target.cpp http_target.cpp make_launcher.cpp request_turns.cpp shim_spawner.cpp
+  PUBLIC tablecue_rules tablecue_shim_protocol
+  PRIVATE tablecue_net spdlog::spdlog Threads::Threads)
+
+# What the daemon and the shim share. It uses the standard library alone.
+tablecue_library(shim_protocol SOURCES posix.cpp processes.cpp shim_protocol.cpp)
+
+add_executable(tablecue-shim shim/capped_log.cpp shim/command_process.cpp shim/main.cpp shim/supervisor.cpp)
+target_link_libraries(tablecue-shim PRIVATE tablecue_shim_protocol)
+# Every command waits for the shim to load. Sanitizers need the dynamic loader.
+if(NOT TABLECUE_SANITIZE)
+  target_link_options(tablecue-shim PRIVATE -static)
+endif()

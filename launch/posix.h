@@ -1,0 +1,58 @@
+#pragma once
+
+// System calls that the daemon and the shim share. A failure throws std::system_error.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace tablecue {
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+ private:
+  int number_{-1};
+};
+
+struct Pipe {
+  Descriptor reader{};
+  Descriptor writer{};
+};
+
+// Returns a system call's result, or throws errno if it is negative.
+int checked(long result, std::string_view what);
+
+// True for a lack of processes, descriptors, memory or disk space, which may pass.
+bool is_shortage(int error);
+
+// These are close-on-exec.
+Descriptor open_file(const std::string& path, int flags);
+Pipe make_pipe();
+
+void write_all(const Descriptor& file, std::string_view bytes, std::string_view what);
+std::string read_all(const Descriptor& file, std::string_view what);
+
+// Nothing only if the file is certainly missing.
+std::optional<std::string> read_if_present(const std::string& path);
+
+void sync_folder(const std::string& path);
+
+// Locks the file, making it if need be. Empty if the lock is held. The lock lasts until every copy of the
+// descriptor is closed, in whatever process.
+Descriptor try_lock(const std::string& path);
+
+}  // namespace tablecue

@@ -1,0 +1,29 @@
+#pragma once
+
+// What /proc says about processes. A failure to find out throws std::system_error: it never reads as "gone".
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <sys/types.h>
+
+namespace tablecue {
+
+// Within one boot this names one process, though pids are reused.
+struct ProcessId {
+  pid_t pid{};
+  std::int64_t start_ticks{};
+
+  bool operator==(const ProcessId&) const = default;
+};
+
+// Whoever has the pid, be it a zombie.
+std::optional<ProcessId> identify_process(pid_t pid);
+
+std::string current_boot_id();
+
+// True while something runs in the group that one process of this boot founded, in the session that another did.
+bool group_survives(const ProcessId& group, const ProcessId& session);
+
+}  // namespace tablecue
