@@ -11,6 +11,7 @@ namespace tablecue {
 
 // A request with more is refused as too large.
 constexpr std::size_t max_items_in_request = 10'000;
+constexpr std::size_t max_partition_values_in_request = 1'000'000;
 
 // Reads one JSON object, an array of them, or several in a row (JSON Lines), in UTF-8 or UTF-16. It reads all of the
 // body or throws a Refusal that names the item and the field. `idempotency_key` is that header's value, or empty: it

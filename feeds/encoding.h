@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tablecue {
+
+// The text in UTF-8 if `bytes` is UTF-16, told by a byte order mark or by the zero byte in its first character;
+// otherwise nothing. Throws a Refusal for broken UTF-16 and for UTF-32.
+std::optional<std::string> utf8_from_utf16(std::string_view bytes);
+
+}  // namespace tablecue

@@ -1,0 +1,1 @@
+tablecue_test(http SOURCES harness.cpp server_test.cpp LIBRARIES tablecue_http ZLIB::ZLIB)
