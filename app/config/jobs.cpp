@@ -1,0 +1,193 @@
+#include "app/config/jobs.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "app/config/target.h"
+#include "rules/references.h"
+
+namespace tablecue::config {
+namespace {
+
+constexpr std::int64_t max_count = 1'000'000'000;
+
+void sort_distinct(std::vector<TableName>& tables) {
+  std::ranges::sort(tables);
+  tables.erase(std::unique(tables.begin(), tables.end()), tables.end());
+}
+
+// Reads one job. Its trigger comes first and its parameters second, since references name what they hold.
+class JobReader {
+ public:
+  JobReader(Reader& reader, Tables& tables) : reader_(reader), tables_(tables) {}
+
+  JobSpec read(const Value& map, const std::filesystem::path& folder, std::vector<Value>& old_names) {
+    const auto read_run = [&](const Value& value) {
+      run_.target = read_target(reader_, value, folder, [&](const Value& text) { check(text, &run_.parameters); });
+    };
+    const auto read_retry_interval = [&](const Value& value) {
+      run_.retry_interval = to_duration(as_number(value, 0, max_seconds * 1000, "milliseconds") / 1000);
+    };
+    const auto read_renamed_from = [&](const Value& value) {
+      job_.renamed_from = as_name(value);
+      old_names.push_back(value);
+    };
+    reader_.read_keys(
+        map, {{"trigger", [&](const Value& value) { read_trigger(value); }, Key::Presence::required},
+              {"parameters", [&](const Value& value) { read_parameters(value); }},
+              {"run", read_run, Key::Presence::required},
+              {"max_concurrent_runs",
+               [&](const Value& value) { job_.max_concurrent_runs = as_integer(value, 1, max_count); }},
+              {"max_retries", [&](const Value& value) { run_.max_retries = as_integer(value, -1, max_count); }},
+              {"min_retry_interval_millis", read_retry_interval},
+              {"timeout_seconds", [&](const Value& value) { run_.timeout = as_seconds(value); }},
+              {"idempotent", [&](const Value& value) { run_.idempotent = as_bool(value); }},
+              {"depends_on_past", [&](const Value& value) { job_.depends_on_past = as_bool(value); }},
+              {"renamed_from", read_renamed_from},
+              {"writes"},
+              {"announce_writes"},
+              {"upstream_grace_seconds"},
+              {"fingerprint"},
+              {"expect_every_seconds"},
+              {"email_notifications"},
+              {"webhook_notifications"}});
+    job_.run = std::make_shared<const RunSpec>(std::move(run_));
+    return std::move(job_);
+  }
+
+ private:
+  void read_trigger(const Value& map) {
+    const auto read_pause = [&](const Value& value) {
+      job_.trigger.paused = as_choice(value, {"UNPAUSED", "PAUSED"}) == 1;
+    };
+    reader_.read_keys(map, {{"table_update", [&](const Value& value) { read_update(value); }, Key::Presence::required},
+                            {"pause_status", read_pause},
+                            {"file_arrival"},
+                            {"periodic"}});
+  }
+
+  void read_update(const Value& map) {
+    TriggerSpec& trigger = job_.trigger;
+    const auto read_condition = [&](const Value& value) {
+      trigger.condition = static_cast<TriggerSpec::Condition>(as_choice(value, {"ANY_UPDATED", "ALL_UPDATED"}));
+    };
+    bool has_min_interval = false;
+    const auto read_min_interval = [&](const Value& value) {
+      if (std::exchange(has_min_interval, true)) value.refuse("repeats min_time_between_triggers_seconds");
+      trigger.min_interval = as_seconds(value);
+    };
+    const auto read_min_time_from = [&](const Value& value) {
+      trigger.min_time_from = static_cast<TriggerSpec::MinTimeFrom>(as_choice(value, {"trigger", "completion"}));
+    };
+    const auto read_start_from = [&](const Value& value) {
+      trigger.start_from = static_cast<TriggerSpec::StartFrom>(as_choice(value, {"beginning", "now"}));
+    };
+    reader_.read_keys(
+        map, {{"table_names", [&](const Value& value) { read_table_names(value); }, Key::Presence::required},
+              {"condition", read_condition},
+              {"wait_after_last_change_seconds", [&](const Value& value) { trigger.quiet = as_seconds(value); }},
+              {"min_time_between_triggers_seconds", read_min_interval},
+              {"min_time_between_triggers", read_min_interval},
+              {"max_wait_seconds", [&](const Value& value) { trigger.max_wait = as_seconds(value); }},
+              {"min_time_from", read_min_time_from},
+              {"expire_after_seconds", [&](const Value& value) { trigger.expire_after = as_seconds(value); }},
+              {"start_from", read_start_from},
+              {"requires", [&](const Value& value) { read_required(value); }},
+              {"partition_by"},
+              {"late_data"},
+              {"late_data_within_seconds"}});
+  }
+
+  void read_table_names(const Value& list) {
+    std::set<TableName> seen;
+    reader_.read_items(list, [&](const Value& item) {
+      TriggerEntry entry{as_table_name(item), tables_.tables_under(item)};
+      if (!seen.insert(entry.name).second) item.refuse("repeats " + item.shown());
+      has_secret_names_ = has_secret_names_ || item.written;
+      base_tables_.insert(base_tables_.end(), entry.tables.begin(), entry.tables.end());
+      job_.trigger.entries.push_back(std::move(entry));
+    });
+    if (list.node.size == 0) list.refuse("is empty, so the job would never fire");
+    sort_distinct(base_tables_);
+  }
+
+  void read_required(const Value& list) {
+    reader_.read_items(list, [&](const Value& item) {
+      std::ranges::move(tables_.tables_under(item), std::back_inserter(job_.trigger.required));
+    });
+    sort_distinct(job_.trigger.required);
+  }
+
+  void read_parameters(const Value& parameters) {
+    if (parameters.node.kind != Node::Kind::list) {
+      reader_.read_entries(parameters, "a parameter's name", [&](const Entry& entry) {
+        add_parameter(entry.key, reader_.value_of(entry.value, "parameter " + entry.key.shown()));
+      });
+      return;
+    }
+    reader_.read_items(parameters, [&](const Value& item) {
+      std::optional<Value> name;
+      std::optional<Value> text;
+      reader_.read_keys(item, {{"name", [&](const Value& value) { name = value; }, Key::Presence::required},
+                               {"default", [&](const Value& value) { text = value; }, Key::Presence::required}});
+      if (name && text) add_parameter(*name, *text);
+    });
+  }
+
+  void add_parameter(const Value& name, const Value& value) {
+    if (as_name(name).find_first_of("`{}") != std::string::npos) name.refuse_as("Write a name without ` { or }");
+    has_secret_names_ = has_secret_names_ || name.written;
+    const auto [parameter, added] = run_.parameters.try_emplace(name.text);
+    if (!added) name.refuse(name.shown() + " is repeated");
+    parameter->second = as_text(value);
+    check(value, nullptr);
+  }
+
+  void check(const Value& value, const TextMap* parameters) {
+    const std::vector<std::string> problems = check_references(value.text, {base_tables_, parameters});
+    if (problems.empty()) return;
+    // A problem's sentence quotes the reference and the nearest name, and either may come from the environment.
+    const auto is_secret = [&](const TableName& table) { return tables_.is_secret(table); };
+    if (value.written || has_secret_names_ || std::ranges::any_of(base_tables_, is_secret)) {
+      value.refuse("has a reference that is unknown, or that names no table or parameter of the job");
+    }
+    for (const std::string& problem : problems) reader_.mistakes().add(value.node.place, problem);
+  }
+
+  Reader& reader_;
+  Tables& tables_;
+  JobSpec job_;
+  RunSpec run_;
+  std::vector<TableName> base_tables_;
+  bool has_secret_names_{};
+};
+
+}  // namespace
+
+void Jobs::read_job(const Entry& entry) {
+  const auto [first, added] = declared_.try_emplace(as_name(entry.key), entry.key.node.place);
+  if (!added) entry.key.refuse("is declared twice, first at " + reader_.mistakes().describe(first->second));
+  JobSpec job = JobReader(reader_, tables_).read(reader_.value_of(entry.value, "the job"), folder_, old_names_);
+  job.name = entry.key.text;
+  specs_.push_back(std::make_shared<const JobSpec>(std::move(job)));
+}
+
+std::vector<std::shared_ptr<const JobSpec>> Jobs::finish() {
+  Mistakes& mistakes = reader_.mistakes();
+  std::unordered_map<std::string_view, Place> claimed;
+  for (const Value& name : old_names_) {
+    const auto [first, added] = claimed.try_emplace(name.text, name.node.place);
+    if (const auto job = declared_.find(name.text); job != declared_.end()) {
+      mistakes.add(name.node.place, fmt::format("renamed_from names {}, which is still a job, at {}", name.shown(),
+                                                mistakes.describe(job->second)));
+    } else if (!added) {
+      mistakes.add(name.node.place, fmt::format("renamed_from names {}, which another job claims too, at {}",
+                                                name.shown(), mistakes.describe(first->second)));
+    }
+  }
+  return std::move(specs_);
+}
+
+}  // namespace tablecue::config

@@ -1,0 +1,189 @@
+#include "app/config/load.h"
+
+#include <set>
+
+#include <fmt/core.h>
+
+#include "app/config/files.h"
+#include "app/config/jobs.h"
+#include "app/config/reader.h"
+#include "app/config/settings.h"
+#include "app/config/tables.h"
+#include "rules/text.h"
+
+namespace tablecue {
+namespace config {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Loads one configuration: first every file and its variables, then tables, views and jobs, so that the order of
+// files and sections never matters.
+class Loader {
+ public:
+  Loader(const fs::path& file, const TextMap& overrides)
+      : file_(file), main_(mistakes_.add_file(file.native())), variables_(tree_, mistakes_, overrides) {}
+
+  Config load(std::optional<std::string> text) {
+    if (!mistakes_.attempt([&] { read_main_file(std::move(text)); }) || has_unread_file_) mistakes_.stop_if_any();
+    variables_.check();
+
+    Tables tables(reader_);
+    read_sections(table_sections_, "table", [&](const Entry& entry) { tables.read_table(entry); });
+    read_sections(view_sections_, "view", [&](const Entry& entry) { tables.read_view(entry); });
+    tables.resolve_views();
+    Jobs jobs(reader_, tables, folder_);
+    read_sections(job_sections_, "job", [&](const Entry& entry) { jobs.read_job(entry); });
+    config_.jobs = jobs.finish();
+    config_.tables = tables.take_specs();
+    mistakes_.stop_if_any();
+    return std::move(config_);
+  }
+
+ private:
+  void read_main_file(std::optional<std::string> text) {
+    if (!text) text = read_config_file(file_, bytes_left_, main_);
+    std::error_code error;
+    folder_ = fs::absolute(file_, error).lexically_normal().parent_path();
+    if (error) throw Mistake(main_, "cannot be found: " + error.message());
+    config_.data_dir = path_from(folder_, "data");
+    is_new(file_);
+    const Node root = parse(std::move(*text), main_);
+    if (root.kind == Node::Kind::null) throw Mistake(main_, "is empty. Declare tables and jobs in it");
+    read_top(root);
+  }
+
+  // An editor that is saving a file leaves it blank for a moment. To accept that would remove the file's jobs.
+  Node parse(std::string bytes, Place file) {
+    if (bytes.size() > bytes_left_) throw Mistake(file, fmt::format("is larger than {} MiB", max_config_bytes >> 20));
+    bytes_left_ -= bytes.size();
+    std::string text = decode_text(std::move(bytes), file);
+    if (trimmed(text).empty()) throw Mistake(file, "is empty. Declare tables and jobs in it");
+    return tree_.parse(std::move(text), file);
+  }
+
+  void read_top(const Node& root) {
+    const auto main_only = [&](const ReadValue& read) -> ReadValue {
+      if (root.place.file == main_.file) return read;
+      return [](const Value& value) { value.refuse("belongs in the main file, not in an included one"); };
+    };
+    const auto keep_in = [](std::vector<Value>& sections) -> ReadValue {
+      return [&sections](const Value& value) { sections.push_back(value); };
+    };
+    reader_.read_keys(
+        reader_.value_of(root, "the file"),
+        {{"variables", [&](const Value& value) { read_variables(value); }},
+         {"include", main_only([&](const Value& value) { read_includes(value); })},
+         {"listen", main_only([&](const Value& value) { config_.listen = as_listen_address(value); })},
+         {"data_dir", main_only([&](const Value& value) { config_.data_dir = as_path(value, folder_); })},
+         {"instance", main_only([&](const Value& value) { config_.instance = as_name(value); })},
+         {"retention_days", main_only([&](const Value& value) { config_.retention = as_retention(value); })},
+         {"limits", main_only([&](const Value& value) { config_.limits = read_limits(reader_, value); })},
+         {"tables", keep_in(table_sections_)},
+         {"views", keep_in(view_sections_)},
+         {"jobs", keep_in(job_sections_)},
+         {"stores"},
+         {"catalogs"},
+         {"feeds"},
+         {"smtp"},
+         {"auth"},
+         {"tls"}});
+  }
+
+  void read_variables(const Value& map) {
+    reader_.read_entries(map, "the variable", [&](const Entry& entry) {
+      variables_.declare(entry.key, entry.value.kind == Node::Kind::map ? default_of(entry) : entry.value);
+    });
+  }
+
+  // Left as it is written: a default that is overridden is never filled in.
+  Node default_of(const Entry& variable) {
+    Node default_value;
+    reader_.read_entries(reader_.value_of(variable.value, "the variable"), "a key", [&](const Entry& entry) {
+      if (entry.key.text == "default") {
+        default_value = entry.value;
+      } else if (entry.key.text == "lookup") {
+        throw Mistake(entry.key.node.place, "lookup is not supported by this version");
+      } else if (entry.key.text != "description" && entry.key.text != "type") {
+        throw Mistake(entry.key.node.place, fmt::format("unknown key {} in the variable {}. It takes default, "
+                                                        "description, type",
+                                                        entry.key.shown(), variable.key.shown()));
+      }
+    });
+    return default_value;
+  }
+
+  void read_includes(const Value& patterns) {
+    if (patterns.node.kind == Node::Kind::text) {
+      include(patterns);
+    } else {
+      reader_.read_items(patterns, [&](const Value& pattern) { include(pattern); });
+    }
+  }
+
+  void include(const Value& pattern) {
+    if (as_text(pattern).empty()) pattern.refuse("is empty");
+    std::vector<fs::path> paths;
+    try {
+      paths = match_files(folder_, pattern.text, pattern.node.place);
+    } catch (const Mistake& mistake) {
+      has_unread_file_ = true;
+      throw Mistake(mistake.place(), fmt::format("include {} {}", pattern.shown(), mistake.what()));
+    }
+    for (const fs::path& path : paths) {
+      if (!is_new(path)) continue;
+      const fs::path name = (file_.parent_path() / path.lexically_proximate(folder_)).lexically_normal();
+      const Place file = mistakes_.add_file(pattern.written.value_or(name));
+      const bool was_read =
+          mistakes_.attempt([&] { read_top(parse(read_config_file(path, bytes_left_, file), file)); });
+      has_unread_file_ = has_unread_file_ || !was_read;
+    }
+  }
+
+  bool is_new(const fs::path& path) {
+    std::error_code error;
+    const fs::path real = fs::canonical(path, error);
+    return files_.insert(error ? path : real).second;
+  }
+
+  void read_sections(const std::vector<Value>& sections, std::string_view kind,
+                     const std::function<void(const Entry&)>& read) {
+    for (const Value& section : sections) {
+      mistakes_.attempt([&] {
+        reader_.read_entries(section, "the name", [&](const Entry& entry) {
+          mistakes_.set_subject(fmt::format("{} {}", kind, entry.key.shown()));
+          read(entry);
+        });
+      });
+      mistakes_.set_subject("");
+    }
+  }
+
+  fs::path file_;
+  fs::path folder_;
+  Mistakes mistakes_;
+  Place main_;
+  Tree tree_;
+  Variables variables_;
+  Reader reader_{tree_, mistakes_, variables_};
+  std::set<std::string> files_;
+  std::size_t bytes_left_{max_config_bytes};
+  bool has_unread_file_{};  // Then every name that it declares would be reported as undeclared.
+  std::vector<Value> table_sections_;
+  std::vector<Value> view_sections_;
+  std::vector<Value> job_sections_;
+  Config config_;
+};
+
+}  // namespace
+}  // namespace config
+
+Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides) {
+  return config::Loader(file, variable_overrides).load(std::nullopt);
+}
+
+Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides) {
+  return config::Loader(file, variable_overrides).load(std::move(text));
+}
+
+}  // namespace tablecue

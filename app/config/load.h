@@ -1,0 +1,27 @@
+#pragma once
+
+// Reads and checks the configuration that docs/configuration.md describes.
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+#include "rules/spec.h"
+
+namespace tablecue {
+
+// what() lists the mistakes in the order of the files, one a line, as "file:line:column: message".
+// It never holds a value from the environment.
+class ConfigError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Reads `file` and the files that it includes. Tables and jobs keep the order in which they are declared.
+// Throws ConfigError.
+Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides);
+
+// The same, as if `file` held `text`.
+Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides);
+
+}  // namespace tablecue

@@ -1,0 +1,123 @@
+#include "app/config/reader.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "app/config/files.h"
+
+namespace tablecue::config {
+namespace {
+
+constexpr std::size_t max_expanded_bytes = 2 * max_config_bytes;
+
+}  // namespace
+
+struct Reader::Gathered {
+  std::string_view key_label{};
+  std::vector<Entry> entries{};
+  std::set<std::string> keys{};
+  std::set<std::uint32_t> merged_maps{};
+};
+
+Value Reader::value_of(const Node& node, std::string label) {
+  Value value = variables_.fill_in(node);
+  value.label = std::move(label);
+  charge(node.place, 1, value.text.size());
+  return value;
+}
+
+void Reader::charge(Place place, std::size_t nodes, std::size_t bytes) {
+  nodes_ += nodes;
+  bytes_ += bytes;
+  if (nodes_ > max_nodes || bytes_ > max_expanded_bytes) {
+    mistakes_.stop(place, fmt::format("aliases, variables and views expand to more than {} values or {} MiB", max_nodes,
+                                      max_expanded_bytes >> 20));
+  }
+}
+
+void Reader::read_keys(const Value& map, std::initializer_list<Key> keys) {
+  const std::vector<Entry> entries = entries_of(map, "a key");
+  for (const Entry& entry : entries) {
+    if (std::ranges::find(keys, entry.key.text, &Key::name) == keys.end()) refuse_unknown(map, entry.key, keys);
+  }
+  for (const Key& key : keys) {
+    const auto found = std::ranges::find_if(entries, [&](const Entry& entry) { return entry.key.text == key.name; });
+    if (found == entries.end()) {
+      if (key.presence == Key::Presence::required) {
+        mistakes_.add(map.node.place, fmt::format("{} needs {}", map.label, key.name));
+      }
+    } else if (key.read) {
+      mistakes_.attempt([&] { key.read(value_of(found->value, std::string(key.name))); });
+    } else {
+      mistakes_.add(found->key.node.place, fmt::format("{} is not supported by this version", key.name));
+    }
+  }
+}
+
+void Reader::read_entries(const Value& map, std::string_view key_label, const std::function<void(const Entry&)>& read) {
+  for (const Entry& entry : entries_of(map, key_label)) mistakes_.attempt([&] { read(entry); });
+}
+
+void Reader::read_items(const Value& list, const ReadValue& read) {
+  if (list.node.kind == Node::Kind::null) return;
+  if (list.node.kind != Node::Kind::list) list.refuse_as("Write a list, such as [a, b]");
+  for (std::size_t index = 0; index < list.node.size; ++index) {
+    mistakes_.attempt([&] { read(value_of(tree_.child(list.node, index), "an item of " + list.label)); });
+  }
+}
+
+std::vector<Entry> Reader::entries_of(const Value& map, std::string_view key_label) {
+  if (map.node.kind == Node::Kind::null) return {};
+  Gathered gathered{.key_label = key_label};
+  gather(map, 0, gathered);
+  return std::move(gathered.entries);
+}
+
+// A map's own keys win over merged ones, and an earlier merge over a later one.
+void Reader::gather(const Value& map, std::size_t depth, Gathered& gathered) {
+  // Text in place of a map is not shown: it may be a header or a variable with a secret in it.
+  if (map.node.kind != Node::Kind::map) map.refuse("must be a map, with a `key: value` on each line");
+  if (depth == max_depth) map.refuse(fmt::format("nests deeper than {} levels", max_depth));
+  if (map.node.size == 0 || !gathered.merged_maps.insert(map.node.first).second) return;
+
+  std::map<std::string, Place> own_keys;
+  std::optional<Node> merge;
+  for (std::size_t index = 0; index < map.node.size; index += 2) {
+    mistakes_.attempt([&] {
+      Entry entry{value_of(tree_.child(map.node, index), std::string(gathered.key_label)),
+                  tree_.child(map.node, index + 1)};
+      const auto [first, added] = own_keys.try_emplace(as_text(entry.key), entry.key.node.place);
+      if (!added) {
+        throw Mistake(entry.key.node.place, fmt::format("the key {} is repeated, first at {}", entry.key.shown(),
+                                                        mistakes_.describe(first->second)));
+      }
+      if (entry.key.text == "<<") {
+        merge = entry.value;
+      } else if (gathered.keys.insert(entry.key.text).second) {
+        gathered.entries.push_back(std::move(entry));
+      }
+    });
+  }
+  if (!merge) return;
+  const Value merged = value_of(*merge, "<<");
+  if (merged.node.kind == Node::Kind::list) {
+    read_items(merged, [&](const Value& item) { gather(item, depth + 1, gathered); });
+  } else {
+    gather(merged, depth + 1, gathered);
+  }
+}
+
+void Reader::refuse_unknown(const Value& map, const Value& key, std::initializer_list<Key> keys) {
+  std::vector<std::string_view> names;
+  for (const Key& known : keys) {
+    if (known.read) names.push_back(known.name);
+  }
+  std::string advice = key.written ? "" : mistakes_.suggest(key.text, names);
+  if (advice.empty()) advice = fmt::format(". It takes {}", fmt::join(names, ", "));
+  mistakes_.add(key.node.place, fmt::format("unknown key {} in {}{}", key.shown(), map.label, advice));
+}
+
+}  // namespace tablecue::config

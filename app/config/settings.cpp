@@ -1,0 +1,76 @@
+#include "app/config/settings.h"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include <arpa/inet.h>
+
+#include "rules/text.h"
+
+namespace tablecue::config {
+namespace {
+
+constexpr std::int64_t max_count = 1'000'000;
+constexpr double max_mebibytes = 1 << 30;
+constexpr double max_retention_days = 36'500;
+
+std::size_t as_bytes(const Value& value, double min_mebibytes) {
+  return static_cast<std::size_t>(std::llround(as_number(value, min_mebibytes, max_mebibytes, "MiB") * (1 << 20)));
+}
+
+// The host in its one numeric spelling, if it is a loopback address.
+std::optional<std::string> loopback_host(const std::string& host) {
+  if (host == "localhost") return "127.0.0.1";
+  if (host.starts_with('[') && host.ends_with(']')) {
+    in6_addr address{};
+    const bool valid = inet_pton(AF_INET6, host.substr(1, host.size() - 2).c_str(), &address) == 1;
+    if (valid && IN6_IS_ADDR_LOOPBACK(&address)) return "::1";
+  }
+  std::array<std::uint8_t, 4> octets{};
+  if (inet_pton(AF_INET, host.c_str(), octets.data()) == 1 && octets[0] == IN_LOOPBACKNET) return host;
+  return std::nullopt;
+}
+
+}  // namespace
+
+ListenAddress as_listen_address(const Value& value) {
+  constexpr std::string_view form =
+      "Write HOST:PORT, such as 127.0.0.1:8470 or \"[::1]:8470\", with a port up to 65535";
+  const std::string_view text = trimmed(value.text);
+  const auto colon = text.rfind(':');
+  if (colon == std::string_view::npos) value.refuse_as(form);
+  const std::string_view digits = text.substr(colon + 1);
+  std::uint16_t port{};
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
+  if (error != std::errc{} || end != digits.end()) value.refuse_as(form);
+  const auto host = loopback_host(ascii_lower(trimmed(as_text(value)).substr(0, colon)));
+  if (!host) {
+    value.refuse_as(
+        "This version has no authentication, so it listens on loopback only: 127.0.0.1, localhost or [::1]");
+  }
+  return {*host, port};
+}
+
+Duration as_retention(const Value& value) {
+  const double days = as_number(value, 0, max_retention_days, "days");
+  if (days == 0) value.refuse_as("It must be above 0, or repeated commits would not be recognised");
+  return to_duration(days * 86'400);
+}
+
+Limits read_limits(Reader& reader, const Value& map) {
+  constexpr double least = 0.001;  // Of MiB or seconds, where 0 would stop all work.
+  Limits limits;
+  reader.read_keys(
+      map, {{"max_connections", [&](const Value& value) { limits.max_connections = as_integer(value, 1, max_count); }},
+            {"max_in_flight_mb", [&](const Value& value) { limits.max_bytes_in_flight = as_bytes(value, least); }},
+            {"max_running_commands",
+             [&](const Value& value) { limits.max_running_commands = as_integer(value, 1, max_count); }},
+            {"max_log_mb", [&](const Value& value) { limits.max_log_bytes = as_bytes(value, least); }},
+            {"min_free_disk_mb", [&](const Value& value) { limits.min_free_disk_bytes = as_bytes(value, 0); }},
+            {"request_timeout_seconds", [&](const Value& value) { limits.request_timeout = as_seconds(value, least); }},
+            {"idle_timeout_seconds", [&](const Value& value) { limits.idle_timeout = as_seconds(value, least); }}});
+  return limits;
+}
+
+}  // namespace tablecue::config

@@ -1,0 +1,186 @@
+#include "app/config/target.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <set>
+
+#include <curl/curl.h>
+#include <fmt/core.h>
+
+#include "rules/references.h"
+#include "rules/text.h"
+
+namespace tablecue::config {
+namespace {
+
+constexpr std::array<std::string_view, 4> own_headers{"idempotency-key", "tablecue-callback-token", "content-length",
+                                                      "transfer-encoding"};
+constexpr std::array<std::string_view, 6> own_variables{
+    "TABLECUE_RUN_FILE", "TABLECUE_RUN_KEY",        "TABLECUE_JOB",
+    "TABLECUE_ATTEMPT",  "TABLECUE_UPDATED_TABLES", "TABLECUE_PARTITION"};
+
+// True for one or more ASCII letters, digits and `signs`.
+bool is_word(std::string_view text, std::string_view signs) {
+  return !text.empty() && std::ranges::all_of(text, [&](char byte) {
+    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || (byte >= '0' && byte <= '9') ||
+           signs.find(byte) != std::string_view::npos;
+  });
+}
+
+// The URL is never shown, since it may carry a password or token.
+std::string as_url(const Value& value) {
+  const std::string_view text = trimmed(as_text(value));
+  const auto scheme_end = std::min(text.find("://"), text.size());
+  const std::string scheme = ascii_lower(text.substr(0, scheme_end));
+  if (scheme_end == text.size() || (scheme != "http" && scheme != "https")) {
+    value.refuse("must start with http:// or https://");
+  }
+  const std::string_view rest = text.substr(scheme_end + 3);
+  const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+  if (authority.empty()) value.refuse("has no host");
+  if (authority.find("{{") != std::string_view::npos) {
+    value.refuse("has a reference in its host or port. The daemon connects only to addresses that the file names");
+  }
+  return fmt::format("{}://{}", scheme, rest);
+}
+
+// By the parser that will send the request.
+void check_url_syntax(const Value& value, const std::string& url) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  const std::string sample = expand_references(url, Run{}, Landing::url);
+  if (sample.find(' ') != std::string::npos || has_control_character(sample)) {
+    value.refuse("holds a space or control character. Write a space as %20");
+  }
+  const CURLUcode result = curl_url_set(parsed.get(), CURLUPART_URL, sample.c_str(), 0);
+  if (result != CURLUE_OK) value.refuse(fmt::format("is not valid: {}", curl_url_strerror(result)));
+}
+
+class TargetReader {
+ public:
+  TargetReader(Reader& reader, const ReadValue& check_references)
+      : reader_(reader), check_references_(check_references) {}
+
+  std::vector<std::string> arguments(const Value& command) {
+    if (command.node.kind == Node::Kind::text) {
+      if (trimmed(as_text(command)).empty()) command.refuse("is empty");
+      if (has_reference(command.text)) {
+        command.refuse(
+            "is a string for the shell, which would run a reference's value as code. Use the list form, "
+            "or pass the reference through env");
+      }
+      return {"/bin/sh", "-c", command.text};
+    }
+    if (command.node.kind != Node::Kind::list) command.refuse_as("Write a list of arguments, or a string");
+    if (command.node.size == 0) command.refuse("is empty");
+    std::vector<std::string> arguments;
+    arguments.reserve(command.node.size);
+    reader_.read_items(command, [&](const Value& item) {
+      arguments.push_back(with_references(item));
+      if (arguments.size() == 1 && item.text.empty()) command.refuse("names no program");
+    });
+    return arguments;
+  }
+
+  TextMap environment(const Value& map) {
+    TextMap env;
+    reader_.read_entries(map, "a name in env", [&](const Entry& entry) {
+      const std::string& name = entry.key.text;
+      if (!is_word(name, "_") || (name.front() >= '0' && name.front() <= '9')) {
+        entry.key.refuse_as("Write letters, digits and _, with no digit first");
+      }
+      if (std::ranges::find(own_variables, name) != own_variables.end()) {
+        entry.key.refuse_as("tablecue sets that variable itself");
+      }
+      env[name] = with_references(reader_.value_of(entry.value, "env " + entry.key.shown()));
+    });
+    return env;
+  }
+
+  HttpTarget http(const Value& map) {
+    HttpTarget http;
+    const auto read_url = [&](const Value& value) {
+      http.url = as_url(value);
+      check_references_(value);
+      check_url_syntax(value, http.url);
+    };
+    reader_.read_keys(map,
+                      {{"url", read_url, Key::Presence::required},
+                       {"headers", [&](const Value& value) { http.headers = headers(value); }},
+                       {"wait_for_callback", [&](const Value& value) { http.wait_for_callback = as_bool(value); }}});
+    return http;
+  }
+
+ private:
+  std::string with_references(const Value& value) {
+    as_text(value);
+    check_references_(value);
+    return value.text;
+  }
+
+  TextMap headers(const Value& map) {
+    TextMap headers;
+    std::set<std::string> seen;
+    reader_.read_entries(map, "a header's name", [&](const Entry& entry) {
+      const std::string lower = ascii_lower(entry.key.text);
+      if (!is_word(lower, "!#$%&'*+-.^_`|~")) entry.key.refuse_as("Write letters, digits and -");
+      if (std::ranges::find(own_headers, lower) != own_headers.end()) {
+        entry.key.refuse_as("tablecue sets that header itself");
+      }
+      if (!seen.insert(lower).second) entry.key.refuse_as("It is repeated in another letter case");
+      const Value value = reader_.value_of(entry.value, "header " + entry.key.shown());
+      const std::string text(trimmed(with_references(value)));
+      if (has_control_character(text)) value.refuse("holds a line break or another control character");
+      headers[entry.key.text] = text;
+    });
+    return headers;
+  }
+
+  Reader& reader_;
+  const ReadValue& check_references_;
+};
+
+}  // namespace
+
+Target read_target(Reader& reader, const Value& run, const std::filesystem::path& folder,
+                   const ReadValue& check_references) {
+  TargetReader parts(reader, check_references);
+  CommandTarget command{.working_dir = folder};
+  HttpTarget http;
+  bool has_command = false;
+  bool has_http = false;
+  const auto read_command = [&](const Value& value) {
+    has_command = true;
+    command.arguments = parts.arguments(value);
+  };
+  const auto read_http = [&](const Value& value) {
+    has_http = true;
+    http = parts.http(value);
+  };
+  const auto for_command = [&](const Value& value) {
+    if (has_http && !has_command) value.refuse("applies to a command only, not to http");
+  };
+  const auto read_env = [&](const Value& value) {
+    for_command(value);
+    command.env = parts.environment(value);
+  };
+  const auto read_working_dir = [&](const Value& value) {
+    for_command(value);
+    if (has_reference(value.text)) value.refuse("cannot hold a reference");
+    command.working_dir = as_path(value, folder);
+  };
+  reader.read_keys(run, {{"command", read_command},
+                         {"http", read_http},
+                         {"env", read_env},
+                         {"working_dir", read_working_dir},
+                         {"airflow"},
+                         {"temporal"},
+                         {"prefect"},
+                         {"databricks"},
+                         {"kubernetes"}});
+  if (has_command == has_http) run.refuse("needs exactly one of command and http");
+  if (has_http) return http;
+  return command;
+}
+
+}  // namespace tablecue::config

@@ -1,0 +1,46 @@
+#pragma once
+
+// The YAML of all files, held in a fraction of the memory that YAML::Node takes.
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+
+#include "app/config/mistakes.h"
+
+namespace tablecue::config {
+
+// A configuration past any of these is refused.
+constexpr std::size_t max_depth = 64;
+constexpr std::size_t max_nodes = 10'000'000;
+constexpr std::size_t max_value_bytes = std::size_t{256} << 10;
+
+// An alias is a copy of its anchor's node, and shares its text or children. No node contains itself.
+struct Node {
+  enum class Kind : std::uint8_t { null, text, list, map };
+
+  Kind kind{};
+  Place place{};
+  std::uint32_t first{};
+  std::uint32_t size{};  // Bytes of text, or children. A map's keys and values alternate.
+};
+
+class Tree {
+ public:
+  // Adds one file, as decode_text gives it, and returns its root. Throws a Mistake in `file`.
+  Node parse(std::string text, Place file);
+
+  // Valid until the next parse.
+  std::string_view text(const Node& node) const { return std::string_view(text_).substr(node.first, node.size); }
+
+  const Node& child(const Node& node, std::size_t index) const { return children_[node.first + index]; }
+
+ private:
+  class Builder;
+
+  std::string text_;
+  std::deque<Node> children_;
+};
+
+}  // namespace tablecue::config

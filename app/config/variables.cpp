@@ -1,0 +1,130 @@
+#include "app/config/variables.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <fmt/format.h>
+
+#include "app/config/files.h"
+#include "rules/text.h"
+
+namespace tablecue::config {
+namespace {
+
+constexpr std::string_view variable_start = "${var.";
+constexpr std::string_view environment_start = "${env.";
+
+std::size_t find_placeholder(std::string_view text, std::size_t from) {
+  for (auto at = text.find("${", from); at != std::string_view::npos; at = text.find("${", at + 2)) {
+    if (text.substr(at).starts_with(variable_start) || text.substr(at).starts_with(environment_start)) return at;
+  }
+  return std::string_view::npos;
+}
+
+Value text_value(std::string text, Place place) { return {.node = {Node::Kind::text, place}, .text = std::move(text)}; }
+
+std::optional<Value> from_environment(const std::string& name, Place place) {
+  const char* const text = std::getenv(name.c_str());
+  if (text == nullptr) return std::nullopt;
+  Value value = text_value(text, place);
+  value.written = name;
+  return value;
+}
+
+}  // namespace
+
+void Variables::declare(const Value& name, Node default_value) {
+  if (name.written || as_name(name).find_first_of("${}= ") != std::string::npos) {
+    name.refuse_as("Write a plain name, without spaces or any of $ { } =");
+  }
+  const auto [found, added] = variables_.try_emplace(name.text, Variable{name, default_value});
+  if (!added) {
+    name.refuse(fmt::format("{} is declared twice, first at {}", name.shown(),
+                            mistakes_.describe(found->second.name.node.place)));
+  }
+  names_.emplace_back(found->first);
+}
+
+void Variables::check() {
+  for (const auto& entry : variables_) mistakes_.attempt([&] { look_up(entry.first, entry.second.name.node.place); });
+  for (const auto& [name, text] : overrides_) {
+    if (variables_.contains(name)) continue;
+    mistakes_.add({},
+                  fmt::format("--var sets {}, which is not declared under variables{}", quote(name), suggest(name)));
+  }
+}
+
+Value Variables::fill_in(const Node& node) {
+  Value result{.node = node};
+  if (node.kind != Node::Kind::text) return result;
+  const std::string_view text = tree_.text(node);
+  std::size_t copied = 0;
+  for (auto start = find_placeholder(text, 0); start != std::string_view::npos;
+       start = find_placeholder(text, copied)) {
+    const auto end = text.find('}', start);
+    if (end == std::string_view::npos) throw Mistake(node.place, "a ${var. or ${env. has no closing }");
+    const auto name_start = start + variable_start.size();
+    const std::string name(text.substr(name_start, end - name_start));
+    auto part =
+        text.substr(start).starts_with(variable_start) ? look_up(name, node.place) : from_environment(name, node.place);
+    if (!part) throw Mistake(node.place, fmt::format("the environment variable {} is not set", quote(name)));
+    if (part->node.kind != Node::Kind::text) {
+      if (start == 0 && end + 1 == text.size()) return *part;
+      throw Mistake(node.place, fmt::format("the variable {} is a list or map, so it must stand alone", quote(name)));
+    }
+    if (part->written && !result.written) result.written = text;
+    result.text.append(text.substr(copied, start - copied)).append(part->text);
+    copied = end + 1;
+    if (result.text.size() > max_value_bytes) break;
+  }
+  result.text += text.substr(copied);
+  if (result.text.size() > max_value_bytes) {
+    throw Mistake(node.place, fmt::format("this value is longer than {} KiB", max_value_bytes >> 10));
+  }
+  return result;
+}
+
+Value Variables::look_up(const std::string& name, Place used_at) {
+  const auto found = variables_.find(name);
+  if (found == variables_.end()) {
+    throw Mistake(used_at, fmt::format("the variable {} is not declared{}", quote(name), suggest(name)));
+  }
+  Variable& variable = found->second;
+  if (variable.value) return *variable.value;
+  if (const auto first = std::ranges::find(evaluating_, name); first != evaluating_.end()) {
+    throw Mistake(used_at,
+                  fmt::format("variables form a cycle: {} -> {}", fmt::join(first, evaluating_.end(), " -> "), name));
+  }
+  if (evaluating_.size() == max_depth) {
+    throw Mistake(used_at, fmt::format("variables nest deeper than {} levels", max_depth));
+  }
+  evaluating_.push_back(name);
+  try {
+    variable.value = evaluate(variable);
+  } catch (const Mistake&) {
+    evaluating_.pop_back();
+    throw;
+  }
+  evaluating_.pop_back();
+  kept_bytes_ += variable.value->text.size();
+  if (kept_bytes_ > max_config_bytes) {
+    mistakes_.stop(used_at, fmt::format("variables expand to more than {} MiB", max_config_bytes >> 20));
+  }
+  return *variable.value;
+}
+
+Value Variables::evaluate(const Variable& variable) {
+  const std::string& name = variable.name.text;
+  const Place place = variable.name.node.place;
+  if (const auto found = overrides_.find(name); found != overrides_.end()) return text_value(found->second, place);
+  if (auto value = from_environment("BUNDLE_VAR_" + name, place)) return *value;
+  if (variable.default_value.kind == Node::Kind::null) {
+    throw Mistake(place, fmt::format("the variable {} has no value. Give it a default, --var or BUNDLE_VAR_{}",
+                                     quote(name), name));
+  }
+  return fill_in(variable.default_value);
+}
+
+std::string Variables::suggest(std::string_view name) { return mistakes_.suggest(name, names_); }
+
+}  // namespace tablecue::config

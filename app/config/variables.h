@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/config/value.h"
+#include "rules/spec.h"
+
+namespace tablecue::config {
+
+// Fills in ${var.NAME} and ${env.NAME}. Text from an override or the environment is never searched for more.
+class Variables {
+ public:
+  Variables(const Tree& tree, Mistakes& mistakes, const TextMap& overrides)
+      : tree_(tree), mistakes_(mistakes), overrides_(overrides) {}
+
+  // A null `default_value` is none. Throws a Mistake if the name is bad or taken.
+  void declare(const Value& name, Node default_value);
+
+  // Once all are declared: records each variable without a value, and each override without a variable.
+  void check();
+
+  // Text that is one ${var.NAME} and nothing else may become a list or a map. Throws a Mistake.
+  Value fill_in(const Node& node);
+
+ private:
+  struct Variable {
+    Value name{};
+    Node default_value{};
+    std::optional<Value> value{};
+  };
+
+  Value look_up(const std::string& name, Place used_at);
+  Value evaluate(const Variable& variable);
+  std::string suggest(std::string_view name);
+
+  const Tree& tree_;
+  Mistakes& mistakes_;
+  const TextMap& overrides_;
+  std::map<std::string, Variable> variables_;
+  std::vector<std::string_view> names_;
+  std::vector<std::string> evaluating_;
+  std::size_t kept_bytes_{};
+};
+
+}  // namespace tablecue::config
