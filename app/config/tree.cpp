@@ -61,6 +61,7 @@ std::string_view line_at(std::string_view text, std::uint32_t line) {
 }
 
 std::string syntax_advice(std::string_view line) {
+  if (line.starts_with("```")) return "Remove the Markdown fence";
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
     return "Indent with spaces, not tabs";
   }
