@@ -211,19 +211,11 @@ std::optional<std::string> value_of(std::string_view name, const Run& run) {
   return std::nullopt;
 }
 
-bool may_land(char byte, Landing landing) {
-  constexpr std::string_view unreserved = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~";
-  if (landing == Landing::url) return unreserved.find(byte) != std::string_view::npos;
-  return landing == Landing::plain || !has_control_character({&byte, 1});
-}
-
 void append_escaped(std::string& result, std::string_view value, Landing landing) {
-  for (const char byte : value) {
-    if (may_land(byte, landing)) {
-      result += byte;
-    } else {
-      result += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
-    }
+  for (const char& byte : value) {
+    const std::string_view character(&byte, 1);
+    const bool is_unsafe = landing == Landing::url || (landing == Landing::header && has_control_character(character));
+    result += is_unsafe ? percent_encode(character) : character;
   }
 }
 

@@ -80,7 +80,7 @@ struct Run {
   bool cancel_requested{};
   bool resolved{};                        // An operator has ruled on its outcome, so it blocks nothing.
   std::optional<RunKey> covered_by{};     // The later run that this one was folded into.
-  std::shared_ptr<const RunSpec> spec{};  // Null once the run has ended.
+  std::shared_ptr<const RunSpec> spec{};  // Null once the run is closed.
 
   WallTime created_at{};
   std::optional<WallTime> admitted_at{};  // When it first got a slot.

@@ -90,6 +90,19 @@ std::string valid_utf8(std::string_view text) {
   return valid;
 }
 
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char byte : text) {
+    const bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+    if (is_letter || (byte >= '0' && byte <= '9') || std::string_view("-._~").find(byte) != std::string_view::npos) {
+      encoded += byte;
+    } else {
+      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
+    }
+  }
+  return encoded;
+}
+
 std::optional<std::string_view> nearest_spelling(std::string_view word, std::span<const std::string_view> candidates) {
   const std::string lower = ascii_lower(word);
   std::optional<std::string_view> nearest;

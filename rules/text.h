@@ -20,6 +20,9 @@ std::string quote(std::string_view text);
 // With U+FFFD in place of every byte that is not part of valid UTF-8.
 std::string valid_utf8(std::string_view text);
 
+// With every byte but letters, digits and -._~ as %XX, so that it is one segment or value of a URL.
+std::string percent_encode(std::string_view text);
+
 // The candidate that `word` is most likely a slip for, if any is near enough.
 std::optional<std::string_view> nearest_spelling(std::string_view word, std::span<const std::string_view> candidates);
 

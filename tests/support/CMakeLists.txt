@@ -1,4 +1,7 @@
-tablecue_library(test_support SOURCES http_target.cpp support.cpp PUBLIC tablecue_rules Threads::Threads)
+tablecue_library(test_support
+  SOURCES daemon.cpp http_target.cpp process.cpp support.cpp
+  PUBLIC tablecue_rules Boost::json Threads::Threads
+  PRIVATE tablecue_net)
 target_compile_definitions(tablecue_test_support PRIVATE
   TABLECUE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TABLECUE_BUILD_DIR="${PROJECT_BINARY_DIR}")
 

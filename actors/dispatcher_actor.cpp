@@ -1,0 +1,109 @@
+#include "actors/dispatcher_actor.h"
+
+#include <deque>
+
+#include <spdlog/spdlog.h>
+
+#include "rules/check.h"
+#include "rules/keys.h"
+#include "rules/references.h"
+#include "wire/run_document.h"
+
+namespace tablecue {
+namespace {
+
+Attempt attempt_of(const Run& run, const Context& context) {
+  Attempt attempt{.id = run.attempt_id(),
+                  .target = expand_references(run.spec->target, run),
+                  .document = run_document(run),
+                  .idempotency_key = idempotency_key(run),
+                  .timeout = run.spec->timeout,
+                  .elapsed = run.started_at ? context.clock.now().instant - run.started_at->instant : Duration::zero(),
+                  .cancelled = run.cancel_requested};
+  if (auto* const command = std::get_if<CommandTarget>(&attempt.target)) {
+    command->env["TABLECUE_RUN_KEY"] = run.key.value;
+    command->env["TABLECUE_JOB"] = run.job;
+    command->env["TABLECUE_ATTEMPT"] = std::to_string(run.attempt);
+    command->env["TABLECUE_UPDATED_TABLES"] = updated_tables_json(run);
+    command->env["TABLECUE_PARTITION"] = run.partition.value_or("");
+  } else if (std::get<HttpTarget>(attempt.target).wait_for_callback) {
+    attempt.callback_token = callback_token(context.secret, run);
+  }
+  return attempt;
+}
+
+class DispatcherActor final : public Actor<DispatcherMessage> {
+ public:
+  DispatcherActor(Context& context, Launcher& launcher, std::size_t max_running_commands)
+      : context_(context), launcher_(launcher), max_running_commands_(max_running_commands) {}
+
+  void receive(DispatcherMessage message, DispatcherMailbox& /*self*/) override {
+    std::visit([this](auto& body) { on(body); }, message.body);
+  }
+
+ private:
+  void on(Start& start) {
+    const Run& run = start.run;
+    AttemptId id = run.attempt_id();
+    TC_CHECK(!launched_.contains(id) && !waiting_.contains(id));
+    // To adopt a command, or to see that a cancelled one is gone, takes no new process.
+    const bool needs_turn = is_command(run) && run.state == RunState::queued && !run.cancel_requested;
+    if (needs_turn && running_commands_ >= max_running_commands_) {
+      line_.push_back(id);
+      waiting_.emplace(std::move(id), std::move(start));
+    } else {
+      launch(start);
+    }
+  }
+
+  void on(const Cancel& cancel) {
+    if (auto waiting = waiting_.extract(cancel.id)) {
+      // Through the launcher all the same, since an earlier process may have started it.
+      waiting.mapped().run.cancel_requested = true;
+      launch(waiting.mapped());
+    } else {
+      launcher_.cancel(cancel.id);
+    }
+  }
+
+  void on(const Release& release) {
+    launcher_.release(release.id);
+    if (const auto launched = launched_.extract(release.id); launched && launched.mapped()) --running_commands_;
+    while (running_commands_ < max_running_commands_ && !line_.empty()) {
+      if (const auto waiting = waiting_.extract(line_.front())) launch(waiting.mapped());
+      line_.pop_front();
+    }
+  }
+
+  static bool is_command(const Run& run) { return std::holds_alternative<CommandTarget>(run.spec->target); }
+
+  void launch(const Start& start) {
+    const Run& run = start.run;
+    const AttemptId id = run.attempt_id();
+    TriggerMailbox* const owner = start.owner;
+    launched_[id] = is_command(run);
+    if (is_command(run)) ++running_commands_;
+    launcher_.launch(attempt_of(run, context_),
+                     {.on_started = [owner, id] { owner->send({Started{id}}); },
+                      .on_ended = [owner, id](Outcome outcome) { owner->send({Ended{id, std::move(outcome)}}); }});
+    spdlog::info("job {}: {} run {}, attempt {}", run.job, run.started_at ? "adopting" : "starting", run.key,
+                 run.attempt);
+  }
+
+  Context& context_;
+  Launcher& launcher_;
+  std::size_t max_running_commands_;
+  std::size_t running_commands_{};
+  std::map<AttemptId, bool> launched_;  // True for a command.
+  std::map<AttemptId, Start> waiting_;
+  std::deque<AttemptId> line_;  // The order of `waiting_`. It may name attempts that have left.
+};
+
+}  // namespace
+
+std::unique_ptr<Actor<DispatcherMessage>> make_dispatcher_actor(Context& context, Launcher& launcher,
+                                                                std::size_t max_running_commands) {
+  return std::make_unique<DispatcherActor>(context, launcher, max_running_commands);
+}
+
+}  // namespace tablecue

@@ -1,0 +1,150 @@
+#pragma once
+
+// Who may say what to whom.
+//
+//   Scheduler ─ Deliver ─► table ─ Bump, Seen ─► trigger ─ Start, Cancel, Release ─► dispatcher ─► launcher
+//                            ▲────── Look ─────────┘ ▲──────────────── Started, Ended ───────────────┘
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "actors/reply.h"
+#include "rules/lifecycle.h"
+#include "rules/status.h"
+#include "rules/trigger.h"
+
+namespace tablecue {
+
+// An actor's address. It lasts as long as the runtime. A send returns once the message is in the mailbox, so two sends
+// that are ordered, even on different threads, arrive in that order.
+template <class Message>
+class Mailbox {
+ public:
+  virtual ~Mailbox() = default;
+  virtual void send(Message message) = 0;
+  virtual void send_after(Duration delay, Message message) = 0;
+};
+
+struct TableMessage;
+struct TriggerMessage;
+struct DispatcherMessage;
+using TableMailbox = Mailbox<TableMessage>;
+using TriggerMailbox = Mailbox<TriggerMessage>;
+using DispatcherMailbox = Mailbox<DispatcherMessage>;
+
+// To a table ----------------------------------------------------------------------------------------------------------
+
+// One request's notices for this table.
+struct Deliver {
+  std::vector<Notice> notices{};
+  std::string source{};
+  std::string only_source{};
+  std::function<void(const Tally&)> on_durable{};
+};
+
+// Asks for a Seen now, and for one Bump at the next change. Further changes cost this watcher nothing until it looks
+// again. Drops and new lives always bump.
+struct Look {
+  JobId job{};
+  TriggerMailbox* watcher{};
+  bool late_commits{};  // Bump for each of these too.
+};
+
+struct Unwatch {
+  JobId job{};
+};
+
+struct DescribeTable {
+  bool declared{};
+  Reply<TableStatus> reply{};
+};
+
+// From retention.
+struct ForgetLogFiles {
+  std::vector<Version> versions{};
+  Instant cutoff{};
+};
+
+struct TableMessage {
+  std::variant<Deliver, Look, Unwatch, DescribeTable, ForgetLogFiles> body{};
+};
+
+// To a trigger --------------------------------------------------------------------------------------------------------
+
+// Always the first message.
+struct Configure {
+  std::shared_ptr<const JobSpec> spec{};  // Null removes the job.
+  std::map<TableName, TableMailbox*> tables{};
+  std::vector<Bump> missed{};             // In the first message only,
+  std::optional<std::string> distrust{};  // as is this: see DataDirectory::distrust.
+  std::function<void()> on_durable{};
+};
+
+// The answer to a Look.
+struct Seen {
+  TableName table{};
+  TableView view{};
+};
+
+struct Wake {
+  Instant at{};
+};
+
+struct Started {
+  AttemptId id{};
+};
+
+struct Ended {
+  AttemptId id{};
+  Outcome outcome{};
+};
+
+// Tells how the job stands, after pausing or resuming it if `pause` says so.
+struct DescribeJob {
+  std::optional<bool> pause{};
+  Reply<JobStatus> reply{};
+};
+
+struct Force {
+  ForceRequest request{};
+  Reply<Run> reply{};
+};
+
+struct ChangeRun {
+  enum class Action { retry, cancel, resolve };
+
+  RunKey key{};
+  Action action{};
+  Ruling ruling{};               // For resolve.
+  std::string callback_token{};  // For a ruling by the target.
+  Reply<Run> reply{};
+};
+
+struct TriggerMessage {
+  std::variant<Configure, Bump, Seen, Wake, Started, Ended, DescribeJob, Force, ChangeRun> body{};
+};
+
+// To the dispatcher, only once the batch that causes them is durable --------------------------------------------------
+
+struct Start {
+  Run run{};
+  TriggerMailbox* owner{};
+};
+
+struct Cancel {
+  AttemptId id{};
+};
+
+// The attempt is over.
+struct Release {
+  AttemptId id{};
+};
+
+struct DispatcherMessage {
+  std::variant<Start, Cancel, Release> body{};
+};
+
+}  // namespace tablecue

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "actors/protocols.h"
+#include "storage/journal.h"
+
+namespace tablecue {
+
+template <class Message>
+class Actor {
+ public:
+  virtual ~Actor() = default;
+
+  // One message at a time. It must not wait, and an exception ends the process.
+  virtual void receive(Message message, Mailbox<Message>& self) = 0;
+};
+
+// What runs the actors: CAF in the daemon, a seeded scheduler in the simulation.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+  virtual TableMailbox& spawn(std::unique_ptr<Actor<TableMessage>> actor) = 0;
+  virtual TriggerMailbox& spawn(std::unique_ptr<Actor<TriggerMessage>> actor) = 0;
+  virtual DispatcherMailbox& spawn(std::unique_ptr<Actor<DispatcherMessage>> actor) = 0;
+};
+
+// What all actors share.
+struct Context {
+  Journal& journal;
+  const Clock& clock;
+  std::string instance{};
+  std::string secret{};  // For callback tokens.
+
+  // Held while a request or a look is sent to several tables. Every table then gets the two in the same order, so a
+  // look sees all of a request or none of it.
+  std::mutex fan_out{};
+};
+
+}  // namespace tablecue

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "actors/scheduler.h"
+#include "feeds/locations.h"
+#include "http/message.h"
+
+namespace tablecue {
+
+// What the routes need of the daemon around them.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  // Runs work that reads the disk or waits, away from the server's thread.
+  virtual void in_background(std::function<void()> work) = 0;
+
+  // On the server's thread. Throws a Refusal while the disk is nearly full.
+  virtual void require_disk_space() = 0;
+
+  virtual std::shared_ptr<const Locations> locations() const = 0;
+
+  // These wait, so they are for the background. The first two may throw a Refusal.
+  virtual std::string reload() = 0;  // Returns a summary.
+  virtual void back_up(const std::filesystem::path& folder) = 0;
+  virtual std::optional<std::string> output_of(const AttemptId& id) const = 0;
+};
+
+struct Services {
+  Scheduler& scheduler;
+  const Reader& reader;
+  const Clock& clock;
+  Host& host;
+};
+
+// A Handler for every route of docs/http-api.md.
+void handle_request(const Services& services, Request request, Respond respond);
+
+}  // namespace tablecue

@@ -1,0 +1,244 @@
+#include <random>
+
+#include <boost/json/serialize.hpp>
+
+#include "api/arguments.h"
+#include "api/routes.h"
+#include "rules/check.h"
+#include "rules/text.h"
+#include "wire/json.h"
+
+namespace tablecue::routes {
+namespace {
+
+namespace json = boost::json;
+
+Response json_response(const json::object& object) { return {.body = json::serialize(object) + "\n"}; }
+
+template <class Item, class... Extra>
+Response page_response(std::string_view name, const Page<Item>& page, const Extra&... extra) {
+  json::object object;
+  json::array& items = object[name].emplace_array();
+  for (const Item& item : page.items) items.emplace_back(to_json(item, extra...));
+  object["next_page_token"] = page.next_token.empty() ? json::value() : json::value(json::string_view(page.next_token));
+  return json_response(object);
+}
+
+// Responds to an actor's answer.
+template <class T, class Show>
+Reply<T> reply_with(Call& call, Show show) {
+  return [respond = call.respond, show](const Result<T>& result) {
+    const auto* const refusal = std::get_if<Refusal>(&result);
+    respond(refusal != nullptr ? error_response(*refusal) : show(std::get<T>(result)));
+  };
+}
+
+template <class T>
+Reply<T> reply_with_json(Call& call) {
+  return reply_with<T>(call, [](const T& item) { return json_response(to_json(item)); });
+}
+
+template <class T>
+Reply<Page<T>> reply_with_page(Call& call, std::string_view name) {
+  return reply_with<Page<T>>(call, [name](const Page<T>& page) { return page_response(name, page); });
+}
+
+// Runs `work` away from the server's thread. It responds, or throws a Refusal.
+void in_background(Call& call, void (*work)(Call&)) {
+  Host& host = call.services.host;
+  host.in_background([call = std::move(call), work]() mutable {
+    try {
+      work(call);
+    } catch (const Refusal& refusal) {
+      call.respond(error_response(refusal));
+    } catch (const StorageError& error) {
+      fail_process(error.what());
+    } catch (const std::exception& error) {
+      call.respond(error_response(500, error.what()));
+    }
+  });
+}
+
+TableName table_of(const Call& call) {
+  try {
+    return parse_table_name(call.subject());
+  } catch (const Refusal& refusal) {
+    throw Refusal(refusal.kind(), fmt::format("the table's name {}", refusal.what()));
+  }
+}
+
+Run run_of(const Call& call) { return known_run(call.services.reader, RunKey{call.subject()}); }
+
+void describe_job(Call& call, std::optional<bool> pause) {
+  call.services.scheduler.describe_job(call.subject(), {pause, reply_with_json<JobStatus>(call)});
+}
+
+void change_run(Call& call, ChangeRun request) {
+  request.key = RunKey{call.subject()};
+  request.reply = reply_with<Run>(
+      call, [&clock = call.services.clock](const Run& run) { return json_response(to_json(run, clock.now())); });
+  call.services.scheduler.change_run(std::move(request));
+}
+
+std::string random_token() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+}
+
+RunFilter run_filter(const Call& call) {
+  RunFilter filter;
+  if (const std::string job = query_text(call.request, "job"); !job.empty()) {
+    filter.job = call.services.scheduler.id_of(job);
+  }
+  if (const std::string state = query_text(call.request, "state"); !state.empty()) {
+    filter.state = parse_run_state(ascii_lower(state));
+    if (!filter.state) {
+      throw Refusal(
+          Refusal::Kind::bad_input,
+          fmt::format("state is {}. Give queued, running, succeeded, failed, cancelled or unknown.", quote(state)));
+    }
+  }
+  return filter;
+}
+
+}  // namespace
+
+void list_tables(Call& call) {
+  call.services.scheduler.list_tables(page_request(call.request), reply_with_page<TableStatus>(call, "tables"));
+}
+
+void get_table(Call& call) {
+  call.services.scheduler.describe_table(table_of(call), reply_with_json<TableStatus>(call));
+}
+
+void list_table_commits(Call& call) {
+  in_background(call, [](Call& call) {
+    const TableName table = table_of(call);
+    const auto watchers = call.services.scheduler.watchers_of(table);
+    call.respond(
+        page_response("commits", commits_of_table(call.services.reader, table, watchers, page_request(call.request))));
+  });
+}
+
+void reset_table(Call& call) {
+  call.services.scheduler.reset_table(table_of(call), reply_with_json<TableStatus>(call));
+}
+
+void list_jobs(Call& call) {
+  call.services.scheduler.list_jobs(page_request(call.request), reply_with_page<JobStatus>(call, "jobs"));
+}
+
+void get_job(Call& call) { describe_job(call, std::nullopt); }
+
+void pause_job(Call& call) { describe_job(call, true); }
+
+void resume_job(Call& call) { describe_job(call, false); }
+
+void force_run(Call& call) {
+  const Body body(call.request);
+  body.allow_only({"full", "token"});
+  const auto token = body.text("token", max_name_bytes);
+  if (token && token->empty()) throw Refusal(Refusal::Kind::bad_input, "token is empty. Leave it out, or give a name.");
+  const auto show = [&clock = call.services.clock](const Run& run) {
+    json::object object;
+    object["id"] = run.key.value;
+    object["runs"].emplace_array().emplace_back(to_json(run, clock.now()));
+    return json_response(object);
+  };
+  call.services.scheduler.force(
+      call.subject(),
+      {{.full = body.flag("full"), .token = token ? *token : random_token(), .named_by_token = token.has_value()},
+       reply_with<Run>(call, show)});
+}
+
+void list_runs(Call& call) {
+  in_background(call, [](Call& call) {
+    const auto page = tablecue::list_runs(call.services.reader, run_filter(call), page_request(call.request));
+    call.respond(page_response("runs", page, call.services.clock.now()));
+  });
+}
+
+void get_run(Call& call) {
+  in_background(call,
+                [](Call& call) { call.respond(json_response(to_json(run_of(call), call.services.clock.now()))); });
+}
+
+void get_run_log(Call& call) {
+  in_background(call, [](Call& call) {
+    const Run run = run_of(call);
+    const auto wanted = query_number(call.request, "attempt");
+    if (wanted > run.attempt) {
+      throw Refusal(Refusal::Kind::not_found, fmt::format("run {} has no attempt {}", run.key, *wanted));
+    }
+    // Between retries, the newest output is that of the attempt that failed.
+    const bool has_yet_to_start = run.attempt > 1 && !run.started_at;
+    const auto attempt = static_cast<std::uint32_t>(wanted.value_or(run.attempt));
+    auto output = call.services.host.output_of({run.key, attempt});
+    if (!output && !wanted && has_yet_to_start) output = call.services.host.output_of({run.key, attempt - 1});
+    call.respond({.body = std::move(output).value_or(""), .content_type = "text/plain; charset=utf-8"});
+  });
+}
+
+void list_run_commits(Call& call) {
+  in_background(call, [](Call& call) {
+    call.respond(
+        page_response("commits", commits_of_run(call.services.reader, run_of(call), page_request(call.request))));
+  });
+}
+
+void retry_run(Call& call) {
+  in_background(call, [](Call& call) { change_run(call, {.action = ChangeRun::Action::retry}); });
+}
+
+void cancel_run(Call& call) {
+  in_background(call, [](Call& call) { change_run(call, {.action = ChangeRun::Action::cancel}); });
+}
+
+void resolve_run(Call& call) {
+  in_background(call, [](Call& call) {
+    // A long message is cut, not refused: the target's report of an outcome must not be lost over it.
+    constexpr std::size_t max_message_bytes = 4096;
+    const Body body(call.request);
+    const auto state = parse_run_state(ascii_lower(body.text("state", max_name_bytes).value_or("")));
+    if (state != RunState::succeeded && state != RunState::failed) {
+      throw Refusal(Refusal::Kind::bad_input, R"(state must be "succeeded" or "failed")");
+    }
+    const std::string message = body.text("message", std::string::npos).value_or("").substr(0, max_message_bytes);
+    const std::string token(call.request.header("tablecue-callback-token"));
+    change_run(
+        call,
+        {.action = ChangeRun::Action::resolve, .ruling = {*state, message, !token.empty()}, .callback_token = token});
+  });
+}
+
+void list_alerts(Call& call) {
+  in_background(call, [](Call& call) {
+    call.respond(page_response("alerts", tablecue::list_alerts(call.services.reader, page_request(call.request))));
+  });
+}
+
+void get_health(Call& call) { call.respond({.body = "{\"status\":\"ok\"}\n"}); }
+
+void reload(Call& call) {
+  in_background(call, [](Call& call) {
+    json::object object;
+    object["message"] = call.services.host.reload();
+    call.respond(json_response(object));
+  });
+}
+
+void back_up(Call& call) {
+  in_background(call, [](Call& call) {
+    constexpr std::size_t max_path_bytes = 4096;
+    const std::string folder = Body(call.request).text("directory", max_path_bytes).value_or("");
+    if (!folder.starts_with('/') || has_control_character(folder)) {
+      throw Refusal(Refusal::Kind::bad_input, "directory must be an absolute path on the daemon's machine");
+    }
+    call.services.host.back_up(folder);
+    json::object object;
+    object["directory"] = folder;
+    call.respond(json_response(object));
+  });
+}
+
+}  // namespace tablecue::routes

@@ -1,0 +1,9 @@
+tablecue_library(app
+  SOURCES daemon.cpp janitor.cpp process.cpp
+  PUBLIC tablecue_api tablecue_client tablecue_config
+  PRIVATE spdlog::spdlog)
+
+add_executable(tablecue main.cpp)
+target_compile_definitions(tablecue PRIVATE TABLECUE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tablecue PRIVATE tablecue_app CLI11::CLI11)
+add_dependencies(tablecue tablecue-shim)

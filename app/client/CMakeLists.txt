@@ -1,0 +1,1 @@
+tablecue_library(client SOURCES client.cpp PRIVATE tablecue_net tablecue_rules Boost::json)

@@ -1,0 +1,51 @@
+#pragma once
+
+// The commands that talk to a running daemon. Each prints its result, or throws a std::runtime_error for the user.
+
+#include <optional>
+#include <string>
+
+namespace tablecue::client {
+
+struct Options {
+  std::string url{"http://127.0.0.1:8470"};
+  std::string token{};
+  bool json{};  // Print the daemon's replies as they are.
+};
+
+// Empty strings are left out. The daemon judges the values.
+struct Notification {
+  std::string table{};
+  std::string version{};
+  std::string id{};
+  std::string event{};
+  std::string operation{};
+  std::string table_id{};
+  bool no_data_change{};
+};
+
+struct RunQuery {
+  std::string job{};
+  std::string state{};
+  std::size_t limit{20};
+};
+
+void notify(const Options& options, const Notification& notification);
+
+// All of them, if the name is empty.
+void show_tables(const Options& options, const std::string& table);
+void show_jobs(const Options& options, const std::string& job);
+
+void show_runs(const Options& options, const RunQuery& query);
+void show_log(const Options& options, const std::string& key, std::optional<unsigned> attempt);
+
+void force_run(const Options& options, const std::string& job, bool full, const std::optional<std::string>& token);
+
+// `action` is the route's last segment. `state` is for resolve.
+void change_job(const Options& options, const std::string& job, const std::string& action);
+void change_run(const Options& options, const std::string& key, const std::string& action, const std::string& state);
+
+void reload(const Options& options);
+void back_up(const Options& options, const std::string& folder);
+
+}  // namespace tablecue::client

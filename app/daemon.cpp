@@ -1,0 +1,187 @@
+#include "app/daemon.h"
+
+#include <csignal>
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <spdlog/spdlog.h>
+
+#include "actors/caf_runtime.h"
+#include "api/api.h"
+#include "app/config/load.h"
+#include "app/janitor.h"
+#include "app/process.h"
+#include "app/system_clock.h"
+#include "app/wait.h"
+#include "http/server.h"
+#include "launch/attempt_files.h"
+#include "launch/make_launcher.h"
+#include "storage/backup.h"
+#include "storage/group_journal.h"
+
+namespace tablecue {
+namespace {
+
+// Enough that a reload and a backup together leave one for queries.
+constexpr std::size_t background_threads = 3;
+constexpr Duration disk_check_interval = std::chrono::milliseconds(100);
+
+Config without_tables_and_jobs(const Config& config) {
+  return {.listen = config.listen, .data_dir = config.data_dir, .instance = config.instance, .limits = config.limits};
+}
+
+std::string summary_of(const Config& config) {
+  return fmt::format("{} table(s) and {} job(s)", config.tables.size(), config.jobs.size());
+}
+
+class Daemon final : public Host {
+ public:
+  Daemon(const ConfigSource& source, const Config& config, rocksdb::Env* env)
+      : source_(source),
+        fixed_(without_tables_and_jobs(config)),
+        directory_(config.data_dir),
+        server_(config.listen, config.limits,
+                [this](Request request, Respond respond) {
+                  handle_request(services_, std::move(request), std::move(respond));
+                }),
+        database_(directory_, env),
+        launcher_(make_launcher({config.data_dir, shim_path(), config.limits.max_log_bytes})),
+        locations_(std::make_shared<const Locations>(config.tables)) {
+    Recovered recovered = recover(database_);
+    remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
+    const auto distrust = directory_.distrust();
+    wait_for(
+        [&](std::function<void()> done) { scheduler_.start(std::move(recovered), config, distrust, std::move(done)); });
+    if (distrust) {
+      directory_.set_distrust(std::nullopt);
+      spdlog::warn("{}, so every job is paused and unfinished runs are unknown", *distrust);
+    }
+    janitor_.emplace(context_, scheduler_, config.data_dir, config.retention);
+    spdlog::info("loaded {}; the data directory is {}", summary_of(config), config.data_dir);
+  }
+
+  // Each part stops before those that it calls. What is cut short here is taken up by the next start, as after a crash.
+  ~Daemon() override {
+    background_.stop();
+    background_.join();
+    janitor_.reset();
+    runtime_->stop();
+    launcher_.reset();
+    journal_.close();
+  }
+
+  void run() {
+    const SignalListener signals([this](int signal) {
+      if (signal == SIGHUP) {
+        in_background([this] { reload_on_signal(); });
+      } else {
+        spdlog::info("stopping; running commands go on, and the next start adopts them");
+        server_.stop();
+      }
+    });
+    const std::string& host = fixed_.listen.host;
+    spdlog::info("listening on http://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]",
+                 server_.port());
+    server_.run();
+  }
+
+  void in_background(std::function<void()> work) override { boost::asio::post(background_, std::move(work)); }
+
+  void require_disk_space() override {
+    if (const Instant now = clock_.now().instant; now >= next_disk_check_) {
+      next_disk_check_ = now + disk_check_interval;
+      const bool is_low = directory_.free_bytes() < fixed_.limits.min_free_disk_bytes;
+      if (std::exchange(disk_is_low_, is_low) != is_low) {
+        spdlog::warn(is_low ? "the disk is nearly full: commits are refused" : "the disk has room again");
+      }
+    }
+    if (disk_is_low_) {
+      throw Refusal(Refusal::Kind::unavailable,
+                    "the disk has less than limits.min_free_disk_mb free. Send this again later.");
+    }
+  }
+
+  std::shared_ptr<const Locations> locations() const override {
+    const std::lock_guard lock(locations_mutex_);
+    return locations_;
+  }
+
+  std::string reload() override {
+    const std::lock_guard one_at_a_time(reload_mutex_);
+    const Config config = read_new_config();
+    wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
+    janitor_->set_retention(config.retention);
+    auto locations = std::make_shared<const Locations>(config.tables);
+    {
+      const std::lock_guard lock(locations_mutex_);
+      locations_.swap(locations);
+    }
+    const std::string summary = "reloaded " + summary_of(config);
+    spdlog::info("{}", summary);
+    return summary;
+  }
+
+  void back_up(const std::filesystem::path& folder) override {
+    const std::unique_lock lock(backup_mutex_, std::try_to_lock);
+    if (!lock) throw Refusal(Refusal::Kind::conflict, "another backup is under way");
+    try {
+      tablecue::back_up(directory_, database_, folder);
+    } catch (const StorageError& error) {
+      throw Refusal(Refusal::Kind::conflict, fmt::format("the backup failed: {}", error.what()));
+    }
+    spdlog::info("backed up to {}", folder.string());
+  }
+
+  std::optional<std::string> output_of(const AttemptId& id) const override { return read_output(fixed_.data_dir, id); }
+
+ private:
+  Config read_new_config() const try {
+    Config config = load_config(source_.file, source_.variables);
+    for (const auto& [key, is_same] : {std::pair{"listen", config.listen == fixed_.listen},
+                                       {"data_dir", config.data_dir == fixed_.data_dir},
+                                       {"instance", config.instance == fixed_.instance},
+                                       {"limits", config.limits == fixed_.limits}}) {
+      if (!is_same) throw ConfigError(fmt::format("{}: a change to `{}` needs a restart.", source_.file.string(), key));
+    }
+    return config;
+  } catch (const ConfigError& error) {
+    throw Refusal(Refusal::Kind::bad_input,
+                  fmt::format("{}\nThe reload is refused; the configuration in force stays.", error.what()));
+  }
+
+  void reload_on_signal() try { reload(); } catch (const Refusal& refusal) {
+    spdlog::error("{}", refusal.what());
+  }
+
+  ConfigSource source_;
+  Config fixed_;  // The settings that a reload cannot change.
+  DataDirectory directory_;
+  Server server_;
+  Database database_;
+  SystemClock clock_{database_.mark().moment};
+  GroupJournal journal_{database_, clock_};
+  Context context_{journal_, clock_, fixed_.instance, database_.secret()};
+  std::unique_ptr<Launcher> launcher_;
+  std::unique_ptr<StoppableRuntime> runtime_{make_caf_runtime()};
+  Scheduler scheduler_{context_, *runtime_, *launcher_, fixed_.limits};
+  Services services_{scheduler_, database_, clock_, *this};
+  std::optional<Janitor> janitor_;
+  boost::asio::thread_pool background_{background_threads};
+
+  std::mutex reload_mutex_;
+  std::mutex backup_mutex_;
+  mutable std::mutex locations_mutex_;
+  std::shared_ptr<const Locations> locations_;
+  Instant next_disk_check_;
+  bool disk_is_low_{};
+};
+
+}  // namespace
+
+void serve(const ConfigSource& source, rocksdb::Env* env) {
+  const DaemonProcess process;
+  Daemon daemon(source, load_config(source.file, source.variables), env);
+  daemon.run();
+}
+
+}  // namespace tablecue

@@ -1,0 +1,125 @@
+#pragma once
+
+// A job's state, and what a change to it asks of the world. The rules that change it are in trigger.h (when it
+// fires), ranges.h (what a run covers) and lifecycle.h (what becomes of a run).
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rules/run.h"
+#include "rules/spec.h"
+#include "rules/table.h"
+
+namespace tablecue {
+
+// A job's place in one table. It is kept when the table leaves the job, so that ranges go on if it comes back.
+struct Cursor {
+  bool joined{};                   // The job watches the table, and has learnt where it stood when the watch began.
+  Sequence seen{};                 // Changes up to here do not count toward the condition.
+  std::optional<Position> done{};  // Where the next range starts.
+  // For start_from: now. Until a run has fixed the start, it lies just before the lowest version that has come.
+  bool opening{};
+  std::optional<Version> first_version{};
+  bool alerted{};  // The table is dropped or out of reach, and an alert has said so.
+};
+
+struct Input {
+  Cursor cursor{};
+  // Not stored: these come from the configuration and from the table.
+  bool watched{};
+  bool required{};
+  TableView view{};
+
+  bool in_use() const { return watched || required; }
+  bool changed() const { return watched && cursor.joined && view.position.sequence > cursor.seen; }
+};
+
+// The stored state of a trigger, for one partition. A job without partitions has the null one only.
+struct Trigger {
+  std::optional<std::string> partition{};
+  std::map<TableName, Input> inputs{};
+  std::optional<Instant> ready{};
+  std::optional<Instant> last_fired{};
+  std::optional<Instant> last_ended{};
+};
+
+// The stored state of a job as a whole.
+struct JobRecord {
+  JobId id{};
+  std::string name{};
+  std::vector<std::string> former_names{};
+  bool removed{};
+  bool paused{};  // Through the API.
+};
+
+struct Job {
+  JobRecord record{};
+  Trigger trigger{};
+  std::vector<Run> runs{};                // Those that are not closed, oldest first.
+  std::shared_ptr<const JobSpec> spec{};  // Null once the job is removed.
+
+  bool paused() const { return record.paused || (spec && spec->trigger.paused); }
+};
+
+struct Alert {
+  // Stored on disk: add at the end only.
+  enum class Kind : std::uint8_t { trigger_error, trigger_recovered, run_failed, run_unknown };
+
+  Sequence number{};
+  Kind kind{};
+  std::string job{};
+  std::optional<TableName> table{};
+  std::optional<RunKey> run{};
+  std::string message{};
+  Moment raised{};
+};
+
+// The caller stores the first group in one batch, and acts on the second only when that is durable.
+struct Effects {
+  bool save_record{};
+  bool save_trigger{};
+  std::map<RunKey, Run> save_runs{};
+  std::vector<Alert> alerts{};
+
+  std::vector<AttemptId> releases{};
+  std::vector<Run> starts{};
+  std::vector<AttemptId> cancels{};
+
+  bool look{};  // Ask every table where it stands, then settle again.
+  std::optional<Instant> wake{};
+
+  bool stores_something() const { return save_record || save_trigger || !save_runs.empty() || !alerts.empty(); }
+};
+
+// What the rules need of the journal. A read sees every batch that was handed in.
+class RunArchive {
+ public:
+  virtual ~RunArchive() = default;
+  virtual std::optional<Run> find_run(const RunKey& key) const = 0;
+  virtual Sequence next_sequence() = 0;
+};
+
+// One event's worth of work on one job.
+struct Step {
+  Job& job;
+  Moment now;
+  std::string_view instance;
+  RunArchive& archive;
+  Effects effects{};
+
+  void save(const Run& run) { effects.save_runs.insert_or_assign(run.key, run); }
+
+  void raise(Alert alert) {
+    alert.number = archive.next_sequence();
+    alert.job = job.record.name;
+    alert.raised = now;
+    effects.alerts.push_back(std::move(alert));
+  }
+
+  void wake_at(Instant time) { effects.wake = std::min(time, effects.wake.value_or(time)); }
+};
+
+}  // namespace tablecue

@@ -1,0 +1,51 @@
+#pragma once
+
+// What a job is doing, how a table stands and what became of a commit, and why.
+
+#include "rules/job.h"
+
+namespace tablecue {
+
+// In order of precedence.
+enum class JobState { error, paused, blocked, running, waiting, failed, idle };
+
+std::string_view name_of(JobState state);
+
+struct JobStatus {
+  std::string name{};
+  JobState state{};
+  std::string why{};
+  std::vector<TableName> waiting_for{};
+  std::optional<WallTime> due_at{};
+  bool paused{};
+  std::vector<TableName> tables{};
+  std::vector<TableName> pending_tables{};  // Changed since the job last ran.
+  std::vector<RunKey> unfinished_runs{};
+  std::optional<RunKey> blocked_by{};
+};
+
+// Needs views that are current.
+JobStatus status_of(const Job& job, Moment now);
+
+struct TableStatus {
+  TableName name{};
+  bool declared{};
+  TableView view{};
+  std::string table_id{};
+  std::vector<std::string> warnings{};
+};
+
+struct CommitEntry {
+  TableName table{};
+  Sequence sequence{};
+  WallTime received_at{};
+  std::string source{};
+  LoggedCommit logged{};
+  std::vector<RunKey> runs{};  // Those whose range holds it.
+  std::string why{};           // Why it started no run, or has not yet.
+};
+
+// For an entry whose `runs` are filled in. Empty for a change that a run has covered.
+std::string why_no_run(const CommitEntry& entry, Life current_life, bool is_watched);
+
+}  // namespace tablecue

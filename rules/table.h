@@ -1,0 +1,105 @@
+#pragma once
+
+// What a table makes of the notices that it gets: duplicates, changes, drops and new lives.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rules/notice.h"
+#include "rules/run.h"
+#include "rules/version_set.h"
+
+namespace tablecue {
+
+// Stored on disk: add at the end only.
+enum class Health : std::uint8_t { ok, dropped, unreachable };
+enum class Verdict : std::uint8_t {
+  change,          // It moved the position.
+  no_data,         // Maintenance.
+  late,            // It changed data, but a higher version came first.
+  event,           // Not a commit.
+  other_source,    // The table listens to another sender.
+  more_partitions  // A duplicate, kept for the partitions that it names.
+};
+
+std::string_view name_of(Health health);
+std::string_view name_of(Event event);
+
+// All that a trigger needs to know of a table.
+struct TableView {
+  Sequence record{};  // The newest record of the table's log.
+  Health health{};
+  Position position{};
+  Instant changed_at{};
+  std::optional<WallTime> commit_timestamp{};
+};
+
+struct Table {
+  TableView view{};
+  std::string table_id{};
+  VersionSet seen{};          // In this life, from `archived_below` up.
+  Version archived_below{0};  // Lower versions are looked up in the archive, which keeps `seen` small.
+  bool has_unnumbered{};
+  std::optional<Instant> gap_since{};
+  std::optional<Version> far_behind{};
+};
+
+struct LoggedCommit {
+  Commit commit{};
+  Life life{};
+  Verdict verdict{};
+};
+
+// What one request brought to one table.
+struct LogRecord {
+  Sequence sequence{};
+  Moment received{};
+  std::string source{};
+  std::vector<LoggedCommit> commits{};
+
+  // The lowest version in `life` that changed data, late ones included.
+  std::optional<Version> lowest_data_version(Life life) const;
+};
+
+// The last event that a store reported for one file of a Delta log.
+struct LogFileMemory {
+  std::string order{};
+  Life life{};  // In which the file was written.
+};
+
+// What a table remembers outside memory. A read sees every earlier write.
+class TableArchive {
+ public:
+  virtual ~TableArchive() = default;
+
+  virtual std::optional<Life> life_of_id(std::string_view id) const = 0;
+  virtual void remember_id(std::string_view id, Life life) = 0;
+
+  virtual bool is_retired(std::string_view table_id) const = 0;
+  virtual void retire(std::string_view table_id) = 0;
+
+  virtual VersionSet old_versions(Life life, Version block) const = 0;
+  virtual void save_old_versions(Life life, Version block, const VersionSet& versions) = 0;
+
+  virtual std::optional<LogFileMemory> log_file(Version version) const = 0;
+  virtual void remember_log_file(Version version, const LogFileMemory& memory) = 0;
+};
+
+struct Tally {
+  std::size_t accepted{};
+  std::size_t duplicates{};
+  std::size_t ignored{};
+  std::size_t unwatched{};
+
+  Tally& operator+=(const Tally& other);
+};
+
+// Takes one request's notices, in order. `record` comes with all but its commits; if it has any afterwards, the caller
+// stores it together with `table` and the archive's writes. `only_source` is TableSpec::source.
+Tally take_notices(Table& table, std::vector<Notice> notices, std::string_view only_source, LogRecord& record,
+                   TableArchive& archive);
+
+std::vector<std::string> warnings_of(const Table& table, Instant now);
+
+}  // namespace tablecue

@@ -1,0 +1,205 @@
+#include "rules/trigger.h"
+
+#include <algorithm>
+
+#include "rules/lifecycle.h"
+#include "rules/refusal.h"
+#include "rules/text.h"
+
+namespace tablecue {
+namespace {
+
+using Condition = TriggerSpec::Condition;
+
+void keep_later(std::optional<Instant>& latest, const Input& input) {
+  if (input.changed()) latest = std::max(latest, std::optional(input.view.changed_at));
+}
+
+std::optional<Instant> last_change(const Trigger& trigger) {
+  std::optional<Instant> latest;
+  for (const auto& [table, input] : trigger.inputs) keep_later(latest, input);
+  return latest;
+}
+
+// The condition is judged at the time of the change, not of our learning of it, so a restart moves no timer.
+void note_ready(Step& step) {
+  Trigger& trigger = step.job.trigger;
+  if (trigger.ready) return;
+  const auto latest = last_change(trigger);
+  if (!latest || !missing_entries(step.job, *latest).empty()) return;
+  trigger.ready = latest;
+  step.effects.save_trigger = true;
+}
+
+// What made the job ready may have left it, or have gone with its table's life.
+void forget_empty_readiness(Step& step) {
+  Trigger& trigger = step.job.trigger;
+  if (!trigger.ready || last_change(trigger)) return;
+  trigger.ready.reset();
+  step.effects.save_trigger = true;
+}
+
+std::string describe_error(const TableName& table, Health health) {
+  return fmt::format("Table {} is {}.", table, health == Health::dropped ? "dropped" : "out of reach");
+}
+
+void alert_on_health(Step& step) {
+  for (auto& [table, input] : step.job.trigger.inputs) {
+    const bool failing = input.view.health != Health::ok;
+    if (!input.in_use() || failing == input.cursor.alerted) continue;
+    input.cursor.alerted = failing;
+    step.effects.save_trigger = true;
+    step.raise({.kind = failing ? Alert::Kind::trigger_error : Alert::Kind::trigger_recovered,
+                .table = table,
+                .message = failing ? describe_error(table, input.view.health) + " The job waits until it is back."
+                                   : fmt::format("Table {} is back.", table)});
+  }
+}
+
+bool may_fire(const Job& job) {
+  return !job.paused() && blocking_run(job) == nullptr && unfinished_runs(job) < slots(job) &&
+         table_errors(job).empty() && required_without_data(job).empty();
+}
+
+}  // namespace
+
+void configure(Step& step, std::shared_ptr<const JobSpec> spec) {
+  Job& job = step.job;
+  job.spec = std::move(spec);
+  const bool removed = job.spec == nullptr;
+  if (std::exchange(job.record.removed, removed) != removed) step.effects.save_record = true;
+
+  auto& inputs = job.trigger.inputs;
+  for (auto& [table, input] : inputs) input.watched = input.required = false;
+  if (!removed) {
+    if (job.record.name != job.spec->name) {
+      if (!job.record.name.empty()) job.record.former_names.push_back(job.record.name);
+      job.record.name = job.spec->name;
+      step.effects.save_record = true;
+    }
+    for (const TriggerEntry& entry : job.spec->trigger.entries) {
+      for (const TableName& table : entry.tables) inputs[table].watched = true;
+    }
+    for (const TableName& table : job.spec->trigger.required) inputs[table].required = true;
+  }
+  for (auto& [table, input] : inputs) {
+    if (!input.watched && std::exchange(input.cursor.joined, false)) step.effects.save_trigger = true;
+    if (!input.in_use() && std::exchange(input.cursor.alerted, false)) step.effects.save_trigger = true;
+  }
+}
+
+void on_bump(Step& step, const Bump& bump) {
+  const auto found = step.job.trigger.inputs.find(bump.table);
+  if (found == step.job.trigger.inputs.end() || !found->second.in_use()) return;
+  Input& input = found->second;
+  Cursor& cursor = input.cursor;
+  input.view = bump.view;
+  const auto& lowest = bump.lowest_data_version;
+  if (cursor.joined && cursor.opening && lowest && (!cursor.first_version || *lowest < *cursor.first_version)) {
+    cursor.first_version = lowest;
+    step.effects.save_trigger = true;
+  }
+  note_ready(step);
+}
+
+bool on_look(Job& job, const TableName& table, const TableView& view) {
+  Input& input = job.trigger.inputs.at(table);
+  Cursor& cursor = input.cursor;
+  input.view = view;
+  if (!input.watched || cursor.joined) return false;
+  cursor.joined = true;
+  cursor.seen = view.record;
+  if (!cursor.done) {
+    cursor.opening = job.spec->trigger.start_from == TriggerSpec::StartFrom::now;
+    cursor.done = cursor.opening ? view.position : Position{.life = view.position.life};
+  }
+  return true;
+}
+
+bool follows_late_commits(const Job& job, const Input& input) {
+  if (!input.watched) return false;
+  return input.cursor.done ? input.cursor.opening : job.spec->trigger.start_from == TriggerSpec::StartFrom::now;
+}
+
+void set_paused(Step& step, bool paused) {
+  Job& job = step.job;
+  if (!paused && job.spec && job.spec->trigger.paused) {
+    throw Refusal(Refusal::Kind::conflict,
+                  fmt::format("job {} is paused in the configuration. Set its pause_status to UNPAUSED and reload.",
+                              quote(job.record.name)));
+  }
+  if (std::exchange(job.record.paused, paused) != paused) step.effects.save_record = true;
+}
+
+void settle(Step& step, bool views_are_current) {
+  Job& job = step.job;
+  alert_on_health(step);
+  forget_empty_readiness(step);
+  advance_runs(step);
+  if (!job.spec) return;
+  note_ready(step);
+
+  if (!job.trigger.ready) {
+    // A table tells only of its first change after a look. Under expiry, each later one matters too.
+    const TriggerSpec& spec = job.spec->trigger;
+    const bool expires = spec.condition == Condition::all_updated && spec.expire_after != Duration::zero();
+    step.effects.look = expires && !views_are_current;
+    return;
+  }
+  const auto due = due_time(job);
+  if (!due || !may_fire(job)) return;
+  if (*due > step.now.instant) {
+    step.wake_at(*due);
+  } else if (views_are_current) {
+    job.trigger.last_fired = step.now.instant;
+    make_triggered_run(step);
+  } else {
+    step.effects.look = true;
+  }
+}
+
+std::optional<Instant> due_time(const Job& job) {
+  const Trigger& trigger = job.trigger;
+  const auto latest = last_change(trigger);
+  if (!job.spec || !trigger.ready || !latest) return std::nullopt;
+  const TriggerSpec& spec = job.spec->trigger;
+
+  Instant due = *latest + spec.quiet;
+  if (spec.max_wait != Duration::zero()) due = std::min(due, *trigger.ready + spec.max_wait);
+  if (spec.min_interval == Duration::zero()) return due;
+
+  const bool from_completion = spec.min_time_from == TriggerSpec::MinTimeFrom::completion;
+  if (from_completion && unfinished_runs(job) > 0) return std::nullopt;
+  const auto& since = from_completion ? trigger.last_ended : trigger.last_fired;
+  return since ? std::max(due, *since + spec.min_interval) : due;
+}
+
+std::vector<TableName> missing_entries(const Job& job, Instant time) {
+  std::vector<TableName> missing;
+  if (!job.spec || job.spec->trigger.condition == Condition::any_updated) return missing;
+  const Duration expire_after = job.spec->trigger.expire_after;
+  for (const TriggerEntry& entry : job.spec->trigger.entries) {
+    std::optional<Instant> latest;
+    for (const TableName& table : entry.tables) keep_later(latest, job.trigger.inputs.at(table));
+    if (!latest || (expire_after != Duration::zero() && time - *latest > expire_after)) missing.push_back(entry.name);
+  }
+  return missing;
+}
+
+std::vector<TableName> required_without_data(const Job& job) {
+  std::vector<TableName> empty;
+  for (const auto& [table, input] : job.trigger.inputs) {
+    if (input.required && !input.view.position.has_data()) empty.push_back(table);
+  }
+  return empty;
+}
+
+std::vector<std::string> table_errors(const Job& job) {
+  std::vector<std::string> errors;
+  for (const auto& [table, input] : job.trigger.inputs) {
+    if (input.in_use() && input.view.health != Health::ok) errors.push_back(describe_error(table, input.view.health));
+  }
+  return errors;
+}
+
+}  // namespace tablecue

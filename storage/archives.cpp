@@ -1,0 +1,79 @@
+#include "storage/archives.h"
+
+#include "storage/keys.h"
+#include "storage/records.h"
+
+namespace tablecue {
+
+std::optional<Life> StoredTableArchive::life_of_id(std::string_view id) const {
+  const auto bytes = get(keys::commit_id(table_, id));
+  return bytes ? std::optional(decode<StoredId>(*bytes).life) : std::nullopt;
+}
+
+void StoredTableArchive::remember_id(std::string_view id, Life life) {
+  written_[keys::commit_id(table_, id)] = encode(StoredId{now_, life});
+}
+
+bool StoredTableArchive::is_retired(std::string_view table_id) const {
+  return get(keys::retired(table_, table_id)).has_value();
+}
+
+void StoredTableArchive::retire(std::string_view table_id) { written_.try_emplace(keys::retired(table_, table_id)); }
+
+VersionSet StoredTableArchive::old_versions(Life life, Version block) const {
+  const auto bytes = get(keys::old_versions(table_, life, block));
+  return bytes ? decode<VersionSet>(*bytes) : VersionSet{};
+}
+
+void StoredTableArchive::save_old_versions(Life life, Version block, const VersionSet& versions) {
+  written_[keys::old_versions(table_, life, block)] = encode(versions);
+}
+
+std::optional<LogFileMemory> StoredTableArchive::log_file(Version version) const {
+  const auto bytes = get(keys::log_file(table_, version));
+  return bytes ? std::optional(decode<StoredLogFile>(*bytes).memory) : std::nullopt;
+}
+
+void StoredTableArchive::remember_log_file(Version version, const LogFileMemory& memory) {
+  written_[keys::log_file(table_, version)] = encode(StoredLogFile{now_, memory});
+}
+
+Batch StoredTableArchive::finish(const Table& table, const LogRecord& record) && {
+  Batch batch;
+  batch.writes.reserve(written_.size() + 1);
+  for (auto& [key, value] : written_) batch.put(key, std::move(value));
+  if (!record.commits.empty()) batch.put(keys::log(table_, record.sequence), encode_log_entry(table, record));
+  return batch;
+}
+
+std::optional<std::string> StoredTableArchive::get(const std::string& key) const {
+  const auto found = written_.find(key);
+  return found != written_.end() ? found->second : journal_.get_latest(key);
+}
+
+std::optional<Run> StoredRunArchive::find_run(const RunKey& key) const {
+  const auto bytes = journal_.get_latest(keys::run(key));
+  return bytes ? std::optional(decode<Run>(*bytes)) : std::nullopt;
+}
+
+Batch batch_of(const Step& step) {
+  const Job& job = step.job;
+  const Effects& effects = step.effects;
+  Batch batch;
+  if (effects.save_record) batch.put(keys::job(job.record.id), encode(job.record));
+  if (effects.save_trigger) batch.put(keys::trigger(job.record.id, job.trigger.partition), encode(job.trigger));
+  for (const auto& [key, run] : effects.save_runs) {
+    batch.put(keys::run(key), encode(run));
+    // Every run is first saved in this state. Writing its indexes again is harmless.
+    if (run.attempt == 1 && run.state == RunState::queued) {
+      batch.put(keys::run_order(run.number), key.value);
+      batch.put(keys::job_run(run.job_id, run.number), key.value);
+      batch.put(keys::open_run(run.number), key.value);
+    }
+    if (run.closed()) batch.erase(keys::open_run(run.number));
+  }
+  for (const Alert& alert : effects.alerts) batch.put(keys::alert(alert.number), encode(alert));
+  return batch;
+}
+
+}  // namespace tablecue

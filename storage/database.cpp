@@ -1,0 +1,147 @@
+#include "storage/database.h"
+
+#include <openssl/rand.h>
+#include <rocksdb/utilities/checkpoint.h>
+
+#include "rules/check.h"
+#include "storage/keys.h"
+#include "storage/rocks.h"
+
+namespace tablecue {
+namespace {
+
+constexpr std::string_view secret_name = "secret";
+
+std::string random_secret() {
+  std::string secret(32, '\0');
+  TC_CHECK(RAND_bytes(reinterpret_cast<unsigned char*>(secret.data()), static_cast<int>(secret.size())) == 1);
+  return secret;
+}
+
+// The first string after all that start with `prefix`. A prefix starts with a letter, so there is one.
+std::string successor(std::string prefix) {
+  while (prefix.back() == '\xff') prefix.pop_back();
+  prefix.back() = static_cast<char>(static_cast<unsigned char>(prefix.back()) + 1);
+  return prefix;
+}
+
+class RocksIterator final : public KeyIterator {
+ public:
+  RocksIterator(rocksdb::DB& db, const std::string& prefix, const std::filesystem::path& directory)
+      : directory_(directory), lower_(prefix), upper_(successor(prefix)) {
+    rocksdb::ReadOptions options;
+    options.iterate_lower_bound = &lower_slice_;
+    options.iterate_upper_bound = &upper_slice_;
+    at_.reset(db.NewIterator(options));
+  }
+
+  bool seek_at_or_after(std::string_view key) override {
+    at_->Seek(key);
+    return valid();
+  }
+  bool seek_at_or_before(std::string_view key) override {
+    at_->SeekForPrev(key);
+    return valid();
+  }
+  bool next() override {
+    at_->Next();
+    return valid();
+  }
+  bool previous() override {
+    at_->Prev();
+    return valid();
+  }
+  std::string_view key() const override { return at_->key().ToStringView(); }
+  std::string_view value() const override { return at_->value().ToStringView(); }
+
+ private:
+  bool valid() const {
+    require_ok(at_->status(), directory_);
+    return at_->Valid();
+  }
+
+  const std::filesystem::path& directory_;
+  std::string lower_;
+  std::string upper_;
+  rocksdb::Slice lower_slice_{lower_};
+  rocksdb::Slice upper_slice_{upper_};
+  std::unique_ptr<rocksdb::Iterator> at_;
+};
+
+}  // namespace
+
+// Read-only, because an ordinary open replaces the log with what it could read of it.
+JournalMark verify_database(const DataDirectory& directory, rocksdb::Env* env) {
+  const auto high_water = read_high_water(directory.high_water());
+  if (!high_water) throw damage(directory.path(), "its high-water file is missing or unreadable");
+  rocksdb::DB* opened = nullptr;
+  require_ok(rocksdb::DB::OpenForReadOnly(database_options(env), directory.database(), &opened), directory.path());
+  const std::unique_ptr<rocksdb::DB> db(opened);
+  const JournalTally tally = read_tally(*db, directory.path());
+  const std::uint64_t expected = std::max(tally.mark.writes, high_water->writes);
+  if (tally.writes_present != expected) {
+    throw damage(directory.path(), fmt::format("it holds {} of its {} synced writes", tally.writes_present, expected));
+  }
+  require_ok(db->VerifyChecksum(), directory.path());
+  return tally.mark;
+}
+
+Database::Database(DataDirectory& directory, rocksdb::Env* env) : directory_(directory.path()) {
+  const bool is_new = directory.is_new();
+  if (!is_new) verify_database(directory, env);
+  rocksdb::Options options = database_options(env);
+  options.create_if_missing = is_new;
+  rocksdb::DB* db = nullptr;
+  require_ok(rocksdb::DB::Open(options, directory.database(), &db), directory_);
+  db_.reset(db);
+  high_water_.emplace(directory.high_water());
+  mark_ = read_tally(*db_, directory_).mark;
+  if (is_new) {
+    Batch first;
+    first.put(keys::meta(secret_name), random_secret());
+    write({&first, 1}, Sequence{}, Moment{});
+    sync_high_water();
+    directory.finish_creation();
+  }
+  const auto secret = get(keys::meta(secret_name));
+  if (!secret) throw damage(directory_, "its first record is missing");
+  secret_ = *secret;
+}
+
+Database::~Database() = default;
+
+std::optional<std::string> Database::get(const std::string& key) const {
+  std::string value;
+  const rocksdb::Status status = db_->Get({}, key, &value);
+  if (status.IsNotFound()) return std::nullopt;
+  require_ok(status, directory_);
+  return value;
+}
+
+std::unique_ptr<KeyIterator> Database::iterate(const std::string& prefix) const {
+  return std::make_unique<RocksIterator>(*db_, prefix, directory_);
+}
+
+void Database::write(std::span<const Batch> batches, Sequence sequence, Moment moment) {
+  rocksdb::WriteBatch merged;
+  for (const Batch& batch : batches) {
+    for (const auto& [key, value] : batch.writes) TC_CHECK((value ? merged.Put(key, *value) : merged.Delete(key)).ok());
+  }
+  mark_ = {mark_.writes + 1, sequence, moment};
+  add_mark(merged, mark_);
+  rocksdb::WriteOptions options;
+  options.sync = true;
+  require_ok(db_->Write(options, &merged), directory_);
+  high_water_->write(mark_);
+}
+
+void Database::flush() { require_ok(db_->Flush({}), directory_); }
+
+void Database::checkpoint(const std::filesystem::path& folder) const {
+  rocksdb::Checkpoint* created = nullptr;
+  require_ok(rocksdb::Checkpoint::Create(db_.get(), &created), directory_);
+  const std::unique_ptr<rocksdb::Checkpoint> checkpoint(created);
+  require_ok(checkpoint->CreateCheckpoint(folder), directory_);
+}
+
+}  // namespace tablecue

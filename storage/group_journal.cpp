@@ -1,0 +1,108 @@
+#include "storage/group_journal.h"
+
+#include "rules/check.h"
+#include "storage/keys.h"
+
+namespace tablecue {
+namespace {
+
+// A power cut leaves the high-water mark at most this far behind.
+constexpr auto high_water_sync_interval = std::chrono::seconds(1);
+
+}  // namespace
+
+GroupJournal::GroupJournal(Database& database, const Clock& clock)
+    : database_(database), clock_(clock), last_sequence_(database.mark().sequence.value), thread_([this] {
+        try {
+          run();
+        } catch (const std::exception& error) {
+          fail_process(error.what());
+        }
+      }) {}
+
+GroupJournal::~GroupJournal() { close(); }
+
+void GroupJournal::submit(Batch batch, std::function<void()> on_durable) {
+  std::unique_lock lock(mutex_);
+  const bool was_empty = waiting_.empty();
+  for (const auto& [key, value] : batch.writes) {
+    if (!keys::is_read_back(key)) continue;
+    unsynced_.insert_or_assign(key, Unsynced{waiting_number_, value});
+    waiting_.is_read_back = true;
+  }
+  if (!batch.writes.empty()) waiting_.batches.push_back(std::move(batch));
+  if (on_durable) waiting_.callbacks.push_back(std::move(on_durable));
+  lock.unlock();
+  if (was_empty) has_work_.notify_one();
+}
+
+std::optional<std::string> GroupJournal::get_latest(const std::string& key) const {
+  TC_CHECK(keys::is_read_back(key));
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = unsynced_.find(key); found != unsynced_.end()) return found->second.value;
+  }
+  return database_.get(key);
+}
+
+void GroupJournal::close() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+  }
+  has_work_.notify_one();
+  thread_.join();
+}
+
+void GroupJournal::run() {
+  using Steady = std::chrono::steady_clock;
+  std::optional<Steady::time_point> high_water_due;
+  Group group;
+  while (true) {
+    std::unique_lock lock(mutex_);
+    const auto is_wanted = [&] { return closing_ || !waiting_.empty(); };
+    if (high_water_due) {
+      has_work_.wait_until(lock, *high_water_due, is_wanted);
+    } else {
+      has_work_.wait(lock, is_wanted);
+    }
+    if (closing_ && waiting_.empty()) break;
+    std::swap(group, waiting_);
+    const std::uint64_t number = waiting_number_++;
+    lock.unlock();
+
+    if (!group.batches.empty()) {
+      write(group.batches);
+      if (!high_water_due) high_water_due = Steady::now() + high_water_sync_interval;
+    }
+    for (const auto& callback : group.callbacks) callback();
+    if (std::exchange(group.is_read_back, false)) forget_unsynced(group, number);
+    group.batches.clear();
+    group.callbacks.clear();
+
+    if (high_water_due && Steady::now() >= *high_water_due) {
+      database_.sync_high_water();
+      high_water_due.reset();
+    }
+  }
+  write({});  // The next start resumes its timers from this reading of the clocks.
+  database_.sync_high_water();
+  database_.flush();
+}
+
+void GroupJournal::write(std::span<const Batch> batches) {
+  database_.write(batches, Sequence{last_sequence_}, clock_.now());
+}
+
+void GroupJournal::forget_unsynced(const Group& group, std::uint64_t number) {
+  const std::lock_guard lock(mutex_);
+  for (const Batch& batch : group.batches) {
+    for (const Batch::Write& written : batch.writes) {
+      const auto found = unsynced_.find(written.key);
+      if (found != unsynced_.end() && found->second.group == number) unsynced_.erase(found);
+    }
+  }
+}
+
+}  // namespace tablecue

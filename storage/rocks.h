@@ -1,0 +1,34 @@
+#pragma once
+
+// What the files that talk to RocksDB share. No other folder includes this.
+
+#include <filesystem>
+#include <memory>
+
+#include <rocksdb/db.h>
+
+#include "storage/journal.h"
+#include "storage/records.h"
+
+namespace tablecue {
+
+// `env` is null for the real file system.
+rocksdb::Options database_options(rocksdb::Env* env);
+
+StorageError damage(const std::filesystem::path& directory, std::string_view cause);
+
+// Throws a StorageError that tells damage from a disk that fails or is full.
+void require_ok(const rocksdb::Status& status, const std::filesystem::path& directory);
+
+// How far the journal has come, by two counts that differ if a write in the middle is lost.
+struct JournalTally {
+  JournalMark mark{};
+  std::uint64_t writes_present{};
+};
+
+JournalTally read_tally(rocksdb::DB& db, const std::filesystem::path& directory);
+
+// Adds the journal's own keys to one more write.
+void add_mark(rocksdb::WriteBatch& batch, const JournalMark& mark);
+
+}  // namespace tablecue

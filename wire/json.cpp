@@ -1,0 +1,153 @@
+#include "wire/json.h"
+
+#include <array>
+
+#include <boost/json/serialize.hpp>
+
+#include "rules/text.h"
+#include "wire/run_document.h"
+
+namespace tablecue {
+namespace {
+
+namespace json = boost::json;
+
+json::value plain(const std::string& text) { return json::string_view(text); }
+json::value plain(std::int64_t number) { return number; }
+json::value plain(WallTime time) { return plain(format_time(time)); }
+json::value plain(Moment moment) { return plain(moment.wall); }
+
+template <class Tag, class Value>
+json::value plain(const Strong<Tag, Value>& strong) {
+  return plain(strong.value);
+}
+
+template <class T>
+json::value plain(const std::optional<T>& value) {
+  return value ? plain(*value) : nullptr;
+}
+
+template <class T>
+json::value plain(const std::map<std::string, T>& items) {
+  json::object object;
+  for (const auto& [key, item] : items) object[key] = plain(item);
+  return object;
+}
+
+template <class T>
+json::value plain(const std::vector<T>& items) {
+  json::array array;
+  for (const T& item : items) array.push_back(plain(item));
+  return array;
+}
+
+json::value null_if_empty(const std::string& text) { return text.empty() ? nullptr : plain(text); }
+
+json::object document_of(const Run& run) {
+  json::object tables;
+  for (const auto& [table, range] : run.tables) {
+    json::object& entry = tables[table.value].emplace_object();
+    entry["from_version"] = range.numbered() ? plain(range.from.version) : nullptr;
+    entry["version"] = range.numbered() ? plain(range.to.version) : nullptr;
+    entry["updated"] = range.updated;
+    entry["from_id"] = null_if_empty(range.from.id);
+    entry["id"] = null_if_empty(range.to.id);
+    entry["commit_timestamp"] = plain(range.commit_timestamp);
+  }
+  json::object document;
+  document["key"] = plain(run.key);
+  document["job"] = run.job;
+  document["attempt"] = run.attempt;
+  document["cause"] = name_of(run.cause);
+  document["updated_tables"] = plain(run.updated_tables());
+  document["tables"] = std::move(tables);
+  document["partition"] = plain(run.partition);
+  document["revision"] = run.revision;
+  document["window"] = nullptr;
+  document["parameters"] = plain(run.parameters);
+  return document;
+}
+
+}  // namespace
+
+std::string run_document(const Run& run) { return json::serialize(document_of(run)); }
+
+json::object to_json(const Run& run, Moment now) {
+  json::object object = document_of(run);
+  object["state"] = name_of(run.state);
+  object["message"] = null_if_empty(valid_utf8(run.message));
+  object["exit_code"] = plain(run.exit_code);
+  object["created_at"] = plain(run.created_at);
+  object["started_at"] = plain(run.started_at);
+  object["ended_at"] = plain(run.ended_at);
+  object["retry_at"] = run.retry_at ? plain(now.wall_at(*run.retry_at)) : nullptr;
+  object["cancel_requested"] = run.cancel_requested;
+  object["resolved"] = run.resolved;
+  object["covered_by"] = plain(run.covered_by);
+  return object;
+}
+
+json::object to_json(const JobStatus& job) {
+  json::object object;
+  object["name"] = job.name;
+  object["state"] = name_of(job.state);
+  object["why"] = job.why;
+  object["waiting_for"] = plain(job.waiting_for);
+  object["due_at"] = plain(job.due_at);
+  object["paused"] = job.paused;
+  object["tables"] = plain(job.tables);
+  object["pending_tables"] = plain(job.pending_tables);
+  object["unfinished_runs"] = plain(job.unfinished_runs);
+  object["blocked_by"] = plain(job.blocked_by);
+  return object;
+}
+
+json::object to_json(const TableStatus& table) {
+  const Position& position = table.view.position;
+  json::object object;
+  object["name"] = plain(table.name);
+  object["state"] = name_of(table.view.health);
+  object["version"] = plain(position.version);
+  object["id"] = null_if_empty(position.id);
+  object["commit_timestamp"] = plain(table.view.commit_timestamp);
+  object["life"] = position.life.value;
+  object["table_id"] = null_if_empty(table.table_id);
+  object["declared"] = table.declared;
+  object["warnings"] = plain(table.warnings);
+  return object;
+}
+
+json::object to_json(const Alert& alert) {
+  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed", "run_unknown"};
+  json::object object;
+  object["id"] = fmt::format("alert-{}", alert.number);
+  object["event"] = events.at(static_cast<std::size_t>(alert.kind));
+  object["job"] = alert.job;
+  object["table"] = plain(alert.table);
+  object["run"] = plain(alert.run);
+  object["message"] = valid_utf8(alert.message);
+  object["raised_at"] = plain(alert.raised);
+  return object;
+}
+
+json::object to_json(const CommitEntry& entry) {
+  const Commit& commit = entry.logged.commit;
+  json::object object;
+  object["table"] = plain(entry.table);
+  object["event"] = name_of(commit.event);
+  object["version"] = plain(commit.version);
+  object["id"] = null_if_empty(valid_utf8(commit.id));
+  object["data_change"] = commit.data_change && entry.logged.verdict != Verdict::event;
+  object["operation"] = null_if_empty(commit.operation);
+  object["timestamp"] = plain(commit.timestamp);
+  object["partitions"] = plain(commit.partitions);
+  object["table_id"] = null_if_empty(commit.table_id);
+  object["life"] = entry.logged.life.value;
+  object["source"] = entry.source;
+  object["received_at"] = plain(entry.received_at);
+  object["runs"] = plain(entry.runs);
+  object["why"] = null_if_empty(entry.why);
+  return object;
+}
+
+}  // namespace tablecue

@@ -1,0 +1,22 @@
+#pragma once
+
+// The JSON of the API's resources. Programs rely on these fields: add, but never rename or remove.
+
+#include <boost/json/object.hpp>
+#include <boost/json/value.hpp>
+
+#include "rules/job.h"
+#include "rules/status.h"
+#include "rules/table.h"
+
+namespace tablecue {
+
+// The run document plus state and times.
+boost::json::object to_json(const Run& run, Moment now);
+
+boost::json::object to_json(const JobStatus& job);
+boost::json::object to_json(const TableStatus& table);
+boost::json::object to_json(const Alert& alert);
+boost::json::object to_json(const CommitEntry& entry);
+
+}  // namespace tablecue
