@@ -15,6 +15,7 @@
 #include "app/wait.h"
 #include "http/server.h"
 #include "launch/attempt_files.h"
+#include "launch/descriptor_shares.h"
 #include "launch/make_launcher.h"
 #include "storage/backup.h"
 #include "storage/group_journal.h"
@@ -28,10 +29,6 @@ constexpr Duration disk_check_interval = std::chrono::milliseconds(100);
 
 Config without_tables_and_jobs(const Config& config) {
   return {.listen = config.listen, .data_dir = config.data_dir, .instance = config.instance, .limits = config.limits};
-}
-
-std::string summary_of(const Config& config) {
-  return fmt::format("{} table(s) and {} job(s)", config.tables.size(), config.jobs.size());
 }
 
 class Daemon final : public Host {
@@ -163,7 +160,7 @@ class Daemon final : public Host {
   Context context_{journal_, clock_, fixed_.instance, database_.secret()};
   std::unique_ptr<Launcher> launcher_;
   std::unique_ptr<StoppableRuntime> runtime_{make_caf_runtime()};
-  Scheduler scheduler_{context_, *runtime_, *launcher_, fixed_.limits};
+  Scheduler scheduler_{context_, *runtime_, *launcher_, affordable(fixed_.limits)};
   Services services_{scheduler_, database_, clock_, *this};
   std::optional<Janitor> janitor_;
   boost::asio::thread_pool background_{background_threads};
@@ -177,6 +174,17 @@ class Daemon final : public Host {
 };
 
 }  // namespace
+
+Limits affordable(Limits limits) {
+  limits.max_running_commands = affordable_commands(limits.max_running_commands);
+  return limits;
+}
+
+std::string summary_of(const Config& config) {
+  const std::size_t tables = config.tables.size();
+  const std::size_t jobs = config.jobs.size();
+  return fmt::format("{} table{} and {} job{}", tables, tables == 1 ? "" : "s", jobs, jobs == 1 ? "" : "s");
+}
 
 void serve(const ConfigSource& source, rocksdb::Env* env) {
   const DaemonProcess process;

@@ -19,4 +19,7 @@ struct ConfigSource {
 // `env` stands in for the database's file system, in tests.
 void serve(const ConfigSource& source, rocksdb::Env* env = nullptr);
 
+// Such as "3 tables and 1 job".
+std::string summary_of(const Config& config);
+
 }  // namespace tablecue

@@ -9,6 +9,7 @@
 #include "app/daemon.h"
 #include "rules/text.h"
 #include "storage/backup.h"
+#include "storage/repair.h"
 
 namespace tablecue {
 namespace {
@@ -42,6 +43,23 @@ struct Arguments {
   }
 };
 
+void print_repair(const std::string& data_dir, const std::string& copy) {
+  const auto findings = repair(data_dir, copy);
+  if (!findings) {
+    fmt::print("{} is healthy, so no copy was made.\n", data_dir);
+    return;
+  }
+  fmt::print("repaired {} into {}. The original is unchanged.\n\n", data_dir, copy);
+  for (const std::string& finding : *findings) fmt::print("- {}\n", finding);
+  fmt::print(
+      "\nNext:\n"
+      "1. Move the original aside and the copy into its place, or point data_dir at the copy.\n"
+      "2. Start tablecue. Every job is paused, and unfinished runs are unknown.\n"
+      "3. Have senders resend what may be lost. Repeats are harmless.\n"
+      "4. Check what each job really ran: a run that was lost can start again. Settle unknown runs with\n"
+      "   `tablecue resolve` or `tablecue retry`, then `tablecue resume` each job.\n");
+}
+
 void add_local_commands(CLI::App& app, Arguments& given) {
   const auto add = [&](const char* name, const char* description, std::function<void()> run) {
     CLI::App* const command = app.add_subcommand(name, description)->group("On this machine")->callback(std::move(run));
@@ -50,10 +68,8 @@ void add_local_commands(CLI::App& app, Arguments& given) {
     return command;
   };
   add("serve", "Run the daemon", [&] { serve(given.config_source()); });
-  add("check", "Check a configuration, and list all its mistakes", [&] {
-    const Config config = given.config();
-    fmt::print("{} is valid: {} table(s) and {} job(s)\n", given.config_file, config.tables.size(), config.jobs.size());
-  });
+  add("check", "Check a configuration, and list all its mistakes",
+      [&] { fmt::print("{} is valid: {}\n", given.config_file, summary_of(given.config())); });
   add("restore", "Make the configuration's data directory out of a backup",
       [&] {
         const std::string data_dir = given.config().data_dir;
@@ -65,6 +81,10 @@ void add_local_commands(CLI::App& app, Arguments& given) {
       })
       ->add_option("directory", given.subject, "The backup")
       ->required();
+  add("repair", "Salvage a damaged data directory into a copy, and say what was lost", [&] {
+    const std::string data_dir = given.config().data_dir;
+    print_repair(data_dir, given.subject.empty() ? data_dir + ".repaired" : given.subject);
+  })->add_option("--into", given.subject, "Where the copy goes; by default DATA_DIR.repaired");
 }
 
 void add_client_options(CLI::App& command, client::Options& options) {
@@ -104,7 +124,8 @@ void add_client_commands(CLI::App& app, Arguments& given) {
   })->add_option("job", given.subject, "Only this one");
   CLI::App* const runs = add("runs", "List runs, newest first", [&] { client::show_runs(options, given.run_query); });
   runs->add_option("job,--job", given.run_query.job, "Only this job's");
-  runs->add_option("--state", given.run_query.state, "Only those in this state");
+  runs->add_option("--state", given.run_query.state, "Only those in this state")
+      ->check(CLI::IsMember({"queued", "running", "succeeded", "failed", "cancelled", "unknown"}, CLI::ignore_case));
   runs->add_option("--limit", given.run_query.limit, "How many")
       ->check(CLI::Range(1, 1'000'000))
       ->capture_default_str();

@@ -48,13 +48,15 @@ std::string request(const Options& options, const std::string& method, const std
   throw std::runtime_error(fmt::format("{} answered {}: {}", base, reply.status, quote(reply.body)));
 }
 
+// A reply without `known_field` comes from some other server, whose 200 must not pass for success.
 json::object call(const Options& options, const std::string& method, const std::string& path,
-                  const json::object& body = {}) {
+                  std::string_view known_field, const json::object& body = {}) {
   const std::string text = request(options, method, path, body);
   std::error_code error;
   json::value reply = json::parse(text, error);
-  if (!reply.is_object())
+  if (!reply.is_object() || !reply.as_object().contains(known_field)) {
     throw std::runtime_error(fmt::format("{} is not tablecue: it answered {}", options.url, quote(text)));
+  }
   return std::move(reply.as_object());
 }
 
@@ -66,7 +68,8 @@ json::object list(const Options& options, const std::string& name, const std::st
     const std::size_t wanted = std::min(page_size, limit - items.size());
     json::object page = call(options, "GET",
                              fmt::format("/v1/{}{}limit={}&page_token={}", name, query, wanted,
-                                         token.is_null() ? "" : token.as_string().c_str()));
+                                         token.is_null() ? "" : token.as_string().c_str()),
+                             name);
     for (json::value& item : page.at(name).as_array()) items.push_back(std::move(item));
     token = page.at("next_page_token");
   } while (!token.is_null() && items.size() < limit);
@@ -116,8 +119,9 @@ bool printed_as_json(const Options& options, const json::object& reply) {
 
 void show_named(const Options& options, const std::string& kind, const std::string& name, Row heading,
                 std::initializer_list<std::string_view> fields) {
-  const json::object reply = name.empty() ? list(options, kind, "?", everything)
-                                          : call(options, "GET", fmt::format("/v1/{}/{}", kind, percent_encode(name)));
+  const json::object reply = name.empty()
+                                 ? list(options, kind, "?", everything)
+                                 : call(options, "GET", fmt::format("/v1/{}/{}", kind, percent_encode(name)), "state");
   if (printed_as_json(options, reply)) return;
   print_fields(name.empty() ? reply.at(kind).as_array() : json::array(1, reply), std::move(heading), fields);
 }
@@ -154,7 +158,7 @@ void notify(const Options& options, const Notification& notification) {
     if (!value.empty()) commit[field] = value;
   }
   if (notification.no_data_change) commit["data_change"] = false;
-  const json::object reply = call(options, "POST", "/v1/commits", commit);
+  const json::object reply = call(options, "POST", "/v1/commits", "accepted", commit);
   if (printed_as_json(options, reply)) return;
   fmt::print("{}\n", reply.at("duplicates") != 0  ? "duplicate"
                      : reply.at("unwatched") != 0 ? "accepted, but the table is not in the configuration"
@@ -180,8 +184,8 @@ void show_runs(const Options& options, const RunQuery& query) {
     const std::string work = describe_work(run);
     run.as_object()["work"] = work;
   }
-  print_fields(runs, {"KEY", "JOB", "STATE", "ATTEMPT", "CREATED", "WORK"},
-               {"key", "job", "state", "attempt", "created_at", "work"});
+  print_fields(runs, {"KEY", "JOB", "STATE", "ATTEMPT", "CREATED", "WORK", "MESSAGE"},
+               {"key", "job", "state", "attempt", "created_at", "work", "message"});
 }
 
 void show_log(const Options& options, const std::string& key, std::optional<unsigned> attempt) {
@@ -195,12 +199,12 @@ void show_log(const Options& options, const std::string& key, std::optional<unsi
 void force_run(const Options& options, const std::string& job, bool full, const std::optional<std::string>& token) {
   json::object body{{"full", full}};
   if (token) body["token"] = *token;
-  const json::object reply = call(options, "POST", fmt::format("/v1/jobs/{}/runs", percent_encode(job)), body);
+  const json::object reply = call(options, "POST", fmt::format("/v1/jobs/{}/runs", percent_encode(job)), "runs", body);
   if (!printed_as_json(options, reply)) std::ranges::for_each(reply.at("runs").as_array(), print_run);
 }
 
 void change_job(const Options& options, const std::string& job, const std::string& action) {
-  const json::object reply = call(options, "POST", fmt::format("/v1/jobs/{}/{}", percent_encode(job), action));
+  const json::object reply = call(options, "POST", fmt::format("/v1/jobs/{}/{}", percent_encode(job), action), "why");
   if (printed_as_json(options, reply)) return;
   fmt::print("{}: {}. {}\n", cell(reply.at("name")), cell(reply.at("state")), cell(reply.at("why")));
 }
@@ -208,18 +212,19 @@ void change_job(const Options& options, const std::string& job, const std::strin
 void change_run(const Options& options, const std::string& key, const std::string& action, const std::string& state) {
   json::object body;
   if (!state.empty()) body["state"] = state;
-  const json::object reply = call(options, "POST", fmt::format("/v1/runs/{}/{}", percent_encode(key), action), body);
+  const json::object reply =
+      call(options, "POST", fmt::format("/v1/runs/{}/{}", percent_encode(key), action), "key", body);
   if (!printed_as_json(options, reply)) print_run(reply);
 }
 
 void reload(const Options& options) {
-  const json::object reply = call(options, "POST", "/v1/reload");
+  const json::object reply = call(options, "POST", "/v1/reload", "message");
   if (!printed_as_json(options, reply)) fmt::print("{}\n", cell(reply.at("message")));
 }
 
 void back_up(const Options& options, const std::string& folder) {
   const json::object reply =
-      call(options, "POST", "/v1/backup", {{"directory", std::filesystem::absolute(folder).string()}});
+      call(options, "POST", "/v1/backup", "directory", {{"directory", std::filesystem::absolute(folder).string()}});
   if (!printed_as_json(options, reply)) fmt::print("backed up to {}\n", cell(reply.at("directory")));
 }
 
