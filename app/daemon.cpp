@@ -31,6 +31,11 @@ Config without_tables_and_jobs(const Config& config) {
   return {.listen = config.listen, .data_dir = config.data_dir, .instance = config.instance, .limits = config.limits};
 }
 
+Limits affordable(Limits limits) {
+  limits.max_running_commands = affordable_commands(limits.max_running_commands);
+  return limits;
+}
+
 class Daemon final : public Host {
  public:
   Daemon(const ConfigSource& source, const Config& config, rocksdb::Env* env)
@@ -174,11 +179,6 @@ class Daemon final : public Host {
 };
 
 }  // namespace
-
-Limits affordable(Limits limits) {
-  limits.max_running_commands = affordable_commands(limits.max_running_commands);
-  return limits;
-}
 
 std::string summary_of(const Config& config) {
   const std::size_t tables = config.tables.size();

@@ -10,6 +10,7 @@
 
 #include "launch/attempt_files.h"
 #include "launch/command_target.h"
+#include "launch/descriptor_shares.h"
 #include "launch/http_target.h"
 #include "rules/check.h"
 
@@ -76,7 +77,7 @@ class ThreadLauncher final : public Launcher {
   ShimSpawner shims_;
   EventLoop loop_;
   HttpClient client_{loop_};
-  RequestTurns turns_{loop_};
+  RequestTurns turns_{loop_, affordable_requests(max_requests_in_all)};
   std::map<AttemptId, std::unique_ptr<Follower>> followers_;
   std::thread thread_;
 };

@@ -34,7 +34,7 @@ void RequestTurns::grant_soon() {
 }
 
 RequestTurns::Origin* RequestTurns::next_origin() {
-  if (in_flight_ >= max_requests_in_all) return nullptr;
+  if (in_flight_ >= most_in_all_) return nullptr;
   const auto rank = [](const Origin& origin) { return std::pair(origin.in_flight, origin.waiting.begin()->first); };
   Origin* best = nullptr;
   for (auto& [name, origin] : origins_) {
