@@ -159,6 +159,9 @@ class CommandFollower final : public Follower {
     siginfo_t status{};
     waitid(P_PIDFD, shim_.get(), &status, WEXITED | WNOHANG);  // An adopted shim has another parent.
     const bool exited = status.si_code == CLD_EXITED;
+    if (status.si_code == CLD_KILLED || status.si_code == CLD_DUMPED) {
+      spdlog::warn("run {}: its shim was killed by signal {}", attempt_.id.key, status.si_status);
+    }
     shim_end_ = {exited && is_shortage(status.si_status),
                  fmt::format("{} ended before its claim: {}", shims_.settings().shim_path,
                              exited ? std::strerror(status.si_status) : strsignal(status.si_status))};
