@@ -21,8 +21,11 @@ namespace fs = std::filesystem;
 // files and sections never matters.
 class Loader {
  public:
-  Loader(const fs::path& file, const TextMap& overrides)
-      : file_(file), main_(mistakes_.add_file(file.native())), variables_(tree_, mistakes_, overrides) {}
+  Loader(const fs::path& file, const TextMap& overrides, Includes includes)
+      : file_(file),
+        includes_(includes),
+        main_(mistakes_.add_file(file.native())),
+        variables_(tree_, mistakes_, overrides) {}
 
   Config load(std::optional<std::string> text) {
     if (!mistakes_.attempt([&] { read_main_file(std::move(text)); }) || has_unread_file_) mistakes_.stop_if_any();
@@ -114,6 +117,7 @@ class Loader {
   }
 
   void read_includes(const Value& patterns) {
+    if (includes_ == Includes::refuse) patterns.refuse("is not allowed here");
     if (patterns.node.kind == Node::Kind::text) {
       include(patterns);
     } else {
@@ -160,6 +164,7 @@ class Loader {
   }
 
   fs::path file_;
+  Includes includes_;
   fs::path folder_;
   Mistakes mistakes_;
   Place main_;
@@ -179,11 +184,12 @@ class Loader {
 }  // namespace config
 
 Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides) {
-  return config::Loader(file, variable_overrides).load(std::nullopt);
+  return config::Loader(file, variable_overrides, Includes::read).load(std::nullopt);
 }
 
-Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides) {
-  return config::Loader(file, variable_overrides).load(std::move(text));
+Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides,
+                        Includes includes) {
+  return config::Loader(file, variable_overrides, includes).load(std::move(text));
 }
 
 }  // namespace tablecue

@@ -21,7 +21,11 @@ class ConfigError : public std::runtime_error {
 // Throws ConfigError.
 Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides);
 
+// With `refuse`, the text can lead to no file.
+enum class Includes { read, refuse };
+
 // The same, as if `file` held `text`.
-Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides);
+Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides,
+                        Includes includes = Includes::read);
 
 }  // namespace tablecue
