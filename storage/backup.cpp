@@ -9,46 +9,32 @@ namespace fs = std::filesystem;
 
 const std::string restored_message = "the data directory was restored from a backup";
 
-// Checks the copy, and only then gives it the FORMAT file that lets it be opened.
-JournalMark seal(DataDirectory& copy, const JournalMark& at_least) {
-  const HighWater high_water(copy.high_water());
-  high_water.write(at_least);
-  const JournalMark mark = verify_database(copy, nullptr);
-  high_water.write(mark);
-  high_water.sync();
-  copy.set_distrust(restored_message);
-  copy.finish_creation();
-  return mark;
-}
-
 }  // namespace
 
 void back_up(const DataDirectory& directory, const Database& database, const fs::path& folder) {
-  const fs::path snapshot = directory.path() / "backup.tmp";
-  make_copy(folder, [&](DataDirectory& copy) {
+  const fs::path scratch = directory.backup_scratch();
+  make_copy(directory, folder, [&](DataDirectory& copy) {
     // A read that meets the journal's write may be torn. The mark then only loses its use as a check.
     const JournalMark at_least = read_high_water(directory.high_water()).value_or(JournalMark{});
-    fs::remove_all(snapshot);
     try {
-      database.checkpoint(snapshot);
-      copy_folder_durably(snapshot, copy.database());
+      create_folder_durably(scratch);
+      database.checkpoint(scratch / "db");
+      copy_folder_durably(scratch / "db", copy.database());
     } catch (...) {
-      fs::remove_all(snapshot);
+      fs::remove_all(scratch);
       throw;
     }
-    fs::remove_all(snapshot);
-    seal(copy, at_least);
+    fs::remove_all(scratch);
+    seal_copy(copy, at_least, restored_message);
   });
 }
 
 JournalMark restore(const fs::path& backup, const fs::path& data_dir) {
-  if (!DataDirectory::exists(backup))
-    throw StorageError(fmt::format("{} is not a backup of tablecue", backup.string()));
-  const DataDirectory source(backup);
-  JournalMark mark = verify_database(source, nullptr);
-  make_copy(data_dir, [&](DataDirectory& copy) {
+  const DataDirectory source(backup, DataDirectory::Use::read);
+  JournalMark mark = verify_database(source);
+  make_copy(source, data_dir, [&](DataDirectory& copy) {
     copy_folder_durably(source.database(), copy.database());
-    mark = seal(copy, mark);
+    mark = seal_copy(copy, mark, restored_message);
   });
   return mark;
 }

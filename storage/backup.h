@@ -13,7 +13,7 @@ namespace tablecue {
 // original, and is read back before this returns.
 void back_up(const DataDirectory& directory, const Database& database, const std::filesystem::path& folder);
 
-// `data_dir` must be missing or empty. Returns the last write that the backup holds.
+// Only reads `backup`. `data_dir` must be missing or empty. Returns the last write that the backup holds.
 JournalMark restore(const std::filesystem::path& backup, const std::filesystem::path& data_dir);
 
 }  // namespace tablecue

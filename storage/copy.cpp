@@ -1,8 +1,9 @@
 #include "storage/copy.h"
 
+#include <algorithm>
 #include <vector>
 
-#include "storage/journal.h"
+#include "storage/database.h"
 
 namespace tablecue {
 namespace {
@@ -19,22 +20,47 @@ std::vector<fs::path> contents_of(const fs::path& folder) {
   return contents;
 }
 
+bool lies_within(const fs::path& path, const fs::path& folder) {
+  const fs::path outer = fs::canonical(folder);
+  const fs::path inner = fs::weakly_canonical(fs::absolute(path));
+  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
+}
+
 }  // namespace
 
-void make_copy(const fs::path& folder, const std::function<void(DataDirectory&)>& fill) try {
+void make_copy(const DataDirectory& source, const fs::path& folder,
+               const std::function<void(DataDirectory&)>& fill) try {
+  if (lies_within(folder, source.path())) {
+    throw StorageError(fmt::format("{} lies within {}, which is to be copied. Name a folder outside it.",
+                                   folder.string(), source.path().string()));
+  }
   if (!contents_of(folder).empty()) {
     throw StorageError(fmt::format(
         "{} is not empty, and nothing is ever overwritten. Move it aside, or name another folder.", folder.string()));
   }
-  DataDirectory copy(folder);
+  DataDirectory copy(folder, DataDirectory::Use::fill);
   try {
     fill(copy);
   } catch (...) {
-    for (const fs::path& made : contents_of(folder)) fs::remove_all(made);
+    // The FORMAT file goes last, so that what a crash leaves here is still known as an unfinished copy.
+    std::vector<fs::path> made = contents_of(folder);
+    std::ranges::partition(made, [](const fs::path& path) { return path.stem() != "FORMAT"; });
+    for (const fs::path& path : made) fs::remove_all(path);
     throw;
   }
 } catch (const fs::filesystem_error& error) {
   throw StorageError(error.what());
+}
+
+JournalMark seal_copy(DataDirectory& copy, const JournalMark& at_least, const std::string& distrust) {
+  const HighWater high_water(copy.high_water());
+  high_water.write(at_least);
+  const JournalMark mark = verify_database(copy);
+  high_water.write(mark);
+  high_water.sync();
+  copy.set_distrust(distrust);
+  copy.finish_creation();
+  return mark;
 }
 
 void copy_folder_durably(const fs::path& from, const fs::path& to) {

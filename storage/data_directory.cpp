@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "rules/text.h"
 #include "storage/journal.h"
 
 namespace tablecue {
@@ -14,11 +13,14 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view format_file = "FORMAT";
-constexpr std::string_view unfinished_format_file = "FORMAT.new";
+// The names that it has until the directory is whole.
+constexpr std::string_view first_start_file = "FORMAT.new";
+constexpr std::string_view copy_file = "FORMAT.copy";
 constexpr std::string_view distrust_file = "RESTORED";
 constexpr std::string_view format_label = "tablecue data format ";
 
-void check_format(const fs::path& path, std::string_view text) {
+// Returns whether the text names the format of this program.
+bool check_format(const fs::path& path, std::string_view text) {
   int format = 0;
   if (text.starts_with(format_label)) {
     std::from_chars(text.data() + format_label.size(), text.data() + text.size(), format);
@@ -29,10 +31,7 @@ void check_format(const fs::path& path, std::string_view text) {
         "it. Nothing was changed.",
         path.string(), format, data_format));
   }
-  if (format != data_format) {
-    throw StorageError(fmt::format("{} holds {}, which names no format. Copy that file from a backup.",
-                                   (path / format_file).string(), quote(trimmed(text))));
-  }
+  return format == data_format;
 }
 
 fs::path folder_path(const fs::path& path) {
@@ -42,40 +41,51 @@ fs::path folder_path(const fs::path& path) {
 
 }  // namespace
 
-DataDirectory::DataDirectory(const fs::path& path) : path_(folder_path(path)) {
-  create_folder_durably(path_);
+DataDirectory::DataDirectory(const fs::path& path, Use use) : path_(folder_path(path)) {
+  const bool writes = use == Use::serve || use == Use::fill;
+  const auto refusal = [&](std::string_view reason) { return StorageError(path_.string().append(" ").append(reason)); };
+  if (writes) create_folder_durably(path_);
+  if (!fs::is_directory(path_))
+    throw refusal("is not a data directory or backup of tablecue: there is no such folder.");
   // The lock is on the folder itself, so there is no lock file for anybody to tidy away.
   lock_.emplace(path_, O_RDONLY | O_DIRECTORY);
-  if (flock(lock_->get(), LOCK_EX | LOCK_NB) != 0) {
-    throw StorageError(fmt::format(
-        "the data directory {} is in use by another tablecue. Stop that one, or give this one its own data_dir.",
-        path_.string()));
+  if (flock(lock_->get(), (writes ? LOCK_EX : LOCK_SH) | LOCK_NB) != 0) {
+    throw StorageError(fmt::format("the data directory {} is in use by another tablecue. Stop that one{}.",
+                                   path_.string(), writes ? ", or give this one its own data_dir" : " first"));
   }
-  if (const auto format = read_small_file(path_ / format_file)) {
-    check_format(path_, *format);
-    return;
+  // To start afresh here would pass for a restore that worked, and run again all that the backup remembers.
+  if (fs::exists(path_ / copy_file)) {
+    throw refusal("holds a backup, restore or repair that was cut short. Delete the folder, and run that again.");
   }
-  if (fs::exists(path_ / unfinished_format_file)) {
-    fs::remove_all(database());
-    fs::remove(high_water());
-    set_distrust(std::nullopt);
-  } else if (fs::exists(database()) || fs::exists(high_water())) {
-    throw StorageError(fmt::format(
-        "{} has a database but no {} file. If it is a data directory, copy that file from a backup; if not, choose "
-        "another data_dir.",
-        path_.string(), format_file));
+  const auto format = read_small_file(path_ / format_file);
+  has_format_ = format && check_format(path_, *format);
+  const bool was_made =
+      format || (!fs::exists(path_ / first_start_file) && (fs::exists(database()) || fs::exists(high_water())));
+  if (!was_made) {
+    if (!writes) throw refusal("is not a data directory or backup of tablecue.");
+    begin_creation(use == Use::fill ? copy_file : first_start_file);
+  } else if (use == Use::fill) {
+    throw refusal("is not empty, and nothing is ever overwritten.");
+  } else if (!has_format_ && use != Use::salvage) {
+    throw refusal(
+        "has no readable FORMAT file. If it is a data directory, copy that file from a backup, or run `tablecue "
+        "repair`, which works on a copy; if not, name another folder.");
   }
-  write_durably(path_ / unfinished_format_file, fmt::format("{}{}\n", format_label, data_format));
-  is_new_ = true;
 }
 
-bool DataDirectory::exists(const fs::path& path) { return fs::exists(path / format_file); }
+void DataDirectory::begin_creation(std::string_view marker) {
+  fs::remove_all(database());
+  fs::remove(high_water());
+  unfinished_format_ = path_ / marker;
+  write_durably(unfinished_format_, fmt::format("{}{}\n", format_label, data_format));
+}
 
 void DataDirectory::finish_creation() {
   sync_path(path_);
-  fs::rename(path_ / unfinished_format_file, path_ / format_file);
+  fs::rename(unfinished_format_, path_ / format_file);
   sync_path(path_);
-  is_new_ = false;
+  unfinished_format_.clear();
+  has_format_ = true;
 }
 
 std::optional<std::string> DataDirectory::distrust() const { return read_small_file(path_ / distrust_file); }

@@ -1,22 +1,15 @@
 #include "storage/database.h"
 
-#include <openssl/rand.h>
+#include <algorithm>
+
+#include <rocksdb/sst_file_reader.h>
 #include <rocksdb/utilities/checkpoint.h>
 
 #include "rules/check.h"
-#include "storage/keys.h"
 #include "storage/rocks.h"
 
 namespace tablecue {
 namespace {
-
-constexpr std::string_view secret_name = "secret";
-
-std::string random_secret() {
-  std::string secret(32, '\0');
-  TC_CHECK(RAND_bytes(reinterpret_cast<unsigned char*>(secret.data()), static_cast<int>(secret.size())) == 1);
-  return secret;
-}
 
 // The first string after all that start with `prefix`. A prefix starts with a letter, so there is one.
 std::string successor(std::string prefix) {
@@ -68,27 +61,64 @@ class RocksIterator final : public KeyIterator {
   std::unique_ptr<rocksdb::Iterator> at_;
 };
 
-}  // namespace
+std::vector<rocksdb::LiveFileMetaData> table_files(rocksdb::DB& db) {
+  std::vector<rocksdb::LiveFileMetaData> files;
+  db.GetLiveFilesMetaData(&files);
+  return files;
+}
+
+std::uint64_t table_bytes(rocksdb::DB& db) {
+  std::uint64_t bytes = 0;
+  for (const auto& file : table_files(db)) bytes += file.size;
+  return bytes;
+}
+
+void check_table_files(rocksdb::DB& db, const std::filesystem::path& directory, const std::stop_token& stop = {}) {
+  const rocksdb::Options options = db.GetOptions();
+  for (const auto& file : table_files(db)) {
+    if (stop.stop_requested()) return;
+    rocksdb::SstFileReader reader(options);
+    rocksdb::Status status = reader.Open(file.directory + "/" + file.relative_filename);
+    if (status.ok()) status = reader.VerifyChecksum();
+    if (status.ok()) continue;
+    // A compaction may have replaced the file meanwhile, and has then checked it.
+    const auto is_same = [&](const auto& live) { return live.file_number == file.file_number; };
+    if (std::ranges::any_of(table_files(db), is_same)) require_ok(status, directory);
+  }
+}
 
 // Read-only, because an ordinary open replaces the log with what it could read of it.
-JournalMark verify_database(const DataDirectory& directory, rocksdb::Env* env) {
+std::unique_ptr<rocksdb::DB> open_with_every_write(const DataDirectory& directory, rocksdb::Env* env) {
   const auto high_water = read_high_water(directory.high_water());
   if (!high_water) throw damage(directory.path(), "its high-water file is missing or unreadable");
-  rocksdb::DB* opened = nullptr;
-  require_ok(rocksdb::DB::OpenForReadOnly(database_options(env), directory.database(), &opened), directory.path());
-  const std::unique_ptr<rocksdb::DB> db(opened);
+  auto db = open_read_only(database_options(env), directory);
   const JournalTally tally = read_tally(*db, directory.path());
   const std::uint64_t expected = std::max(tally.mark.writes, high_water->writes);
   if (tally.writes_present != expected) {
     throw damage(directory.path(), fmt::format("it holds {} of its {} synced writes", tally.writes_present, expected));
   }
-  require_ok(db->VerifyChecksum(), directory.path());
-  return tally.mark;
+  return db;
+}
+
+// Returns whether the table files are left for later.
+bool check_before_opening(const DataDirectory& directory, rocksdb::Env* env) {
+  const auto db = open_with_every_write(directory, env);
+  if (table_bytes(*db) > max_bytes_checked_before_opening) return true;
+  check_table_files(*db, directory.path());
+  return false;
+}
+
+}  // namespace
+
+JournalMark verify_database(const DataDirectory& directory) {
+  const auto db = open_with_every_write(directory, nullptr);
+  check_table_files(*db, directory.path());
+  return read_tally(*db, directory.path()).mark;
 }
 
 Database::Database(DataDirectory& directory, rocksdb::Env* env) : directory_(directory.path()) {
   const bool is_new = directory.is_new();
-  if (!is_new) verify_database(directory, env);
+  const bool needs_late_check = !is_new && check_before_opening(directory, env);
   rocksdb::Options options = database_options(env);
   options.create_if_missing = is_new;
   rocksdb::DB* db = nullptr;
@@ -98,14 +128,23 @@ Database::Database(DataDirectory& directory, rocksdb::Env* env) : directory_(dir
   mark_ = read_tally(*db_, directory_).mark;
   if (is_new) {
     Batch first;
-    first.put(keys::meta(secret_name), random_secret());
+    first.put(secret_key(), random_secret());
     write({&first, 1}, Sequence{}, Moment{});
     sync_high_water();
     directory.finish_creation();
   }
-  const auto secret = get(keys::meta(secret_name));
+  const auto secret = get(secret_key());
   if (!secret) throw damage(directory_, "its first record is missing");
   secret_ = *secret;
+  std::filesystem::remove_all(directory.backup_scratch());  // Left by a crash, its links would hold on to disk space.
+  if (!needs_late_check) return;
+  late_check_ = std::jthread([this](const std::stop_token& stop) {
+    try {
+      check_table_files(*db_, directory_, stop);
+    } catch (const std::exception& error) {
+      fail_process(error.what());
+    }
+  });
 }
 
 Database::~Database() = default;

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <thread>
 
 #include "storage/data_directory.h"
 #include "storage/high_water.h"
@@ -17,12 +18,16 @@ namespace tablecue {
 
 // Reads the whole database without changing it, and returns its last write. Throws a StorageError if any write is
 // missing or damaged.
-JournalMark verify_database(const DataDirectory& directory, rocksdb::Env* env);
+JournalMark verify_database(const DataDirectory& directory);
+
+// Table files past this total are checked after the database opens, so that a start does not grow with history.
+constexpr std::uint64_t max_bytes_checked_before_opening = std::uint64_t{32} << 20;
 
 // The RocksDB of a data directory. Every failure is a StorageError.
 class Database final : public Reader {
  public:
   // Makes the database if the directory is new. One that has lost or damaged records is refused untouched.
+  // Damage that the later check of a large one finds ends the process; every read checks its own block meanwhile.
   // `env` stands in for the file system, in tests.
   explicit Database(DataDirectory& directory, rocksdb::Env* env = nullptr);
   ~Database() override;
@@ -50,6 +55,7 @@ class Database final : public Reader {
   std::optional<HighWater> high_water_;
   JournalMark mark_;
   std::string secret_;
+  std::jthread late_check_;
 };
 
 }  // namespace tablecue

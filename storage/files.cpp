@@ -1,5 +1,6 @@
 #include "storage/files.h"
 
+#include <algorithm>
 #include <array>
 #include <system_error>
 
@@ -15,7 +16,11 @@ namespace {
 namespace fs = std::filesystem;
 
 StorageError failure(std::string_view action, const fs::path& path) {
-  return StorageError(fmt::format("cannot {} {}: {}", action, path.string(), std::generic_category().message(errno)));
+  const int error = errno;
+  const bool is_full = error == ENOSPC || error == EDQUOT;
+  return StorageError(fmt::format("cannot {} {}: {}. {}, then try again.", action, path.string(),
+                                  std::generic_category().message(error),
+                                  is_full ? "Free some space" : "Check the disk and the folder's permissions"));
 }
 
 }  // namespace
@@ -43,6 +48,19 @@ std::optional<std::string> read_small_file(const fs::path& path) {
   const ssize_t size = read(file.get(), buffer.data(), buffer.size());
   if (size < 0) throw failure("read", path);
   return std::string(buffer.data(), size);
+}
+
+std::vector<fs::path> numbered_files(const fs::path& folder, std::string_view extension) {
+  std::vector<fs::path> files;
+  if (access(folder.c_str(), R_OK | X_OK) != 0) {
+    if (errno == ENOENT) return files;
+    throw failure("list", folder);
+  }
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() == extension) files.push_back(entry.path());
+  }
+  std::ranges::sort(files, {}, [](const fs::path& path) { return std::pair(path.native().size(), path.native()); });
+  return files;
 }
 
 void write_durably(const fs::path& path, std::string_view bytes) {

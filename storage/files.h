@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tablecue {
 
@@ -28,6 +29,9 @@ class FileDescriptor {
 
 // Null if there is no such file.
 std::optional<std::string> read_small_file(const std::filesystem::path& path);
+
+// Those directly in the folder, in the order of the numbers that name them. None if the folder is missing.
+std::vector<std::filesystem::path> numbered_files(const std::filesystem::path& folder, std::string_view extension);
 
 // Syncs the file and its folder.
 void write_durably(const std::filesystem::path& path, std::string_view bytes);

@@ -19,7 +19,7 @@ enum class Kind : char {
   log_file = 'f',      // table, version -> LogFileMemory and when. Kept for the retention time.
   commit_id = 'i',     // table, id -> life and when. Kept for the retention time.
   job = 'j',           // job id -> JobRecord. Kept for ever.
-  meta = 'm',          // name -> see database.cpp.
+  meta = 'm',          // name -> see rocks.h.
   run_order = 'n',     // run number -> run key. Lives as long as the run.
   open_run = 'o',      // run number -> run key, until the run is closed.
   run = 'r',           // run key -> Run. Kept for the retention time once it is closed.

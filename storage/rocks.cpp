@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <openssl/rand.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/merge_operator.h>
@@ -14,11 +15,6 @@ namespace tablecue {
 namespace {
 
 constexpr std::size_t mib = 1 << 20;
-
-// The newest JournalMark.
-constexpr std::string_view mark_name = "mark";
-// Each write adds one, so the sum falls short of the mark's count if any write is missing. 8 bytes, little-endian.
-constexpr std::string_view count_name = "writes";
 
 }  // namespace
 
@@ -40,6 +36,7 @@ rocksdb::Options database_options(rocksdb::Env* env) {
   options.max_manifest_file_size = 4 * mib;
   options.keep_log_file_num = 3;
   options.max_log_file_size = mib;
+  options.db_host_id.clear();  // It would put the machine's name into every table file.
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
 
@@ -68,16 +65,34 @@ void require_ok(const rocksdb::Status& status, const std::filesystem::path& dire
                   status.IsNoSpace() ? "Free some space" : "Check the disk and the folder's permissions"));
 }
 
+std::unique_ptr<rocksdb::DB> open_read_only(const rocksdb::Options& options, const DataDirectory& directory) {
+  rocksdb::DB* db = nullptr;
+  require_ok(rocksdb::DB::OpenForReadOnly(options, directory.database(), &db), directory.path());
+  return std::unique_ptr<rocksdb::DB>(db);
+}
+
+std::string mark_key() { return keys::meta("mark"); }
+
+std::string count_key() { return keys::meta("writes"); }
+
+std::string secret_key() { return keys::meta("secret"); }
+
+std::string random_secret() {
+  std::string secret(32, '\0');
+  TC_CHECK(RAND_bytes(reinterpret_cast<unsigned char*>(secret.data()), static_cast<int>(secret.size())) == 1);
+  return secret;
+}
+
 JournalTally read_tally(rocksdb::DB& db, const std::filesystem::path& directory) {
   JournalTally tally;
   std::string bytes;
-  const auto get = [&](std::string_view name) {
-    const rocksdb::Status status = db.Get({}, keys::meta(name), &bytes);
+  const auto get = [&](const std::string& key) {
+    const rocksdb::Status status = db.Get({}, key, &bytes);
     if (!status.IsNotFound()) require_ok(status, directory);
     return status.ok();
   };
-  if (get(mark_name)) tally.mark = decode<JournalMark>(bytes);
-  if (get(count_name)) {
+  if (get(mark_key())) tally.mark = decode<JournalMark>(bytes);
+  if (get(count_key())) {
     for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
       tally.writes_present = tally.writes_present << 8 | static_cast<unsigned char>(*byte);
     }
@@ -86,9 +101,9 @@ JournalTally read_tally(rocksdb::DB& db, const std::filesystem::path& directory)
 }
 
 void add_mark(rocksdb::WriteBatch& batch, const JournalMark& mark) {
-  constexpr std::array<char, 8> one{1};
-  TC_CHECK(batch.Put(keys::meta(mark_name), encode(mark)).ok());
-  TC_CHECK(batch.Merge(keys::meta(count_name), {one.data(), one.size()}).ok());
+  constexpr std::array<char, 8> one{1};  // Little-endian.
+  TC_CHECK(batch.Put(mark_key(), encode(mark)).ok());
+  TC_CHECK(batch.Merge(count_key(), {one.data(), one.size()}).ok());
 }
 
 }  // namespace tablecue

@@ -7,6 +7,7 @@
 
 #include <rocksdb/db.h>
 
+#include "storage/data_directory.h"
 #include "storage/journal.h"
 #include "storage/records.h"
 
@@ -19,6 +20,16 @@ StorageError damage(const std::filesystem::path& directory, std::string_view cau
 
 // Throws a StorageError that tells damage from a disk that fails or is full.
 void require_ok(const rocksdb::Status& status, const std::filesystem::path& directory);
+
+// Throws as require_ok does.
+std::unique_ptr<rocksdb::DB> open_read_only(const rocksdb::Options& options, const DataDirectory& directory);
+
+// The journal's own records.
+std::string mark_key();    // The newest JournalMark.
+std::string count_key();   // Each write adds one, so the sum falls short of the mark's count if any write is missing.
+std::string secret_key();  // See Database::secret.
+
+std::string random_secret();
 
 // How far the journal has come, by two counts that differ if a write in the middle is lost.
 struct JournalTally {

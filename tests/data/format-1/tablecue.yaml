@@ -1,0 +1,28 @@
+# The configuration that data/ was written under. scripts/make-fixture makes data/ and replies.json from it.
+listen: 127.0.0.1:0
+retention_days: 36500  # Nothing in the fixture may expire.
+tables:
+  orders: {}
+  events: {}
+  sparse: {}
+  remade: {}
+  delta: {location: "s3://lake/delta"}
+jobs:
+  succeeds:
+    trigger: {table_update: {table_names: [orders]}}
+    run: {command: [echo, "{{job.parameters.greeting}}"], working_dir: /}
+    parameters: {greeting: hello}
+  fails:
+    trigger: {table_update: {table_names: [events]}}
+    run: {command: "echo broken; exit 3", working_dir: /, env: {MODE: strict}}
+  vanishes:
+    trigger: {table_update: {table_names: [delta]}}
+    run: {command: [sleep, "600"], working_dir: /}
+  retries:
+    trigger: {table_update: {table_names: [sparse]}}
+    run: {command: ["false"], working_dir: /}
+    max_retries: 1
+    min_retry_interval_millis: 1
+  held:
+    trigger: {table_update: {table_names: [orders, remade], condition: ALL_UPDATED}}
+    run: {command: ["true"], working_dir: /}
