@@ -1,0 +1,15 @@
+tablecue_library(fuzz_targets
+  SOURCES targets.cpp
+  PUBLIC tablecue_rules
+  PRIVATE tablecue_config tablecue_feeds tablecue_records spdlog::spdlog)
+
+tablecue_test(fuzz SOURCES mutation_test.cpp LIBRARIES tablecue_fuzz_targets)
+
+# Compiled in every build, so that it keeps up; only scripts/fuzz can link it.
+add_library(tablecue_libfuzzer_main OBJECT libfuzzer_main.cpp)
+target_link_libraries(tablecue_libfuzzer_main PUBLIC tablecue_fuzz_targets)
+if(TABLECUE_SANITIZE MATCHES fuzzer)
+  add_executable(tablecue-fuzzer)
+  target_link_libraries(tablecue-fuzzer PRIVATE tablecue_libfuzzer_main)
+  target_link_options(tablecue-fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

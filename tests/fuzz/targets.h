@@ -1,0 +1,22 @@
+#pragma once
+
+// One entry for each parser of ours. Both the seeded suite and scripts/fuzz take their work from this table.
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tablecue::testing {
+
+struct FuzzTarget {
+  std::string_view name{};
+  // Returns whether the parser took the input. Throws, or ends the process, if an invariant breaks.
+  bool (*check)(std::string_view input){};
+  // Inputs that the parser takes.
+  std::vector<std::string> corpus{};
+};
+
+std::span<const FuzzTarget> fuzz_targets();
+
+}  // namespace tablecue::testing
