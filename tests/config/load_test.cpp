@@ -6,7 +6,7 @@
 #include <boost/test/unit_test.hpp>
 #include <fmt/format.h>
 
-#include "tests/support/support.h"
+#include "loading.h"
 
 namespace tablecue::testing {
 namespace {
@@ -40,36 +40,6 @@ jobs:
     <<: *one
     run: {http: {url: "HTTP://localhost/{{job.parameters.p}}", headers: {A: b}}}
 )yaml";
-
-Config load(const std::string& text, const TextMap& overrides = {}) {
-  return load_config_text(text, "/srv/t.yaml", overrides);
-}
-
-std::string mistakes_in(const std::string& text) {
-  try {
-    load(text);
-  } catch (const ConfigError& error) {
-    return error.what();
-  }
-  return "";
-}
-
-void refused(const std::string& text, std::string_view part) {
-  const std::string message = mistakes_in(text);
-  BOOST_CHECK_MESSAGE(contains(message, part), "wanted " << part << ", got " << message.substr(0, 400));
-}
-
-std::string job(std::string_view keys) {
-  return fmt::format("tables: {{t: }}\njobs:\n  j: {{trigger: {{table_update: {{table_names: [t]}}}}, {}}}\n", keys);
-}
-
-std::string view(std::string_view sql) {
-  return fmt::format(
-      "tables: {{m.s.a: , m.s.b: , m.default.c: }}\n"
-      "jobs: {{j: {{trigger: {{table_update: {{table_names: [m.s.v]}}}}, run: {{command: x}}}}}}\n"
-      "views:\n  m.s.v:\n    sql: |\n      {}\n",
-      sql);
-}
 
 std::string tables_of(std::string_view sql) {
   const Config config = load(view(sql));

@@ -24,6 +24,47 @@ BOOST_AUTO_TEST_CASE(references_expand_once_and_are_escaped) {
   BOOST_TEST(plain("{{job.trigger.table_update.version}}").empty());
 }
 
+BOOST_AUTO_TEST_CASE(every_time_has_every_argument) {
+  const WallTime friday = std::chrono::sys_days{2026y / 2 / 6} + 7h + 8min + 9s;
+  Run run;
+  run.created_at = friday;
+  run.tables[{"t"}].commit_timestamp = friday;
+  const auto expand = [&](const std::string& name) {
+    return expand_references("{{" + name + "}}", run, Landing::plain);
+  };
+  const TextMap values{{"iso_date", "2026-02-06"},
+                       {"iso_datetime", "2026-02-06T07:08:09Z"},
+                       {"year", "2026"},
+                       {"month", "2"},
+                       {"day", "6"},
+                       {"hour", "7"},
+                       {"minute", "8"},
+                       {"second", "9"},
+                       {"timestamp_ms", "1770361689000"},
+                       {"iso_weekday", "5"},
+                       {"is_weekday", "true"}};
+  for (const std::string time :
+       {"job.trigger.time.", "job.start_time.", "job.trigger.table_update.t.commit_timestamp."}) {
+    for (const auto& [argument, value] : values) BOOST_TEST(expand(time + argument) == value);
+  }
+  run.admitted_at = friday + 24h;
+  BOOST_TEST(expand("job.start_time.is_weekday") == "false");
+  BOOST_TEST(expand("job.trigger.time.is_weekday") == "true");
+  run.tables[{"t"}].commit_timestamp.reset();
+  BOOST_TEST(expand("job.trigger.table_update.t.commit_timestamp.year").empty());
+}
+
+BOOST_AUTO_TEST_CASE(each_part_of_a_target_is_escaped_for_its_place) {
+  const Run run{.job = "a/b\n"};
+  const std::string name = "{{job.name}}";
+  const Target command = CommandTarget{{name, "-" + name}, {{"JOB", name}}, "/srv"};
+  BOOST_CHECK(
+      (expand_references(command, run) == Target{CommandTarget{{"a/b\n", "-a/b\n"}, {{"JOB", "a/b\n"}}, "/srv"}}));
+  const Target http = HttpTarget{"http://localhost/" + name + "?job=" + name, {{"X-Job", name}}, true};
+  BOOST_CHECK((expand_references(http, run) ==
+               Target{HttpTarget{"http://localhost/a%2Fb%0A?job=a%2Fb%0A", {{"X-Job", "a/b%0A"}}, true}}));
+}
+
 BOOST_AUTO_TEST_CASE(references_are_checked_against_the_job) {
   const std::vector<TableName> tables{{"a"}, {"b"}};
   BOOST_TEST(check_references("{{job.trigger.table_update.A.version}} {{x.y}}", {tables}).empty());

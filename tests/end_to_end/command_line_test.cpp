@@ -158,6 +158,14 @@ BOOST_AUTO_TEST_CASE(a_backup_restores_into_an_empty_data_directory) {
   BOOST_TEST(at(restored.get_json("/v1/tables/u"), "/version") == "3");
 }
 
+BOOST_AUTO_TEST_CASE(repair_leaves_a_running_or_healthy_data_directory_alone) {
+  RunningDaemon daemon(one_job);
+  const Words repair{"repair", "--config", daemon.config_file()};
+  check_fails(daemon, repair, 1, (daemon.folder() / "data").string());
+  BOOST_TEST(daemon.stop() == 0);
+  check_contains(output_of(daemon, repair), "is healthy");
+}
+
 BOOST_AUTO_TEST_CASE(url_outranks_the_environment) {
   const RunningDaemon daemon(one_job);
   const RunningDaemon other(tables_then_jobs + job("other", succeeds));

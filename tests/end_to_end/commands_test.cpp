@@ -180,8 +180,9 @@ BOOST_AUTO_TEST_CASE(a_failed_run_is_folded_into_the_next) {
 }
 
 BOOST_AUTO_TEST_CASE(depends_on_past_blocks_until_a_retry_or_a_ruling) {
+  const std::string config = tables_then_jobs + job("j", fails_until_fixed + ", depends_on_past: true");
   for (const char* action : {"/retry", "/resolve"}) {
-    const RunningDaemon daemon(tables_then_jobs + job("j", fails_until_fixed + ", depends_on_past: true"));
+    const RunningDaemon daemon(config);
     daemon.commit("t", 1);
     const json::value failed = daemon.wait_for_run("j", 0, "failed");
     daemon.create("fixed");

@@ -1,0 +1,126 @@
+// What each key loads as, and the keys that are refused.
+
+#include "loading.h"
+
+namespace tablecue::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+// Puts each of `keys` in place of KEY.
+void check_unsupported(const std::string& text, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    refused(std::string(text).replace(text.find("KEY"), 3, key),
+            fmt::format(" {} is not supported by this version", key));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(absent_keys_have_their_defaults) {
+  const Config config = load(job("run: {command: [x]}"));
+  BOOST_CHECK((config.listen == ListenAddress{"127.0.0.1", 8470}));
+  BOOST_CHECK(config.data_dir == "/srv/data" && config.instance == "default" && config.retention == 30 * 24h);
+  BOOST_CHECK((config.limits == Limits{10'000, 64 * mebibyte, 256, 4 * mebibyte, 256 * mebibyte, 30s, 60s}));
+  BOOST_CHECK(config.tables.at(0).location.empty() && config.tables.at(0).source.empty());
+
+  const JobSpec& spec = *config.jobs.at(0);
+  BOOST_CHECK(spec.max_concurrent_runs == 1 && !spec.depends_on_past && spec.renamed_from.empty());
+  const TriggerSpec& trigger = spec.trigger;
+  BOOST_CHECK(trigger.condition == TriggerSpec::Condition::any_updated && !trigger.paused && trigger.required.empty());
+  BOOST_CHECK(trigger.quiet == 0s && trigger.min_interval == 0s && trigger.max_wait == 0s &&
+              trigger.expire_after == 0s);
+  BOOST_CHECK(trigger.min_time_from == TriggerSpec::MinTimeFrom::trigger);
+  BOOST_CHECK(trigger.start_from == TriggerSpec::StartFrom::beginning);
+  const RunSpec& run = *spec.run;
+  BOOST_CHECK(run.timeout == 0s && run.max_retries == 0 && run.retry_interval == 0s && !run.idempotent);
+  BOOST_CHECK((run.parameters.empty() && run.target == Target{CommandTarget{{"x"}, {}, "/srv"}}));
+}
+
+BOOST_AUTO_TEST_CASE(every_key_loads_as_written) {
+  const Config config = load(R"(listen: localhost:9
+data_dir: ../state
+instance: staging
+retention_days: 2
+limits: {max_connections: 1, max_in_flight_mb: 2, max_running_commands: 3, max_log_mb: 4, min_free_disk_mb: 5,
+         request_timeout_seconds: 6, idle_timeout_seconds: 7.5}
+tables:
+  a: {location: "s3://lake/a", format: delta, source: s3}
+  b: {source: commits}
+jobs:
+  one:
+    trigger:
+      pause_status: PAUSED
+      table_update:
+        table_names: [a]
+        condition: ALL_UPDATED
+        wait_after_last_change_seconds: 1.5
+        min_time_between_triggers_seconds: 2
+        min_time_from: completion
+        max_wait_seconds: 3
+        expire_after_seconds: 4
+        start_from: now
+        requires: [b]
+    run: {command: [x, 010, no], env: {A: b}, working_dir: /work}
+    parameters: {p: q}
+    max_concurrent_runs: 5
+    max_retries: 6
+    min_retry_interval_millis: 7
+    timeout_seconds: 8
+    idempotent: true
+    renamed_from: zero
+  two:
+    trigger: {table_update: {table_names: [b]}}
+    run: {http: {url: "https://localhost/run", headers: {A: b}, wait_for_callback: true}}
+    depends_on_past: true
+)");
+  BOOST_CHECK((config.listen == ListenAddress{"127.0.0.1", 9}));
+  BOOST_CHECK(config.data_dir == "/state" && config.instance == "staging" && config.retention == 48h);
+  BOOST_CHECK((config.limits == Limits{1, 2 * mebibyte, 3, 4 * mebibyte, 5 * mebibyte, 6s, 7500ms}));
+  BOOST_CHECK(config.tables.at(0).location == "s3://lake/a" && config.tables.at(0).source == "s3");
+  BOOST_TEST(config.tables.at(1).source == "commits");
+
+  const JobSpec& one = *config.jobs.at(0);
+  BOOST_CHECK(one.name == "one" && one.renamed_from == "zero" && one.max_concurrent_runs == 5 && !one.depends_on_past);
+  const TriggerSpec& trigger = one.trigger;
+  BOOST_CHECK(trigger.paused && trigger.condition == TriggerSpec::Condition::all_updated);
+  BOOST_CHECK(trigger.entries.at(0).name.value == "a" && trigger.required.at(0).value == "b");
+  BOOST_CHECK(trigger.quiet == 1500ms && trigger.min_interval == 2s && trigger.max_wait == 3s &&
+              trigger.expire_after == 4s);
+  BOOST_CHECK(trigger.min_time_from == TriggerSpec::MinTimeFrom::completion);
+  BOOST_CHECK(trigger.start_from == TriggerSpec::StartFrom::now);
+  const RunSpec& run = *one.run;
+  BOOST_CHECK(run.max_retries == 6 && run.retry_interval == 7ms && run.timeout == 8s && run.idempotent);
+  BOOST_CHECK((run.parameters == TextMap{{"p", "q"}}));
+  BOOST_CHECK((run.target == Target{CommandTarget{{"x", "010", "no"}, {{"A", "b"}}, "/work"}}));
+
+  const JobSpec& two = *config.jobs.at(1);
+  BOOST_CHECK(two.depends_on_past && !two.run->idempotent);
+  BOOST_CHECK((two.run->target == Target{HttpTarget{"https://localhost/run", {{"A", "b"}}, true}}));
+}
+
+BOOST_AUTO_TEST_CASE(an_unsupported_key_is_refused_not_ignored) {
+  check_unsupported("KEY: {}", {"stores", "catalogs", "feeds", "smtp", "auth", "tls"});
+  check_unsupported("variables: {v: {KEY: x}}", {"lookup"});
+  check_unsupported("tables: {t: {KEY: x}}",
+                    {"aliases", "marker", "catalog", "allow_missing", "poll_seconds", "expect_every_seconds"});
+  check_unsupported(job("KEY: x"), {"writes", "announce_writes", "upstream_grace_seconds", "fingerprint",
+                                    "expect_every_seconds", "email_notifications", "webhook_notifications"});
+  check_unsupported(job("run: {KEY: {}}"), {"airflow", "temporal", "prefect", "databricks", "kubernetes"});
+  check_unsupported("jobs: {j: {trigger: {KEY: {}}}}", {"file_arrival", "periodic"});
+  check_unsupported("jobs: {j: {trigger: {table_update: {KEY: x}}}}",
+                    {"partition_by", "late_data", "late_data_within_seconds"});
+  refused("tables: {t: {format: iceberg}}", "iceberg");
+  refused("tables: {t: {format: files}}", "files");
+}
+
+BOOST_AUTO_TEST_CASE(two_jobs_cannot_claim_one_former_name) {
+  BOOST_TEST(mistakes_in(R"(tables: {t: }
+jobs:
+  a: {renamed_from: old, trigger: &on_t {table_update: {table_names: [t]}}, run: {command: x}}
+  b: {renamed_from: old, trigger: *on_t, run: {command: x}}
+)") == R"(/srv/t.yaml:4:21: renamed_from names "old", which another job claims too, at /srv/t.yaml:3:21)");
+}
+
+}  // namespace
+}  // namespace tablecue::testing
