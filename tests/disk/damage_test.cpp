@@ -355,6 +355,7 @@ BOOST_AUTO_TEST_CASE(a_commit_whose_record_is_lost_can_be_resent_under_its_id) {
       return true;
     });
     database.write({&batch, 1}, database.mark().sequence, database.mark().moment);
+    database.flush();  // Left in the log, it would be skipped in favour of the good record before it.
   }
   BOOST_TEST(contains(daemon.command({"repair", "--config", daemon.config_file()}).output, "1 malformed record"));
   copy_folder(daemon.folder() / "data.repaired", data);
