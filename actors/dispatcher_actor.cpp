@@ -42,13 +42,15 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
   }
 
  private:
+  void on(Reserve& reserve) { commands_ = std::move(reserve.commands); }
+
   void on(Start& start) {
     const Run& run = start.run;
     AttemptId id = run.attempt_id();
     TC_CHECK(!launched_.contains(id) && !waiting_.contains(id));
     // To adopt a command, or to see that a cancelled one is gone, takes no new process.
-    const bool needs_turn = is_command(run) && run.state == RunState::queued && !run.cancel_requested;
-    if (needs_turn && running_commands_ >= max_running_commands_) {
+    const bool needs_turn = is_command(run) && !commands_.contains(id) && !run.cancel_requested;
+    if (needs_turn && commands_.size() >= max_running_commands_) {
       line_.push_back(id);
       waiting_.emplace(std::move(id), std::move(start));
     } else {
@@ -68,8 +70,9 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
 
   void on(const Release& release) {
     launcher_.release(release.id);
-    if (const auto launched = launched_.extract(release.id); launched && launched.mapped()) --running_commands_;
-    while (running_commands_ < max_running_commands_ && !line_.empty()) {
+    launched_.erase(release.id);
+    commands_.erase(release.id);
+    while (commands_.size() < max_running_commands_ && !line_.empty()) {
       if (const auto waiting = waiting_.extract(line_.front())) launch(waiting.mapped());
       line_.pop_front();
     }
@@ -81,8 +84,8 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
     const Run& run = start.run;
     const AttemptId id = run.attempt_id();
     TriggerMailbox* const owner = start.owner;
-    launched_[id] = is_command(run);
-    if (is_command(run)) ++running_commands_;
+    launched_.insert(id);
+    if (is_command(run)) commands_.insert(id);
     launcher_.launch(attempt_of(run, context_),
                      {.on_started = [owner, id] { owner->send({Started{id}}); },
                       .on_ended = [owner, id](Outcome outcome) { owner->send({Ended{id, std::move(outcome)}}); }});
@@ -93,8 +96,8 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
   Context& context_;
   Launcher& launcher_;
   std::size_t max_running_commands_;
-  std::size_t running_commands_{};
-  std::map<AttemptId, bool> launched_;  // True for a command.
+  std::set<AttemptId> launched_;
+  std::set<AttemptId> commands_;  // Those that have a turn.
   std::map<AttemptId, Start> waiting_;
   std::deque<AttemptId> line_;  // The order of `waiting_`. It may name attempts that have left.
 };

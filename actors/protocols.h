@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <variant>
 #include <vector>
 
@@ -129,6 +130,11 @@ struct TriggerMessage {
 
 // To the dispatcher, only once the batch that causes them is durable --------------------------------------------------
 
+// The first message. These commands may be running already, so they take their turns before any other.
+struct Reserve {
+  std::set<AttemptId> commands{};
+};
+
 struct Start {
   Run run{};
   TriggerMailbox* owner{};
@@ -144,7 +150,7 @@ struct Release {
 };
 
 struct DispatcherMessage {
-  std::variant<Start, Cancel, Release> body{};
+  std::variant<Reserve, Start, Cancel, Release> body{};
 };
 
 }  // namespace tablecue

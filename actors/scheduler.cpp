@@ -60,6 +60,7 @@ Scheduler::Scheduler(Context& context, Runtime& runtime, Launcher& launcher, con
 void Scheduler::start(Recovered recovered, const Config& config, const std::optional<std::string>& distrust,
                       std::function<void()> on_durable) {
   const std::lock_guard lock(mutex_);
+  dispatcher_.send({Reserve{std::move(recovered.launched_commands)}});
   while (!recovered.tables.empty()) {
     auto table = recovered.tables.extract(recovered.tables.begin());
     table_entry(table.key(), std::move(table.mapped()));

@@ -50,7 +50,7 @@ class Daemon final : public Host {
         launcher_(make_launcher({config.data_dir, shim_path(), config.limits.max_log_bytes})),
         locations_(std::make_shared<const Locations>(config.tables)) {
     Recovered recovered = recover(database_);
-    remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
+    recovered.launched_commands = remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
     const auto distrust = directory_.distrust();
     wait_for(
         [&](std::function<void()> done) { scheduler_.start(std::move(recovered), config, distrust, std::move(done)); });

@@ -36,18 +36,22 @@ void remove_output(const std::string& data_dir, const Run& run) {
   }
 }
 
-void remove_stale_attempts(const std::string& data_dir, const std::set<AttemptId>& open) {
+std::set<AttemptId> remove_stale_attempts(const std::string& data_dir, const std::set<AttemptId>& open) {
   const fs::path folder = AttemptPaths{data_dir}.folder();
-  if (!fs::exists(folder)) return;
+  if (!fs::exists(folder)) return {};
   std::set<std::string> stale;
   for (const auto& entry : fs::directory_iterator(folder)) {
     if (entry.is_regular_file()) stale.insert(entry.path().stem());
   }
-  for (const AttemptId& id : open) stale.erase(paths_of(data_dir, id).name);
+  std::set<AttemptId> launched;
+  for (const AttemptId& id : open) {
+    if (stale.erase(paths_of(data_dir, id).name) > 0) launched.insert(id);
+  }
   for (const std::string& name : stale) {
     const AttemptPaths paths{data_dir, name};
     if (!fs::exists(paths.lock()) || try_lock(paths.lock())) remove_attempt_files(paths);
   }
+  return launched;
 }
 
 void make_attempt_folders(const std::string& data_dir) {

@@ -20,7 +20,8 @@ void remove_output(const std::string& data_dir, const Run& run);
 
 // Removes what a crash kept `Launcher::release` from removing, but for output and for commands that still run.
 // Call it before the first launch. `open` must hold every attempt whose end is not durable, or that could start twice.
-void remove_stale_attempts(const std::string& data_dir, const std::set<AttemptId>& open);
+// Returns those of them that have files: the commands that an earlier process launched.
+std::set<AttemptId> remove_stale_attempts(const std::string& data_dir, const std::set<AttemptId>& open);
 
 // The rest is for the launcher.
 

@@ -57,13 +57,14 @@ void GroupJournal::close() {
 
 void GroupJournal::run() {
   using Steady = std::chrono::steady_clock;
-  std::optional<Steady::time_point> high_water_due;
+  constexpr auto never = Steady::time_point::max();
+  auto high_water_due = never;
   Group group;
   while (true) {
     std::unique_lock lock(mutex_);
     const auto is_wanted = [&] { return closing_ || !waiting_.empty(); };
-    if (high_water_due) {
-      has_work_.wait_until(lock, *high_water_due, is_wanted);
+    if (high_water_due != never) {
+      has_work_.wait_until(lock, high_water_due, is_wanted);
     } else {
       has_work_.wait(lock, is_wanted);
     }
@@ -74,16 +75,16 @@ void GroupJournal::run() {
 
     if (!group.batches.empty()) {
       write(group.batches);
-      if (!high_water_due) high_water_due = Steady::now() + high_water_sync_interval;
+      high_water_due = std::min(high_water_due, Steady::now() + high_water_sync_interval);
     }
     for (const auto& callback : group.callbacks) callback();
     if (std::exchange(group.is_read_back, false)) forget_unsynced(group, number);
     group.batches.clear();
     group.callbacks.clear();
 
-    if (high_water_due && Steady::now() >= *high_water_due) {
+    if (Steady::now() >= high_water_due) {
       database_.sync_high_water();
-      high_water_due.reset();
+      high_water_due = never;
     }
   }
   write({});  // The next start resumes its timers from this reading of the clocks.

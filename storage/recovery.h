@@ -20,6 +20,7 @@ struct RecoveredJob {
 struct Recovered {
   std::map<TableName, Table> tables{};
   std::map<JobId, RecoveredJob> jobs{};
+  std::set<AttemptId> launched_commands{};  // For the caller to fill in: only their files tell.
 
   std::set<AttemptId> attempts_under_way() const;
 };
