@@ -1,0 +1,2 @@
+tablecue_library(story SOURCES story.cpp PRIVATE tablecue_api tablecue_config tablecue_world Boost::json)
+tablecue_test(rules SOURCES scenario_test.cpp values_test.cpp LIBRARIES tablecue_story spdlog::spdlog)
