@@ -1,0 +1,17 @@
+tablecue_library(simulation
+  SOURCES configs.cpp model.cpp sender.cpp simulation.cpp
+  PUBLIC tablecue_world spdlog::spdlog)
+
+add_library(tablecue_simulation_main OBJECT main.cpp)
+target_link_libraries(tablecue_simulation_main PUBLIC tablecue_simulation)
+add_executable(tablecue-simulation)
+target_link_libraries(tablecue-simulation PRIVATE tablecue_simulation_main)
+
+if(TABLECUE_SANITIZE)
+  add_test(NAME simulation COMMAND tablecue-simulation 100)
+else()
+  add_test(NAME simulation COMMAND tablecue-simulation 2000)
+endif()
+tablecue_test(replay SOURCES replay_test.cpp LIBRARIES tablecue_simulation)
+
+include(planted_faults.cmake)

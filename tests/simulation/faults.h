@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <random>
+#include <stdexcept>
+#include <string_view>
+
+namespace tablecue::simulation {
+
+// What a long run must have met, to count as a test of it.
+enum class Fault : std::uint8_t {
+  notice_repeated,
+  notice_reordered,
+  notice_lost,
+  crash,
+  crash_lost_writes,
+  crash_kept_unacknowledged_writes,
+  crash_while_configuring,
+  power_cut,
+  clock_jumped_forward,
+  clock_jumped_back,
+  reload,
+  job_removed,
+  job_renamed,
+  table_dropped,
+  table_made_again,
+  access_lost,
+  history_swept,
+  attempt_failed,
+  attempt_retried,
+  run_cancelled,
+  run_unknown,
+  run_folded,
+  run_forced,
+  command_adopted,
+  request_resent,
+};
+
+inline constexpr auto fault_names = std::to_array<std::string_view>({"notice repeated",
+                                                                     "notice reordered",
+                                                                     "notice lost",
+                                                                     "crash",
+                                                                     "crash lost unsynced writes",
+                                                                     "crash kept unacknowledged writes",
+                                                                     "crash while configuring",
+                                                                     "power cut",
+                                                                     "clock jumped forward",
+                                                                     "clock jumped back",
+                                                                     "reload",
+                                                                     "job removed",
+                                                                     "job renamed",
+                                                                     "table dropped",
+                                                                     "table made again",
+                                                                     "access lost",
+                                                                     "history swept",
+                                                                     "attempt failed",
+                                                                     "attempt retried",
+                                                                     "run cancelled",
+                                                                     "run unknown",
+                                                                     "run folded",
+                                                                     "run forced",
+                                                                     "command adopted",
+                                                                     "request resent"});
+static_assert(fault_names.size() == static_cast<std::size_t>(Fault::request_resent) + 1);
+
+struct Report {
+  std::array<std::uint64_t, fault_names.size()> faults{};
+  std::uint64_t commits_acknowledged{};
+  std::uint64_t runs{};
+  std::uint64_t digest{};  // Of every byte that reached the disk.
+
+  void count(Fault fault) { ++faults.at(static_cast<std::size_t>(fault)); }
+  bool operator==(const Report&) const = default;
+};
+
+// A broken promise.
+class Violation : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// The standard's distributions differ between libraries, and a seed must replay anywhere.
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+
+  std::size_t below(std::size_t limit) { return engine_() % limit; }
+  bool one_in(std::size_t times) { return below(times) == 0; }
+
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[below(choices.size())];
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+}  // namespace tablecue::simulation

@@ -1,0 +1,54 @@
+# The simulation again, each time with one fault in a copy of one source file. The copy is linked first, so it takes
+# the place of the library's. scripts/plant-faults builds these and expects each to be caught.
+add_custom_target(planted-faults)
+
+function(plant_fault name source passage replacement)
+  set(base ${CMAKE_CURRENT_BINARY_DIR}/planted/${name})
+  file(GENERATE OUTPUT ${base}.fault CONTENT "${passage}\n=====\n${replacement}")
+  add_custom_command(OUTPUT ${base}.cpp
+    COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/${source} -DOUTPUT=${base}.cpp -DFAULT=${base}.fault
+      -P ${CMAKE_CURRENT_SOURCE_DIR}/plant.cmake
+    DEPENDS ${PROJECT_SOURCE_DIR}/${source} ${base}.fault plant.cmake)
+  add_executable(planted-${name} EXCLUDE_FROM_ALL ${base}.cpp)
+  set_target_properties(planted-${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/planted OUTPUT_NAME ${name} EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_options(planted-${name} PRIVATE -w -O0)
+  target_link_libraries(planted-${name} PRIVATE tablecue_simulation_main tablecue_wire)
+  add_dependencies(planted-faults planted-${name})
+endfunction()
+
+plant_fault(reply-before-sync actors/table_actor.cpp
+  "// Duplicates make an empty batch"
+  "std::exchange(delivery.on_durable, [](const Tally&) {})(tally); //")
+plant_fault(duplicate-answered-early actors/table_actor.cpp
+  "// Duplicates make an empty batch"
+  "if (tally.accepted == 0) std::exchange(delivery.on_durable, [](const Tally&) {})(tally); //")
+plant_fault(start-before-sync actors/trigger_actor.cpp
+  "Batch batch = batch_of(step);"
+  "Batch batch = batch_of(step);
+   for (Run& run : std::exchange(step.effects.starts, {})) dispatcher_.send({Start{run, self_}});")
+plant_fault(release-before-sync actors/trigger_actor.cpp
+  "Batch batch = batch_of(step);"
+  "Batch batch = batch_of(step);
+   for (AttemptId& id : std::exchange(step.effects.releases, {})) dispatcher_.send({Release{id}});")
+plant_fault(fire-without-looking actors/trigger_actor.cpp
+  "if (!is_looking()) settle(step, false);"
+  "if (!is_looking()) settle(step, true);")
+plant_fault(cursors-not-stored rules/lifecycle.cpp
+  "step.effects.save_trigger = true;\n  return {.number"
+  "return {.number")
+plant_fault(failure-not-folded rules/ranges.cpp
+  "reach_back(range.from, missed.from);"
+  "")
+plant_fault(quiet-period-from-first-change rules/trigger.cpp
+  "*latest + spec.quiet"
+  "*trigger.ready + spec.quiet")
+plant_fault(timers-start-over rules/time.cpp
+  "std::max(wall - stored.wall, Duration::zero())"
+  "Duration::zero()")
+plant_fault(old-versions-forgotten rules/table.cpp
+  "archive_.save_old_versions(life(), block, versions);"
+  "")
+plant_fault(no-catch-up storage/recovery.cpp
+  "catch_up(reader, state.tables, job);"
+  ";")

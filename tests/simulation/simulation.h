@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tests/simulation/faults.h"
+
+namespace tablecue::simulation {
+
+constexpr std::size_t default_steps = 200;
+
+// Runs the daemon through `steps` random events, then lets every job catch up, checking it against the model all the
+// way. The same seed gives the same run. Throws a Violation that names the step.
+Report simulate(std::uint64_t seed, std::size_t steps, bool print_steps = false);
+
+}  // namespace tablecue::simulation
