@@ -116,7 +116,8 @@ std::string svg_text(const std::vector<RowResult>& rows) {
       if (!finding.target) continue;
       const Cells cells(finding);
       const bool names_other = finding.other && finding.ours.name == "tablecue";
-      bars.push_back({names_other ? finding.work + ", against " + finding.other->name : finding.work, finding.margin(),
+      bars.push_back({names_other ? fmt::format("{}, against {}", finding.work, finding.other->name) : finding.work,
+                      finding.margin(),
                       fmt::format("{} ({})", finding.other ? cells.ratio + " times" : cells.ours, cells.target)});
     }
   }

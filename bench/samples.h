@@ -20,7 +20,7 @@ class Samples {
   // The least sample that `percent` of all do not exceed. Throws if there is none.
   double percentile(double percent) const {
     if (empty()) throw std::runtime_error("nothing was measured");
-    if (!is_sorted_) std::sort(values_.begin(), values_.end());
+    if (!is_sorted_) std::ranges::sort(values_);
     is_sorted_ = true;
     constexpr double rounding_error = 1e-6;
     const double rank = std::ceil(percent * static_cast<double>(values_.size()) / 100 - rounding_error);

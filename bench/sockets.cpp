@@ -1,5 +1,6 @@
 #include "bench/sockets.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <memory>
@@ -8,12 +9,13 @@
 #include <fmt/core.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <strings.h>
 
 #include "rules/text.h"
 
 namespace tablecue::bench {
 namespace {
+
+int lower_letter(unsigned char letter) { return std::tolower(letter); }
 
 void turn_on(const Descriptor& socket, int level, int option) {
   const int on = 1;
@@ -94,7 +96,7 @@ std::string_view Message::header(std::string_view name) const {
   for (auto end = head.find('\n'); end != head.npos; end = head.find('\n', end + 1)) {
     const std::string_view line = head.substr(end + 1);
     if (line.size() > name.size() && line[name.size()] == ':' &&
-        strncasecmp(line.data(), name.data(), name.size()) == 0) {
+        std::ranges::equal(line.substr(0, name.size()), name, {}, lower_letter)) {
       return trimmed(line.substr(0, line.find('\r')).substr(name.size() + 1));
     }
   }

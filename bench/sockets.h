@@ -32,7 +32,7 @@ struct Message {
   std::string_view head{};
   std::string_view body{};
 
-  // Empty if it is absent.
+  // `name` is in lower case. Empty if it is absent.
   std::string_view header(std::string_view name) const;
   bool is_success() const { return head.size() > 9 && head[9] == '2'; }
 };

@@ -9,7 +9,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-Finished harness(const std::string& line, Words more = {}) {
+Finished harness(const std::string& line, const Words& more = {}) {
   Words arguments{built_path("tablecue-bench")};
   std::istringstream words(line);
   for (std::string word; words >> word;) arguments.push_back(word);
@@ -34,7 +34,7 @@ BOOST_AUTO_TEST_CASE(the_daemon_passes_the_audit_under_load) {
     const Finished finished =
         harness("run --seconds 0.5 --quiet 0.01 --connections 4 " + options,
                 {"--json", folder / "run.json", "--svg", folder / "run.svg", "--data-dir", disk.path()});
-    BOOST_REQUIRE_MESSAGE(finished.status == 0, options + "\n" + finished.output + finished.errors);
+    BOOST_REQUIRE_MESSAGE(finished.status == 0, options << "\n" << finished.output << finished.errors);
     const auto report = boost::json::parse(read_file(folder / "run.json"));
     BOOST_TEST(report.at_pointer("/audit/passed").as_bool());
     BOOST_TEST(report.at_pointer("/audit/runs").as_int64() > 0);
