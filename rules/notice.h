@@ -39,6 +39,8 @@ struct Notice {
   TableName table{};
   Commit commit{};
   std::optional<LogFileEvent> log_file{};
+  // It says only that something may have happened: a readable table reads its log, and any other ignores it.
+  bool is_hint{};
 };
 
 }  // namespace tablecue

@@ -15,14 +15,80 @@ namespace tablecue {
 
 using TextMap = std::map<std::string, std::string>;
 
-// The source of commits that come through POST /v1/commits. Every other source is a feed's name.
-constexpr std::string_view commits_source = "commits";
+// A commit's source is one of these, or the name of a feed.
+constexpr std::string_view commits_source = "commits";  // POST /v1/commits.
+constexpr std::string_view log_source = "log";          // The table's own log, read by the daemon.
 constexpr std::string_view s3_source = "s3";
 
+// An S3-compatible store.
+struct StoreSpec {
+  std::string endpoint{};  // "https://host[:port]", with no slash at the end.
+  std::string region{};
+  std::string access_key{};  // Empty for a store that needs no signature.
+  std::string secret_key{};
+  std::string session_token{};
+
+  bool operator==(const StoreSpec&) const = default;
+};
+
+// An Iceberg REST catalog.
+struct CatalogSpec {
+  std::string url{};  // What stands before "/v1/", with no slash at the end.
+  std::string warehouse{};
+  std::string token{};
+  // For OAuth2 client credentials, in place of `token`.
+  std::string client_id{};
+  std::string client_secret{};
+  std::string token_url{};
+  std::string scope{};
+
+  bool operator==(const CatalogSpec&) const = default;
+};
+
+// "s3://bucket/path" to its store. The longest prefix on a "/" boundary wins.
+using Stores = std::map<std::string, StoreSpec>;
+
 struct TableSpec {
+  enum class Format { delta, iceberg, files };
+
   TableName name{};
-  std::string location{};  // "s3://bucket/path", with no slash at the end; or empty.
-  std::string source{};    // The only sender that counts; empty for all.
+  // "s3://bucket/path", "gs://bucket/path", "abfss://container@account/path" or an absolute local path, with no slash
+  // at the end; or empty.
+  std::string location{};
+  std::string source{};  // The only sender that counts; empty for all.
+  Format format{};
+  std::vector<std::string> aliases{};  // As written.
+  std::string marker{};
+
+  bool readable{};                         // Its own log is the only truth.
+  std::shared_ptr<const Stores> stores{};  // All that are configured, since a catalog may point into any of them.
+  std::shared_ptr<const CatalogSpec> catalog{};
+  std::string catalog_name{};  // "namespace.table" in the catalog, in its own letter case.
+  bool allow_missing{};
+  Duration poll{std::chrono::seconds(60)};
+};
+
+// A feed whose payload is mapped to commits by JSON pointers.
+struct FeedSpec {
+  std::string name{};
+  std::string items{};  // Points to a list of events; empty if the body is one event or a list of them.
+  TextMap fields{};     // A commit's field to its pointer within an event.
+  TextMap constants{};  // A commit's field to the value that it always has.
+  TextMap only_when{};  // Pointer to value: other events are ignored.
+};
+
+struct TokenSpec {
+  enum class Scope { ingest, read, operate };
+
+  std::string token{};  // One that starts with "whsec_" checks Standard Webhooks signatures instead.
+  Scope scope{};
+  std::vector<std::string> tables{};  // Globs in lower case; empty for all.
+};
+
+// Absolute paths; both empty for plain HTTP.
+struct TlsSpec {
+  std::string certificate{};
+  std::string key{};
 };
 
 struct CommandTarget {
@@ -45,8 +111,9 @@ using Target = std::variant<CommandTarget, HttpTarget>;
 
 // All that an unfinished run needs, so that it can finish after its job is edited or removed.
 struct RunSpec {
-  Target target{};       // With its {{job...}} references still in place,
-  TextMap parameters{};  // as are these.
+  Target target{};             // With its {{job...}} references still in place,
+  TextMap parameters{};        // as are these.
+  std::string file_arrival{};  // The watched location, for a job with trigger.file_arrival.
   Duration timeout{};
   std::int64_t max_retries{};  // -1 is without end.
   Duration retry_interval{};
@@ -110,6 +177,9 @@ struct Config {
   std::string instance{"default"};
   Duration retention{std::chrono::days(30)};
   Limits limits{};
+  std::vector<TokenSpec> tokens{};
+  TlsSpec tls{};
+  std::vector<FeedSpec> feeds{};
   std::vector<TableSpec> tables{};
   std::vector<std::shared_ptr<const JobSpec>> jobs{};
 };

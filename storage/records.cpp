@@ -44,7 +44,8 @@ TC_LAYOUT(Input, it.cursor);
 TC_LAYOUT(Trigger, it.partition, it.inputs, it.ready, it.last_fired, it.last_ended);
 TC_LAYOUT(CommandTarget, it.arguments, it.env, it.working_dir);
 TC_LAYOUT(HttpTarget, it.url, it.headers, it.wait_for_callback);
-TC_LAYOUT(RunSpec, it.target, it.parameters, it.timeout, it.max_retries, it.retry_interval, it.idempotent);
+TC_LAYOUT(RunSpec, it.target, it.parameters, it.file_arrival, it.timeout, it.max_retries, it.retry_interval,
+          it.idempotent);
 TC_LAYOUT(Range, it.from, it.to, it.updated, it.commit_timestamp);
 TC_LAYOUT(Run, it.key, it.number, it.job_id, it.job, it.cause, it.partition, it.revision, it.tables, it.parameters,
           it.full, it.named_by_token, it.state, it.attempt, it.token_attempt, it.retries, it.unknown_retries,
