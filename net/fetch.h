@@ -14,6 +14,7 @@ struct OutboundRequest {
   std::string body{};
   Duration timeout{std::chrono::seconds(30)};
   std::size_t max_reply_bytes{std::size_t{256} << 20};  // What lies beyond is not read.
+  std::string ca_file{};                                // PEM certificates to trust in place of the system's.
 };
 
 struct OutboundReply {

@@ -37,7 +37,9 @@ bool Transfer::collect_headers() {
     headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
     TC_CHECK(headers_ != nullptr);
   };
-  add("Expect:");  // Otherwise a large body waits a second for a "100 Continue" that many servers never send.
+  // Otherwise a large body waits a second for a "100 Continue" that many servers never send. A request without a body
+  // must not name it, since libcurl would sign a header that it does not send.
+  if (!request_.body.empty()) add("Expect:");
   for (const auto& [name, value] : request_.headers) {
     if (name.empty() || name.find_first_of(": ") != name.npos || breaks_line(name) || breaks_line(value)) {
       reply_.error = fmt::format("the header {} has a malformed name, or a line break in its value", quote(name));
@@ -68,6 +70,10 @@ void Transfer::set_options() {
   set(CURLOPT_CONNECTTIMEOUT, connect_timeout_seconds);
   // Zero would mean no limit.
   set(CURLOPT_TIMEOUT_MS, std::max<long>(1, std::chrono::ceil<std::chrono::milliseconds>(request_.timeout).count()));
+  if (!request_.ca_file.empty()) {
+    set(CURLOPT_CAINFO, request_.ca_file.c_str());
+    set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+  }
   set(CURLOPT_USERAGENT, "tablecue");
   set(CURLOPT_HTTPHEADER, headers_.get());
   set(CURLOPT_ERRORBUFFER, error_.data());

@@ -8,10 +8,14 @@
 #include <string>
 #include <vector>
 
-#include "rules/notice.h"
+#include "rules/reading.h"
 #include "rules/spec.h"
 
 namespace tablecue {
+
+// A first look reads this many of the newest Delta commits, or moves of Iceberg's main, in full. All that came before,
+// cleaned up or not, stands as one commit that changes data and names no partition.
+constexpr std::size_t max_history_commits = 1000;
 
 struct ReadRequest {
   std::shared_ptr<const TableSpec> table{};
@@ -20,28 +24,6 @@ struct ReadRequest {
   std::function<bool(std::string_view id)> is_known{};
   bool only_probe{};  // Find out the status as cheaply as can be, and give no commits.
   std::stop_token stop{};
-};
-
-struct Reading {
-  enum class Status {
-    ok,
-    missing,    // The store or catalog answered, and the table is not there.
-    forbidden,  // It answered that we may not look.
-    failing,    // No answer, or one that may well be different in a moment.
-    damaged     // A file or a reply makes no sense.
-  };
-
-  Status status{};
-  std::string cause{};  // A phrase for the operator, unless ok. It holds no secret.
-
-  // What came after the cursor, oldest first. A reading that stops at a fault still gives what lay before it.
-  // Delta commits have a version; Iceberg's and files' have an id, the same whenever they are read. Each has the
-  // table_id if the format has one, so a table that was made again is told by that.
-  std::vector<Commit> commits{};
-  std::string cursor{};  // Small. To be stored together with the commits.
-  bool has_more{};       // The reading was cut short at its size limit: read again at once.
-  // What is known to be missing from `commits`, as a sentence; or empty. A gap comes with a commit that changes data.
-  std::string gap{};
 };
 
 // Waits on the disk or the network, within time limits, and returns soon after a stop is requested. It never throws.

@@ -1,5 +1,5 @@
 tablecue_library(test_support
-  SOURCES daemon.cpp http_target.cpp process.cpp support.cpp
+  SOURCES captures.cpp stand_in_catalog.cpp stand_in_store.cpp daemon.cpp http_target.cpp process.cpp support.cpp
   PUBLIC tablecue_rules Boost::json Threads::Threads
   PRIVATE tablecue_net)
 target_compile_definitions(tablecue_test_support PRIVATE
