@@ -12,9 +12,8 @@
 namespace tablecue {
 namespace {
 
+// In the order of commit_fields.
 enum class Field { table, version, id, event, data_change, operation, timestamp, partitions, table_id };
-constexpr auto field_names = std::to_array<std::string_view>(
-    {"table", "version", "id", "event", "data_change", "operation", "timestamp", "partitions", "table_id"});
 
 // In the order of Event. Only an operator can reset a table.
 constexpr auto event_names =
@@ -34,6 +33,11 @@ class CommitReader {
     return notices;
   }
 
+  Notice read_only_item() {
+    numbers_items_ = false;
+    return read_notice(*items_.next());
+  }
+
  private:
   Notice read_notice(Json item) {
     if (!item.is_object()) {
@@ -43,11 +47,11 @@ class CommitReader {
     Notice notice;
     Commit& commit = notice.commit;
     std::optional<bool> data_change;
-    std::array<bool, field_names.size()> seen{};
+    std::array<bool, commit_fields.size()> seen{};
     const simdjson::dom::object fields = item.get_object().value();
     for (const auto [name, value] : fields) {
-      const std::size_t index = std::ranges::find(field_names, name) - field_names.begin();
-      if (index == field_names.size()) continue;
+      const std::size_t index = std::ranges::find(commit_fields, name) - commit_fields.begin();
+      if (index == commit_fields.size()) continue;
       field_ = name;
       if (std::exchange(seen[index], true)) refuse_field("is given twice");
       if (value.is_null()) continue;
@@ -192,7 +196,8 @@ class CommitReader {
   }
 
   [[noreturn]] void refuse(std::string_view problem) const {
-    throw Refusal(Refusal::Kind::bad_input, fmt::format("item {}: {}", items_.item_number(), problem));
+    const std::string item = numbers_items_ ? fmt::format("item {}: ", items_.item_number()) : "";
+    throw Refusal(Refusal::Kind::bad_input, item + std::string(problem));
   }
 
   [[noreturn]] void refuse_field(std::string_view problem) const { refuse(fmt::format(R"("{}" {})", field_, problem)); }
@@ -210,12 +215,20 @@ class CommitReader {
   std::string_view idempotency_key_;
   std::string_view field_;  // The one being read.
   std::size_t partition_values_{};
+  bool numbers_items_{true};
 };
 
 }  // namespace
 
 std::vector<Notice> parse_commits(std::string_view body, std::string_view idempotency_key) {
   return CommitReader(body, idempotency_key).read_all();
+}
+
+Notice parse_commit_fields(const TextMap& fields) {
+  std::string item = "{";
+  for (const auto& [name, json] : fields) item += fmt::format(R"({}"{}":{})", item.size() > 1 ? "," : "", name, json);
+  item += '}';
+  return CommitReader(item, {}).read_only_item();
 }
 
 }  // namespace tablecue

@@ -10,4 +10,13 @@ namespace tablecue {
 // otherwise nothing. Throws a Refusal for broken UTF-16 and for UTF-32.
 std::optional<std::string> utf8_from_utf16(std::string_view bytes);
 
+// With each %XX as its byte. Text with a stray % cannot have been encoded, and stays as it is.
+std::string percent_decoded(std::string_view text);
+
+// The same, and a + is a space.
+std::string form_decoded(std::string_view text);
+
+// Nothing if it is not base64.
+std::optional<std::string> base64_decoded(std::string_view text);
+
 }  // namespace tablecue
