@@ -1,4 +1,4 @@
 tablecue_library(api
-  SOURCES api.cpp arguments.cpp intake_routes.cpp operator_routes.cpp
+  SOURCES api.cpp arguments.cpp auth.cpp grant.cpp intake_routes.cpp operator_routes.cpp webhook_signature.cpp
   PUBLIC tablecue_actors tablecue_feeds tablecue_http
-  PRIVATE tablecue_wire)
+  PRIVATE tablecue_wire OpenSSL::Crypto)

@@ -14,32 +14,39 @@ namespace {
 struct Route {
   std::string_view method;
   std::string_view path;  // "*" stands for one segment.
+  Access access;
   void (*serve)(Call&);
 };
 
+// A path may have a row for each of several methods. The first row that fits serves.
 constexpr auto all_routes = std::to_array<Route>({
-    {"POST", "v1/commits", routes::post_commits},
-    {"POST", "v1/feeds/s3", routes::post_s3_events},
-    {"GET", "healthz", routes::get_health},
-    {"GET", "v1/tables", routes::list_tables},
-    {"GET", "v1/tables/*", routes::get_table},
-    {"GET", "v1/tables/*/commits", routes::list_table_commits},
-    {"POST", "v1/tables/*/reset", routes::reset_table},
-    {"GET", "v1/jobs", routes::list_jobs},
-    {"GET", "v1/jobs/*", routes::get_job},
-    {"POST", "v1/jobs/*/pause", routes::pause_job},
-    {"POST", "v1/jobs/*/resume", routes::resume_job},
-    {"POST", "v1/jobs/*/runs", routes::force_run},
-    {"GET", "v1/runs", routes::list_runs},
-    {"GET", "v1/runs/*", routes::get_run},
-    {"GET", "v1/runs/*/log", routes::get_run_log},
-    {"GET", "v1/runs/*/commits", routes::list_run_commits},
-    {"POST", "v1/runs/*/retry", routes::retry_run},
-    {"POST", "v1/runs/*/cancel", routes::cancel_run},
-    {"POST", "v1/runs/*/resolve", routes::resolve_run},
-    {"GET", "v1/alerts", routes::list_alerts},
-    {"POST", "v1/reload", routes::reload},
-    {"POST", "v1/backup", routes::back_up},
+    {"POST", "v1/commits", Access::ingest, routes::post_commits},
+    {"POST", "v1/feeds/*", Access::feed, routes::serve_named_feed},
+    {"OPTIONS", "v1/feeds/*", Access::feed, routes::serve_named_feed},
+    {"GET", "v1/feeds/*", Access::feed, routes::serve_named_feed},
+    {"POST", "api/v1/lineage", Access::feed, routes::post_lineage},
+    {"POST", "api/v1/lineage/batch", Access::feed, routes::post_lineage},
+    {"GET", "v1/feeds", Access::read, routes::list_feeds},
+    {"GET", "healthz", Access::open, routes::get_health},
+    {"GET", "v1/tables", Access::read, routes::list_tables},
+    {"GET", "v1/tables/*", Access::read, routes::get_table},
+    {"GET", "v1/tables/*/commits", Access::read, routes::list_table_commits},
+    {"POST", "v1/tables/*/reset", Access::operate, routes::reset_table},
+    {"GET", "v1/jobs", Access::read, routes::list_jobs},
+    {"GET", "v1/jobs/*", Access::read, routes::get_job},
+    {"POST", "v1/jobs/*/pause", Access::operate, routes::pause_job},
+    {"POST", "v1/jobs/*/resume", Access::operate, routes::resume_job},
+    {"POST", "v1/jobs/*/runs", Access::operate, routes::force_run},
+    {"GET", "v1/runs", Access::read, routes::list_runs},
+    {"GET", "v1/runs/*", Access::read, routes::get_run},
+    {"GET", "v1/runs/*/log", Access::read, routes::get_run_log},
+    {"GET", "v1/runs/*/commits", Access::read, routes::list_run_commits},
+    {"POST", "v1/runs/*/retry", Access::operate, routes::retry_run},
+    {"POST", "v1/runs/*/cancel", Access::operate, routes::cancel_run},
+    {"POST", "v1/runs/*/resolve", Access::resolve, routes::resolve_run},
+    {"GET", "v1/alerts", Access::read, routes::list_alerts},
+    {"POST", "v1/reload", Access::operate, routes::reload},
+    {"POST", "v1/backup", Access::operate, routes::back_up},
 });
 
 bool matches(std::string_view pattern, const std::vector<std::string>& path) {
@@ -51,21 +58,39 @@ bool matches(std::string_view pattern, const std::vector<std::string>& path) {
   return pattern.empty();
 }
 
-}  // namespace
+const Route* find_route(const Request& request) {
+  const auto* const route = std::ranges::find_if(all_routes, [&](const Route& candidate) {
+    return candidate.method == request.method && matches(candidate.path, request.path);
+  });
+  return route == all_routes.end() ? nullptr : route;
+}
 
-void handle_request(const Services& services, Request request, Respond respond) {
-  const auto* const route =
-      std::ranges::find_if(all_routes, [&](const Route& candidate) { return matches(candidate.path, request.path); });
-  if (route != all_routes.end() && route->method == request.method) {
-    Call call{services, std::move(request), std::move(respond)};
-    route->serve(call);
-    return;
+Response no_route(const Request& request) {
+  std::vector<std::string_view> methods;
+  for (const Route& route : all_routes) {
+    if (matches(route.path, request.path)) methods.push_back(route.method);
   }
   const std::string path = quote(fmt::format("/{}", fmt::join(request.path, "/")));
-  if (route == all_routes.end()) throw Refusal(Refusal::Kind::not_found, "there is no route " + path);
-  Response response = error_response(405, fmt::format("{} takes {}, not {}", path, route->method, request.method));
-  response.headers.emplace_back("Allow", route->method);
-  respond(std::move(response));
+  if (methods.empty()) return error_response(404, "there is no route " + path);
+  Response response =
+      error_response(405, fmt::format("{} takes {}, not {}", path, fmt::join(methods, " or "), request.method));
+  response.headers.emplace_back("Allow", fmt::format("{}", fmt::join(methods, ", ")));
+  return response;
+}
+
+}  // namespace
+
+Access access_to(const Request& request) {
+  const Route* const route = find_route(request);
+  return route != nullptr ? route->access : Access::any_token;
+}
+
+void handle_request(const Services& services, Request request, Respond respond) {
+  const Route* const route = find_route(request);
+  if (route == nullptr) return respond(no_route(request));
+  Grant grant = request.caller.has_value() ? std::any_cast<Grant>(std::move(request.caller)) : Grant{};
+  Call call{services, std::move(request), std::move(respond), std::move(grant)};
+  route->serve(call);
 }
 
 }  // namespace tablecue

@@ -5,6 +5,8 @@
 #include <memory>
 
 #include "actors/scheduler.h"
+#include "api/auth.h"
+#include "feeds/activity.h"
 #include "feeds/locations.h"
 #include "http/message.h"
 
@@ -22,6 +24,7 @@ class Host {
   virtual void require_disk_space() = 0;
 
   virtual std::shared_ptr<const Locations> locations() const = 0;
+  virtual FeedActivity& feed_activity() = 0;
 
   // These wait, so they are for the background. The first two may throw a Refusal.
   virtual std::string reload() = 0;  // Returns a summary.
@@ -34,9 +37,13 @@ struct Services {
   const Reader& reader;
   const Clock& clock;
   Host& host;
+  std::string secret{};  // Callback tokens are made with it.
 };
 
-// A Handler for every route of docs/http-api.md.
+// What the request's route asks of its caller. It needs only the header.
+Access access_to(const Request& request);
+
+// A Handler for every route of docs/http-api.md. The request has passed Authority::admit.
 void handle_request(const Services& services, Request request, Respond respond);
 
 }  // namespace tablecue

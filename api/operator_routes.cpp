@@ -5,7 +5,9 @@
 #include "api/arguments.h"
 #include "api/routes.h"
 #include "rules/check.h"
+#include "rules/keys.h"
 #include "rules/text.h"
+#include "storage/scan.h"
 #include "wire/json.h"
 
 namespace tablecue::routes {
@@ -78,6 +80,11 @@ void change_run(Call& call, ChangeRun request) {
   request.reply = reply_with<Run>(
       call, [&clock = call.services.clock](const Run& run) { return json_response(to_json(run, clock.now())); });
   call.services.scheduler.change_run(std::move(request));
+}
+
+bool has_valid_callback_token(const Call& call) {
+  const auto run = find_run(call.services.reader, RunKey{call.subject()});
+  return run && is_callback_token(call.request.header(callback_token_header), call.services.secret, *run);
 }
 
 std::string random_token() {
@@ -196,6 +203,10 @@ void cancel_run(Call& call) {
 
 void resolve_run(Call& call) {
   in_background(call, [](Call& call) {
+    // Before all else, so that a stranger cannot even learn whether the run exists.
+    if (call.grant.rests_on_callback_token && !has_valid_callback_token(call)) {
+      return call.respond(unauthorized(Access::resolve));
+    }
     // A long message is cut, not refused: the target's report of an outcome must not be lost over it.
     constexpr std::size_t max_message_bytes = 4096;
     const Body body(call.request);
@@ -204,7 +215,7 @@ void resolve_run(Call& call) {
       throw Refusal(Refusal::Kind::bad_input, R"(state must be "succeeded" or "failed")");
     }
     const std::string message = body.text("message", std::string::npos).value_or("").substr(0, max_message_bytes);
-    const std::string token(call.request.header("tablecue-callback-token"));
+    const std::string token(call.request.header(callback_token_header));
     change_run(
         call,
         {.action = ChangeRun::Action::resolve, .ruling = {*state, message, !token.empty()}, .callback_token = token});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/api.h"
+#include "api/grant.h"
 
 namespace tablecue {
 
@@ -8,6 +9,7 @@ struct Call {
   const Services& services;
   Request request;
   Respond respond;
+  Grant grant{};
 
   // The table, job or run that the path names.
   const std::string& subject() const { return request.path.at(2); }
@@ -17,7 +19,9 @@ struct Call {
 namespace routes {
 
 void post_commits(Call& call);
-void post_s3_events(Call& call);
+void serve_named_feed(Call& call);
+void post_lineage(Call& call);
+void list_feeds(Call& call);
 
 void list_tables(Call& call);
 void get_table(Call& call);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
 #include <spdlog/spdlog.h>
 
@@ -34,12 +35,18 @@ SteadyClock::time_point time_after(Duration wait) {
 
 Response too_many_connections() { return error_response(503, "the server has too many connections. Send this again."); }
 
+bool is_over(const TlsSession& tls) {
+  return tls.state() == TlsSession::State::closed_by_client || tls.state() == TlsSession::State::failed;
+}
+
 // Call it inside a catch block.
 Response response_to_exception() {
   try {
     throw;
   } catch (const Refusal& refusal) {
     return error_response(refusal);
+  } catch (const Denial& denial) {
+    return denial.response();
   } catch (const ProtocolError& error) {
     return error_response(error.status(), error.what());
   } catch (const std::exception& error) {
@@ -52,13 +59,15 @@ Response response_to_exception() {
 
 }  // namespace
 
-Connection::Connection(TcpSocket socket, ConnectionContext& context, Admission admission)
+Connection::Connection(TcpSocket socket, std::unique_ptr<TlsSession> tls, ConnectionContext& context,
+                       Admission admission)
     : socket_(std::move(socket)),
+      tls_(std::move(tls)),
       timer_(socket_.get_executor()),
       context_(context),
       admission_(admission),
       charge_(context.budget),
-      reader_(charge_),
+      reader_(charge_, context.gate, tls_ != nullptr),
       input_(first_buffer_bytes) {}
 
 void Connection::start() {
@@ -71,7 +80,10 @@ void Connection::start() {
     refuse_and_close(too_many_connections());
     return close();
   }
-  expire_after(admission_ == Admission::serve ? context_.limits.idle_timeout : refusal_patience);
+  // One deadline covers the whole handshake.
+  const Limits& limits = context_.limits;
+  const Duration patience = tls_ ? std::min(limits.request_timeout, limits.idle_timeout) : limits.idle_timeout;
+  expire_after(admission_ == Admission::serve ? patience : refusal_patience);
   read();
 }
 
@@ -90,8 +102,17 @@ void Connection::wind_down() {
 }
 
 void Connection::read() {
-  if (std::exchange(reading_, true)) return;
+  if (reading_) return;
+  if (tls_ && tls_->has_output()) {
+    state_ = State::sending_interim;
+    tls_->take_output(output_);
+    return write();
+  }
+  reading_ = true;
   if (std::exchange(input_was_filled_, false)) input_.resize(std::min(2 * input_.size(), max_buffer_bytes));
+  if (tls_ && (tls_->has_input() || is_over(*tls_))) {
+    return asio::post(socket_.get_executor(), [self = shared_from_this()] { self->on_read({}, 0); });
+  }
   socket_.async_read_some(
       asio::buffer(input_) + unparsed_,
       [self = shared_from_this()](error_code error, std::size_t size) { self->on_read(error, size); });
@@ -102,13 +123,38 @@ void Connection::on_read(error_code error, std::size_t size) {
   input_was_filled_ = unparsed_ + size == input_.size();
   if (state_ == State::lingering) return error ? close() : linger();
   if (state_ != State::receiving) return;  // The request was refused while this read waited.
-  if (error == asio::error::eof && reader_.started()) {
-    refuse_and_close(error_response(400, "the connection ended in the middle of the request"));
-    return close();
-  }
+  if (error == asio::error::eof) return on_end_of_input();
   if (error) return close();
+  if (tls_) return decrypt(size);
   unparsed_ += size;
   parse();
+}
+
+void Connection::decrypt(std::size_t size) {
+  const TlsSession::State before = tls_->state();
+  // HTTP starts with a capital letter, and TLS never does.
+  if (before == TlsSession::State::fresh && input_.front() >= 'A' && input_.front() <= 'Z') {
+    tls_.reset();
+    return refuse_and_close(error_response(400, "this port speaks HTTPS. Write https:// in the address."));
+  }
+  const std::size_t plain_size = tls_->decrypt(std::span(input_).subspan(unparsed_), size);
+  if (tls_->state() == TlsSession::State::failed) {
+    tls_->take_output(output_);  // The alert tells the client why.
+    error_code ignored;
+    socket_.write_some(asio::buffer(output_), ignored);
+    return close();
+  }
+  if (plain_size == 0 && is_over(*tls_)) return on_end_of_input();
+  const bool has_shaken_hands = tls_->state() == TlsSession::State::established && before != tls_->state();
+  if (has_shaken_hands && admission_ == Admission::serve) expire_after(context_.limits.idle_timeout);
+  unparsed_ += plain_size;
+  if (unparsed_ == input_.size()) input_was_filled_ = true;
+  parse();
+}
+
+void Connection::on_end_of_input() {
+  if (reader_.started()) refuse_and_close(error_response(400, "the connection ended in the middle of the request"));
+  close();
 }
 
 void Connection::parse() {
@@ -124,9 +170,9 @@ void Connection::parse() {
   // One deadline covers the whole request, so that a trickle cannot hold the connection.
   if (reader_.started() && !std::exchange(request_clock_runs_, true)) expire_after(context_.limits.request_timeout);
   if (!reader_.take_continue()) return read();
-  state_ = State::sending_continue;
+  state_ = State::sending_interim;
   output_ = "HTTP/1.1 100 Continue\r\n\r\n";
-  write();
+  send();
 }
 
 // Every response takes the way through the outbox, so that pipelined requests neither recurse nor hog the thread.
@@ -155,6 +201,11 @@ void Connection::refuse_and_close(const Response& response) {
 void Connection::reply(const Response& response) {
   state_ = State::replying;
   append_reply(output_, response, form_);
+  send();
+}
+
+void Connection::send() {
+  if (tls_ && !tls_->encrypt(output_, state_ == State::replying && !form_.keep_alive)) return close();
   write();
 }
 
@@ -164,7 +215,7 @@ void Connection::write() {
   const std::size_t written = socket_.write_some(asio::buffer(output_), error);
   if (error && error != asio::error::would_block) return close();
   if (written == output_.size()) return on_written();
-  expire_after(context_.limits.request_timeout);
+  if (state_ == State::replying) expire_after(context_.limits.request_timeout);
   asio::async_write(socket_, asio::buffer(output_) + written,
                     [self = shared_from_this()](error_code failure, std::size_t) {
                       if (failure || self->state_ == State::closed) return self->close();
@@ -175,7 +226,7 @@ void Connection::write() {
 void Connection::on_written() {
   output_.clear();
   if (output_.capacity() > first_buffer_bytes) output_.shrink_to_fit();
-  if (state_ == State::sending_continue) {
+  if (state_ == State::sending_interim) {
     state_ = State::receiving;
     return context_.stopping ? wind_down() : read();
   }
@@ -184,6 +235,7 @@ void Connection::on_written() {
 
   error_code ignored;
   socket_.shutdown(TcpSocket::shutdown_send, ignored);
+  tls_.reset();  // What is thrown away needs no decrypting.
   state_ = State::lingering;
   linger_limit_ = time_after(context_.limits.request_timeout);
   linger();
@@ -221,7 +273,7 @@ void Connection::close() {
 
 bool Connection::has_unread_bytes() {
   error_code ignored;
-  return unparsed_ > 0 || socket_.available(ignored) > 0;
+  return unparsed_ > 0 || (tls_ && tls_->has_input()) || socket_.available(ignored) > 0;
 }
 
 void Connection::expire_after(Duration wait) {

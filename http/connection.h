@@ -12,6 +12,7 @@
 #include "http/budget.h"
 #include "http/outbox.h"
 #include "http/request_reader.h"
+#include "http/tls.h"
 #include "rules/spec.h"
 
 namespace tablecue {
@@ -26,6 +27,7 @@ using SteadyTimer = boost::asio::basic_waitable_timer<SteadyClock, boost::asio::
 struct ConnectionContext {
   Limits limits;
   Handler handler;
+  Gate gate;
   Budget budget;
   std::shared_ptr<Outbox> outbox{};
   std::function<void(Connection&)> on_closed{};
@@ -41,7 +43,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     refuse_at_once,  // So far past it that the descriptor is needed back.
   };
 
-  Connection(TcpSocket socket, ConnectionContext& context, Admission admission);
+  // `tls` is null for plain HTTP.
+  Connection(TcpSocket socket, std::unique_ptr<TlsSession> tls, ConnectionContext& context, Admission admission);
 
   Admission admission() const { return admission_; }
 
@@ -57,14 +60,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void close();
 
  private:
-  enum class State { receiving, sending_continue, owed, replying, lingering, closed };
+  // What is interim, a "100 Continue" or a part of the TLS handshake, is followed by more receiving.
+  enum class State { receiving, sending_interim, owed, replying, lingering, closed };
 
   void read();
   void on_read(boost::system::error_code error, std::size_t size);
+  void decrypt(std::size_t size);
+  void on_end_of_input();
   void parse();
   void dispatch();
   void refuse_and_close(const Response& response);
   void reply(const Response& response);
+  void send();
   void write();
   void on_written();
   void await_request();
@@ -75,6 +82,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_deadline();
 
   TcpSocket socket_;
+  std::unique_ptr<TlsSession> tls_;
   SteadyTimer timer_;
   ConnectionContext& context_;
   Admission admission_;

@@ -28,17 +28,19 @@ bool is_loopback(std::string_view name) {
 
 }  // namespace
 
-void require_local_caller(const Request& request) {
+Pass admit_local_caller(const Request& request) {
+  const char* const scheme = request.over_tls ? "https://" : "http://";
   for (const auto& [name, value] : request.headers) {
     if (name == "host" && !is_loopback(without_port(value))) {
       throw Refusal(Refusal::Kind::forbidden,
                     fmt::format("the Host {} is not loopback. Use localhost, 127.0.0.1 or [::1].", quote(value)));
     }
-    if (name == "origin" && ascii_lower(value) != "http://" + ascii_lower(request.header("host"))) {
+    if (name == "origin" && ascii_lower(value) != scheme + ascii_lower(request.header("host"))) {
       throw Refusal(Refusal::Kind::forbidden,
                     fmt::format("the Origin {} is not this server's own, so its pages may not call it", quote(value)));
     }
   }
+  return {};
 }
 
 }  // namespace tablecue

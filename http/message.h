@@ -2,6 +2,7 @@
 
 // Requests and responses as routes see them, free of Beast.
 
+#include <any>
 #include <functional>
 #include <map>
 #include <string>
@@ -17,6 +18,8 @@ struct Request {
   std::map<std::string, std::string> query{};  // Decoded.
   std::vector<std::pair<std::string, std::string>> headers{};  // Names in lower case.
   std::string body{};                                          // Whole, and gunzipped.
+  bool over_tls{};
+  std::any caller{};  // What the server's Gate has found out, for the Handler.
 
   // Empty if it is absent.
   std::string_view header(std::string_view lower_name) const;

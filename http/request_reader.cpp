@@ -7,7 +7,6 @@
 #include <boost/url/pct_string_view.hpp>
 #include <fmt/core.h>
 
-#include "http/guard.h"
 #include "http/gunzip.h"
 #include "http/server.h"
 #include "rules/text.h"
@@ -22,9 +21,10 @@ constexpr std::size_t fixed_charge_bytes = 1024;
 
 Refusal bad_request(const std::string& message) { return Refusal(Refusal::Kind::bad_input, message); }
 
-Refusal body_too_large(std::string_view when) {
-  return Refusal(Refusal::Kind::too_large, fmt::format("the body is larger than {} MiB{}. Send it in several requests.",
-                                                       max_body_bytes >> 20, when));
+Refusal body_too_large(std::size_t limit, std::string_view when = "") {
+  if (limit == 0) return Refusal(Refusal::Kind::too_large, "this request takes no body");
+  return Refusal(Refusal::Kind::too_large,
+                 fmt::format("the body is larger than {} MiB{}. Send it in several requests.", limit >> 20, when));
 }
 
 ProtocolError header_too_large() {
@@ -66,7 +66,8 @@ void read_target(std::string_view target, Request& request) {
 // Fills a Request directly, with no Beast message in between. Its callbacks throw to refuse.
 class Parser final : public beast::http::basic_parser<true> {
  public:
-  Parser() {
+  Parser(const Gate& gate, bool over_tls) : gate_(gate) {
+    request.over_tls = over_tls;
     header_limit(max_header_bytes);
     body_limit(max_body_bytes);
   }
@@ -76,6 +77,12 @@ class Parser final : public beast::http::basic_parser<true> {
   std::size_t header_bytes{};
   bool gzip_declared{};
   bool expects_continue{};
+  Pass pass;
+
+  void require_room_for(std::uint64_t body_bytes, std::string_view when = "") const {
+    const std::size_t limit = pass.max_body_bytes.value_or(max_body_bytes);
+    if (body_bytes > limit) throw body_too_large(limit, when);
+  }
 
  private:
   using Text = beast::string_view;
@@ -91,7 +98,7 @@ class Parser final : public beast::http::basic_parser<true> {
   }
 
   void on_field_impl(Field field, Text name, Text value, Error&) override {
-    if (is_header_done()) return;  // A trailer would slip past the guard.
+    if (is_header_done()) return;  // A trailer would slip past the gate.
     if (request.headers.size() == max_header_fields) throw header_too_large();
     request.headers.emplace_back(ascii_lower(name), value);
     if (field == Field::host && std::exchange(has_host_, true)) throw bad_request("the Host header is given twice");
@@ -112,11 +119,13 @@ class Parser final : public beast::http::basic_parser<true> {
 
   void on_header_impl(Error&) override {
     if (!has_host_ && !form.http_1_0) throw bad_request("the Host header is missing");
-    require_local_caller(request);
+    pass = gate_(request);
+    require_room_for(content_length().value_or(0));
   }
 
   // Nothing is reserved for the promised length: only bytes that arrive take memory.
   std::size_t on_body_impl(Text bytes, Error&) override {
+    require_room_for(request.body.size() + bytes.size());
     request.body.append(bytes.data(), bytes.size());
     return bytes.size();
   }
@@ -130,6 +139,7 @@ class Parser final : public beast::http::basic_parser<true> {
   void on_chunk_header_impl(std::uint64_t, Text, Error&) override {}
   void on_finish_impl(Error&) override {}
 
+  const Gate& gate_;
   bool has_host_{};
 };
 
@@ -137,10 +147,14 @@ class Parser final : public beast::http::basic_parser<true> {
 
 // A Beast parser serves one message only.
 struct RequestReader::State {
-  std::optional<Parser> parser{std::in_place};
+  std::optional<Parser> parser{};
 };
 
-RequestReader::RequestReader(Charge& charge) : charge_(charge), state_(std::make_unique<State>()) {}
+RequestReader::RequestReader(Charge& charge, Gate gate, bool over_tls)
+    : charge_(charge), gate_(std::move(gate)), over_tls_(over_tls), state_(std::make_unique<State>()) {
+  reset();
+}
+
 RequestReader::~RequestReader() = default;
 
 std::size_t RequestReader::put(std::string_view bytes) {
@@ -155,7 +169,7 @@ std::size_t RequestReader::put(std::string_view bytes) {
     // Beast's own limit starts over with each piece of a header.
     if (in_header) parser.header_bytes += step;
     if (error == beast::http::error::header_limit || parser.header_bytes > max_header_bytes) throw header_too_large();
-    if (error == beast::http::error::body_limit) throw body_too_large("");
+    if (error == beast::http::error::body_limit) throw body_too_large(max_body_bytes);
     if (error == beast::http::error::need_more) {
       if (bytes.size() - used <= max_header_bytes) break;
       if (in_header) throw header_too_large();
@@ -184,15 +198,16 @@ Request RequestReader::take() {
   std::string& body = parser.request.body;
   const std::size_t as_sent = fixed_charge_bytes + parser.header_bytes + body.size();
   charge_.raise_to(as_sent);
+  if (parser.pass.check_body) parser.pass.check_body(parser.request);
   if (looks_like_gzip(body) || (parser.gzip_declared && !body.empty())) {
     body = gunzip(body, [&](std::size_t size) {
-      if (size > max_body_bytes) throw body_too_large(" after gunzip");
+      parser.require_room_for(size, " after gunzip");
       charge_.raise_to(as_sent + size);
     });
   }
   return std::move(parser.request);
 }
 
-void RequestReader::reset() { state_->parser.emplace(); }
+void RequestReader::reset() { state_->parser.emplace(gate_, over_tls_); }
 
 }  // namespace tablecue

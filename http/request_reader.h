@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "http/budget.h"
-#include "http/message.h"
+#include "http/guard.h"
 
 namespace tablecue {
 
@@ -35,11 +35,11 @@ struct ReplyForm {
 
 class RequestReader {
  public:
-  explicit RequestReader(Charge& charge);
+  explicit RequestReader(Charge& charge, Gate gate = admit_local_caller, bool over_tls = false);
   ~RequestReader();
 
   // Returns how many bytes it used; offer the rest again with what follows. It stops at the end of a request. After a
-  // Refusal or a ProtocolError from here, nothing more on the connection can be trusted.
+  // Refusal, a Denial or a ProtocolError from here, nothing more on the connection can be trusted.
   std::size_t put(std::string_view bytes);
 
   bool started() const;
@@ -50,7 +50,7 @@ class RequestReader {
   // True once for a request whose client waits for "100 Continue".
   bool take_continue();
 
-  // The whole request, unpacked and charged for. A Refusal from here leaves the connection fit for use.
+  // The whole request, unpacked and charged for. A Refusal or a Denial from here leaves the connection fit for use.
   Request take();
 
   // Frees what has been read, and is ready for the next request.
@@ -59,6 +59,8 @@ class RequestReader {
  private:
   struct State;
   Charge& charge_;
+  Gate gate_;
+  bool over_tls_;
   std::unique_ptr<State> state_;
 };
 

@@ -1,6 +1,7 @@
 #include "http/server.h"
 
 #include <algorithm>
+#include <mutex>
 #include <unordered_map>
 #include <utility>
 
@@ -46,8 +47,11 @@ ConnectionCaps connection_caps(const Limits& limits) {
 
 class Server::Listener {
  public:
-  Listener(const ListenAddress& address, const Limits& limits, Handler handler)
-      : context_{.limits = limits, .handler = std::move(handler), .budget = Budget(limits.max_bytes_in_flight)},
+  Listener(const ListenAddress& address, const Limits& limits, Handler handler, Gate gate)
+      : context_{.limits = limits,
+                 .handler = std::move(handler),
+                 .gate = std::move(gate),
+                 .budget = Budget(limits.max_bytes_in_flight)},
         caps_(connection_caps(limits)) {
     context_.outbox = std::make_shared<Outbox>([this] { asio::post(io_, [this] { deliver_responses(); }); });
     context_.on_closed = [this](Connection& connection) { forget(connection); };
@@ -57,6 +61,11 @@ class Server::Listener {
   ~Listener() { context_.outbox->close(); }
 
   std::uint16_t port() const { return port_; }
+
+  void set_identity(std::shared_ptr<const TlsIdentity> identity) {
+    const std::scoped_lock lock(identity_mutex_);
+    identity_ = std::move(identity);
+  }
 
   void run() {
     const auto work = asio::make_work_guard(io_);
@@ -108,11 +117,16 @@ class Server::Listener {
     });
   }
 
+  std::unique_ptr<TlsSession> new_tls_session() {
+    const std::scoped_lock lock(identity_mutex_);
+    return identity_ ? std::make_unique<TlsSession>(*identity_) : nullptr;
+  }
+
   void admit(TcpSocket socket) {
     using enum Connection::Admission;
     const bool may_wait = connections_.size() - served_ < caps_.refused;
     const auto admission = served_ < caps_.served ? serve : may_wait ? refuse_request : refuse_at_once;
-    const auto connection = std::make_shared<Connection>(std::move(socket), context_, admission);
+    const auto connection = std::make_shared<Connection>(std::move(socket), new_tls_session(), context_, admission);
     connections_.emplace(connection.get(), connection);
     if (admission == serve) ++served_;
     connection->start();
@@ -153,17 +167,23 @@ class Server::Listener {
   SteadyTimer timer_{io_};  // Ends a pause in accepting, or the drain.
   std::unordered_map<Connection*, std::shared_ptr<Connection>> connections_;
   std::vector<Outbox::Letter> letters_;
+  std::mutex identity_mutex_;
+  std::shared_ptr<const TlsIdentity> identity_;
   std::size_t served_{};
   std::uint16_t port_{};
   bool accept_is_failing_{};
 };
 
-Server::Server(const ListenAddress& address, const Limits& limits, Handler handler)
-    : listener_(std::make_unique<Listener>(address, limits, std::move(handler))) {}
+Server::Server(const ListenAddress& address, const Limits& limits, Handler handler, Gate gate,
+               std::shared_ptr<const TlsIdentity> identity)
+    : listener_(std::make_unique<Listener>(address, limits, std::move(handler), std::move(gate))) {
+  set_identity(std::move(identity));
+}
 
 Server::~Server() = default;
 
 std::uint16_t Server::port() const { return listener_->port(); }
+void Server::set_identity(std::shared_ptr<const TlsIdentity> identity) { listener_->set_identity(std::move(identity)); }
 void Server::run() { listener_->run(); }
 void Server::stop() { listener_->stop(); }
 

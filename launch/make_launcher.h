@@ -11,6 +11,8 @@ struct LaunchSettings {
   std::string data_dir{};
   std::string shim_path{};  // Of the program tablecue-shim.
   std::size_t max_log_bytes{Limits{}.max_log_bytes};
+  // Commands inherit no variable whose value it is true of. Asked at each start, on the launcher's thread.
+  std::function<bool(std::string_view)> is_secret{[](std::string_view) { return false; }};
 };
 
 // The real launcher, with a thread of its own. Commands inherit the environment as it is at this call. Nothing else

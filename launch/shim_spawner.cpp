@@ -81,9 +81,14 @@ ShimSpawner::ShimSpawner(LaunchSettings settings) : settings_(std::move(settings
   for (const char* name : withheld_variables) inherited_.erase(name);
 }
 
-ShimOrder ShimSpawner::order_for(const Attempt& attempt, const AttemptPaths& paths) const {
-  const auto& command = std::get<CommandTarget>(attempt.target);
+TextMap ShimSpawner::inheritance() const {
   TextMap variables = inherited_;
+  std::erase_if(variables, [this](const auto& variable) { return settings_.is_secret(variable.second); });
+  return variables;
+}
+
+ShimOrder ShimSpawner::order_for(const Attempt& attempt, const AttemptPaths& paths, TextMap variables) const {
+  const auto& command = std::get<CommandTarget>(attempt.target);
   if (variables.contains("PWD")) variables["PWD"] = command.working_dir;
   for (const auto& [name, value] : command.env) variables[name] = value;
   variables["TABLECUE_RUN_FILE"] = paths.document();
@@ -102,11 +107,12 @@ SpawnedShim ShimSpawner::spawn(const Attempt& attempt, const AttemptPaths& paths
 
   // In memory, so that secrets reach no disk and an oversized argument stops the command, not the shim.
   const Descriptor order(checked(memfd_create("tablecue-order", MFD_CLOEXEC), "memfd_create"));
-  write_all(order, encode(order_for(attempt, paths)), "the shim's order");
+  const TextMap inherited = inheritance();
+  write_all(order, encode(order_for(attempt, paths, inherited)), "the shim's order");
   checked(lseek(order.get(), 0, SEEK_SET), "the shim's order");
   Pipe report = make_pipe();
   const pid_t pid =
-      SpawnPlan().spawn(settings_.shim_path, assignments(inherited_), order.get(), report.writer.get(), lock.get());
+      SpawnPlan().spawn(settings_.shim_path, assignments(inherited), order.get(), report.writer.get(), lock.get());
   lock = {};
   crash_point("daemon_spawned_shim");
   return {pid, std::move(report.reader)};

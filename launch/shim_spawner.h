@@ -23,7 +23,8 @@ class ShimSpawner {
   SpawnedShim spawn(const Attempt& attempt, const AttemptPaths& paths, Descriptor lock) const;
 
  private:
-  ShimOrder order_for(const Attempt& attempt, const AttemptPaths& paths) const;
+  TextMap inheritance() const;
+  ShimOrder order_for(const Attempt& attempt, const AttemptPaths& paths, TextMap variables) const;
 
   LaunchSettings settings_;
   TextMap inherited_;

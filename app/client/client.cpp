@@ -28,13 +28,23 @@ std::string request(const Options& options, const std::string& method, const std
   std::string base = options.url.find("://") == std::string::npos ? "http://" + options.url : options.url;
   while (base.ends_with('/')) base.pop_back();
   OutboundRequest request{.method = method, .url = base + path, .timeout = std::chrono::hours(1)};
+  request.ca_file = options.ca_file;
   if (method == "POST") request.body = json::serialize(body);
-  if (!options.token.empty()) request.headers.emplace_back("Authorization", "Bearer " + options.token);
+  const std::string token(trimmed(options.token));
+  if (!token.empty()) request.headers.emplace_back("Authorization", "Bearer " + token);
 
   OutboundReply reply = fetch(request);
   for (int tries = 1; reply.status == 503 && tries < max_tries_when_busy; ++tries) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
     reply = fetch(request);
+  }
+  if (reply.status == 0 && reply.error.find("certificate") != std::string::npos) {
+    throw std::runtime_error(
+        fmt::format("cannot trust {}: {}. Name a private CA with --ca-file or TABLECUE_CA_FILE.", base, reply.error));
+  }
+  if (reply.status == 401) {
+    throw std::runtime_error(token.empty() ? fmt::format("{} needs a token. Set TABLECUE_TOKEN.", base)
+                                           : fmt::format("{} does not know the token in TABLECUE_TOKEN", base));
   }
   if (reply.status == 0) {
     throw std::runtime_error(

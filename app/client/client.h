@@ -10,6 +10,7 @@ namespace tablecue::client {
 struct Options {
   std::string url{"http://127.0.0.1:8470"};
   std::string token{};
+  std::string ca_file{};
   bool json{};  // Print the daemon's replies as they are.
 };
 

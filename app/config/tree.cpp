@@ -140,8 +140,8 @@ class Tree::Builder : public YAML::EventHandler {
     }
     const Place place = place_of(mark);
     if (tag.size() > 1 && tag != "tag:yaml.org,2002:str") {
-      throw Mistake(place,
-                    fmt::format("the tag {} is not supported. Put text that starts with ! in quotes", quote(tag)));
+      // It is not shown, since it may be a secret that starts with "!".
+      throw Mistake(place, "a tag is not supported. Put text that starts with ! in quotes");
     }
     input_.on_node(place);
     return place;
