@@ -7,7 +7,7 @@ include(cmake/targets.cmake)
 
 enable_testing()
 foreach(folder rules wire storage feeds net readers launch actors http api app/config app/client app
-    tests/support tests/rules tests/storage tests/feeds tests/readers tests/live tests/launch tests/http tests/config
+    tests/support tests/rules tests/storage tests/feeds tests/readers tests/table_logs tests/launch tests/http tests/access tests/config
     tests/world tests/simulation tests/end_to_end tests/crash tests/disk tests/fuzz bench tests/bench)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

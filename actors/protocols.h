@@ -4,6 +4,8 @@
 //
 //   Scheduler ─ Deliver ─► table ─ Bump, Seen ─► trigger ─ Start, Cancel, Release ─► dispatcher ─► launcher
 //                            ▲────── Look ─────────┘ ▲──────────────── Started, Ended ───────────────┘
+//
+//   Scheduler ─ Follow ─► table ─ ReadOrder ─► LogReads ─ ReadDone ─► table
 
 #include <functional>
 #include <map>
@@ -13,6 +15,7 @@
 
 #include "actors/reply.h"
 #include "rules/lifecycle.h"
+#include "rules/reading.h"
 #include "rules/status.h"
 #include "rules/trigger.h"
 
@@ -68,8 +71,23 @@ struct ForgetLogFiles {
   Instant cutoff{};
 };
 
+// From the configuration, for a table that is readable or has been.
+struct Follow {
+  std::shared_ptr<const TableSpec> spec{};  // Null if it is not readable.
+  Duration max_read_failure{};
+};
+
+struct ReadDue {
+  Instant at{};
+};
+
+struct ReadDone {
+  std::shared_ptr<Reading> reading{};  // By pointer, which keeps every message to a table small.
+  Duration took{};
+};
+
 struct TableMessage {
-  std::variant<Deliver, Look, Unwatch, DescribeTable, ForgetLogFiles> body{};
+  std::variant<Deliver, Look, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone> body{};
 };
 
 // To a trigger --------------------------------------------------------------------------------------------------------

@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 
+#include "actors/log_reads.h"
 #include "actors/protocols.h"
 #include "storage/journal.h"
 
@@ -36,6 +37,8 @@ struct Context {
   // Held while a request or a look is sent to several tables. Every table then gets the two in the same order, so a
   // look sees all of a request or none of it.
   std::mutex fan_out{};
+
+  LogReads* reads{};  // Needed only if a table is readable.
 };
 
 }  // namespace tablecue

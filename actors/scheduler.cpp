@@ -80,13 +80,14 @@ void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
 
 void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recovered,
                       const std::optional<std::string>& distrust, std::function<void()> on_durable) {
-  for (auto& [name, entry] : tables_) entry = {.mailbox = entry.mailbox};
+  for (auto& [name, entry] : tables_) entry = {.mailbox = entry.mailbox, .is_followed = entry.is_followed};
   for (const TableSpec& spec : config.tables) {
     TableEntry& entry = table_entry(spec.name);
     entry.declared = true;
     entry.only_source = spec.source;
   }
   declared_tables_ = config.tables.size();
+  follow_logs(config);
 
   std::map<JobId, std::shared_ptr<const JobSpec>> specs;
   for (const auto& spec : config.jobs) specs[claim_job(*spec)] = spec;
@@ -111,9 +112,23 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
   context_.journal.submit({}, arrived);
 }
 
+void Scheduler::follow_logs(const Config& config) {
+  for (auto& [name, entry] : tables_) {
+    if (!entry.declared && std::exchange(entry.is_followed, false)) entry.mailbox->send({Follow{}});
+  }
+  for (const TableSpec& spec : config.tables) {
+    TableEntry& entry = tables_.at(spec.name);
+    if (!std::exchange(entry.is_followed, spec.readable) && !spec.readable) continue;
+    entry.mailbox->send(
+        {Follow{spec.readable ? std::make_shared<const TableSpec>(spec) : nullptr, config.limits.max_read_failure}});
+  }
+}
+
 Scheduler::TableEntry& Scheduler::table_entry(const TableName& name, Table stored) {
   TableEntry& entry = tables_[name];
-  if (entry.mailbox == nullptr) entry.mailbox = &runtime_.spawn(make_table_actor(context_, name, std::move(stored)));
+  if (entry.mailbox != nullptr) return entry;
+  entry.is_followed = is_readable(stored);
+  entry.mailbox = &runtime_.spawn(make_table_actor(context_, name, std::move(stored)));
   return entry;
 }
 

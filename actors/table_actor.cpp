@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <spdlog/spdlog.h>
+
+#include "actors/log_follower.h"
 #include "storage/archives.h"
 #include "storage/retention.h"
 
@@ -13,29 +16,99 @@ class TableActor final : public Actor<TableMessage> {
   TableActor(Context& context, TableName name, Table table)
       : context_(context), name_(std::move(name)), table_(std::move(table)) {}
 
-  void receive(TableMessage message, TableMailbox& /*self*/) override {
+  void receive(TableMessage message, TableMailbox& self) override {
+    self_ = &self;
     std::visit([this](auto& body) { on(body); }, message.body);
   }
 
  private:
   using Watchers = std::map<JobId, TriggerMailbox*>;
 
+  // What watchers always hear of, if it differs after a record.
+  struct Standing {
+    Health health{};
+    Life life{};
+
+    bool operator==(const Standing&) const = default;
+  };
+
+  Standing standing() const { return {table_.view.health, table_.view.position.life}; }
+
+  LogRecord new_record(std::string source) const {
+    return {context_.journal.next_sequence(), context_.clock.now(), std::move(source)};
+  }
+
+  StoredTableArchive archive_for(const LogRecord& record) const {
+    return {context_.journal, name_, record.received.instant, table_.log.has_value()};
+  }
+
   void on(Deliver& delivery) {
-    const Health health_before = table_.view.health;
-    const Life life_before = table_.view.position.life;
-    LogRecord record{context_.journal.next_sequence(), context_.clock.now(), std::move(delivery.source)};
-    StoredTableArchive archive(context_.journal, name_, record.received.instant);
-    const Tally tally = take_notices(table_, std::move(delivery.notices), delivery.only_source, record, archive);
+    const Standing before = standing();
+    LogRecord record = new_record(std::move(delivery.source));
+    StoredTableArchive archive = archive_for(record);
+    const Prompted taken =
+        follower_ ? take_prompts(table_, std::move(delivery.notices), delivery.only_source, record, archive)
+                  : Prompted{take_notices(table_, std::move(delivery.notices), delivery.only_source, record, archive)};
     // Duplicates make an empty batch, which is answered only when their originals are durable.
     context_.journal.submit(std::move(archive).finish(table_, record),
-                            [tally, on_durable = std::move(delivery.on_durable)] { on_durable(tally); });
+                            [tally = taken.tally, on_durable = std::move(delivery.on_durable)] { on_durable(tally); });
+    tell_watchers(before, record);
+    if (!follower_) return;
+    if (before.life != standing().life) follower_->start_over();
+    follower_->prompt(taken.expected);
+  }
 
-    if (table_.view.health != health_before || table_.view.position.life != life_before) {
+  void on(Follow& follow) {
+    const Standing before = standing();
+    if (follow_log(table_, follow.spec ? log_identity(*follow.spec) : "")) {
+      const LogRecord record = new_record(std::string(log_source));
+      table_.view.record = record.sequence;
+      context_.journal.submit(archive_for(record).finish(table_, record), {});
+      tell_watchers(before, record);
+    }
+    if (!follow.spec) {
+      if (follower_) follower_->stop();
+      retired_follower_ = std::move(follower_);
+      return;
+    }
+    if (!follower_)
+      follower_ =
+          retired_follower_ ? std::move(retired_follower_) : std::make_unique<LogFollower>(context_, table_, *self_);
+    follower_->follow(std::move(follow));
+  }
+
+  void on(const ReadDue& due) {
+    if (follower_) follower_->wake(due.at);
+  }
+
+  void on(const ReadDone& done) {
+    if (!(follower_ ? follower_ : retired_follower_)->accept_reading()) return;
+    const Standing before = standing();
+    const Reading::Status status = done.reading->status;
+    const bool has_more = done.reading->has_more;
+    LogRecord record = new_record(std::string(log_source));
+    StoredTableArchive archive = archive_for(record);
+    const bool has_lasted = follower_->has_lasted(status, done.took);
+    take_reading(table_, follower_->spec(), std::move(*done.reading), has_lasted, record, archive);
+    auto on_durable = follower_->end_reading({status, has_more, done.took}, archive);
+    Batch batch = std::move(archive).finish(table_, record);
+    if (!batch.writes.empty() || on_durable) context_.journal.submit(std::move(batch), std::move(on_durable));
+    tell_watchers(before, record);
+    if (before.health != Health::ok && table_.view.health == Health::ok) spdlog::info("table {} is back", name_);
+    if (before.health != table_.view.health && table_.view.health != Health::ok) {
+      spdlog::warn("table {} is {}: {}", name_, name_of(table_.view.health), table_.view.cause);
+    }
+  }
+
+  void tell_watchers(Standing before, const LogRecord& record) {
+    const bool moved = table_.view.position.sequence == record.sequence;
+    // History may satisfy a `requires`, but watchers still await their change.
+    if (standing() != before || (moved && table_.view.has_only_history())) {
       bump(watchers_, record);
       await_change_ = watchers_;
       return;
     }
-    if (table_.view.position.sequence == record.sequence) bump(std::exchange(await_change_, {}), record);
+    if (moved) bump(std::exchange(await_change_, {}), record);
     if (std::ranges::count(record.commits, Verdict::late, &LoggedCommit::verdict) > 0) bump(follow_late_, record);
   }
 
@@ -54,8 +127,12 @@ class TableActor final : public Actor<TableMessage> {
   }
 
   void on(DescribeTable& request) {
-    TableStatus status{name_, request.declared, table_.view, table_.table_id,
-                       warnings_of(table_, context_.clock.now().instant)};
+    TableStatus status{name_,
+                       request.declared,
+                       table_.view,
+                       table_.table_id,
+                       warnings_of(table_, context_.clock.now().instant),
+                       is_readable(table_)};
     context_.journal.submit({}, [status = std::move(status), reply = std::move(request.reply)] { reply(status); });
   }
 
@@ -72,6 +149,9 @@ class TableActor final : public Actor<TableMessage> {
   Context& context_;
   TableName name_;
   Table table_;
+  TableMailbox* self_{};
+  std::unique_ptr<LogFollower> follower_;          // While the table is readable.
+  std::unique_ptr<LogFollower> retired_follower_;  // Afterwards, since its last reading may yet come back.
   Watchers watchers_;
   Watchers await_change_;
   Watchers follow_late_;

@@ -1,7 +1,7 @@
 tablecue_library(app
-  SOURCES daemon.cpp janitor.cpp process.cpp
+  SOURCES daemon.cpp janitor.cpp poller.cpp probes.cpp process.cpp security.cpp
   PUBLIC tablecue_api tablecue_client tablecue_config
-  PRIVATE spdlog::spdlog)
+  PRIVATE tablecue_readers spdlog::spdlog)
 
 add_executable(tablecue main.cpp)
 target_compile_definitions(tablecue PRIVATE TABLECUE_VERSION="${PROJECT_VERSION}")

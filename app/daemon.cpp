@@ -10,7 +10,10 @@
 #include "api/api.h"
 #include "app/config/load.h"
 #include "app/janitor.h"
+#include "app/poller.h"
+#include "app/probes.h"
 #include "app/process.h"
+#include "app/security.h"
 #include "app/system_clock.h"
 #include "app/wait.h"
 #include "http/server.h"
@@ -27,7 +30,22 @@ constexpr std::size_t background_threads = 3;
 constexpr Duration disk_check_interval = std::chrono::milliseconds(100);
 
 Config without_tables_and_jobs(const Config& config) {
-  return {.listen = config.listen, .data_dir = config.data_dir, .instance = config.instance, .limits = config.limits};
+  return {.listen = config.listen,
+          .data_dir = config.data_dir,
+          .instance = config.instance,
+          .limits = config.limits,
+          .tls = config.tls};
+}
+
+std::shared_ptr<const TlsIdentity> load_identity_and_warn(const Config& config) {
+  auto identity = load_identity(config);
+  for (const std::string& warning : security_warnings(config, identity.get())) spdlog::warn("{}", warning);
+  return identity;
+}
+
+Refusal refused_reload(const ConfigError& error) {
+  return {Refusal::Kind::bad_input,
+          fmt::format("{}\nThe reload is refused; the configuration in force stays.", error.what())};
 }
 
 std::string summary_of(const Config& config) {
@@ -36,17 +54,24 @@ std::string summary_of(const Config& config) {
 
 class Daemon final : public Host {
  public:
-  Daemon(const ConfigSource& source, const Config& config, rocksdb::Env* env)
+  Daemon(const ConfigSource& source, const Config& config, Secrets& secrets, rocksdb::Env* env)
       : source_(source),
         fixed_(without_tables_and_jobs(config)),
+        secrets_(secrets),
+        authority_(config.tokens),
         directory_(config.data_dir),
-        server_(config.listen, config.limits,
-                [this](Request request, Respond respond) {
-                  handle_request(services_, std::move(request), std::move(respond));
-                }),
+        server_(
+            config.listen, config.limits,
+            [this](Request request, Respond respond) {
+              handle_request(services_, std::move(request), std::move(respond));
+            },
+            [this](Request& request) { return authority_.admit(request, access_to); }, load_identity_and_warn(config)),
         database_(directory_, env),
-        launcher_(make_launcher({config.data_dir, shim_path(), config.limits.max_log_bytes})),
-        locations_(std::make_shared<const Locations>(config.tables)) {
+        launcher_(make_launcher({config.data_dir, shim_path(), config.limits.max_log_bytes,
+                                 [this](std::string_view value) { return secrets_.contains(value); }})),
+        locations_(std::make_shared<const Locations>(config.tables, config.feeds)),
+        tables_(config.tables) {
+    context_.reads = &poller_;
     Recovered recovered = recover(database_);
     remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
     const auto distrust = directory_.distrust();
@@ -62,9 +87,11 @@ class Daemon final : public Host {
 
   // Each part stops before those that it calls. What is cut short here is taken up by the next start, as after a crash.
   ~Daemon() override {
+    stopping_.request_stop();
     background_.stop();
     background_.join();
     janitor_.reset();
+    poller_.stop();
     runtime_->stop();
     launcher_.reset();
     journal_.close();
@@ -76,12 +103,13 @@ class Daemon final : public Host {
         in_background([this] { reload_on_signal(); });
       } else {
         spdlog::info("stopping; running commands go on, and the next start adopts them");
+        stopping_.request_stop();
         server_.stop();
       }
     });
     const std::string& host = fixed_.listen.host;
-    spdlog::info("listening on http://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]",
-                 server_.port());
+    spdlog::info("listening on {}://{}:{}", fixed_.tls.certificate.empty() ? "http" : "https",
+                 host.find(':') == std::string::npos ? host : "[" + host + "]", server_.port());
     server_.run();
   }
 
@@ -106,18 +134,29 @@ class Daemon final : public Host {
     return locations_;
   }
 
+  FeedActivity& feed_activity() override { return feed_activity_; }
+
   std::string reload() override {
     const std::lock_guard one_at_a_time(reload_mutex_);
     const Config config = read_new_config();
+    const std::vector<std::string> warnings = check_new_tables(config);
+    // The last step that can refuse.
+    server_.set_identity(read_new_identity(config));
+    authority_.replace(config.tokens);
     wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
     janitor_->set_retention(config.retention);
-    auto locations = std::make_shared<const Locations>(config.tables);
+    auto locations = std::make_shared<const Locations>(config.tables, config.feeds);
     {
       const std::lock_guard lock(locations_mutex_);
       locations_.swap(locations);
     }
-    const std::string summary = "reloaded " + summary_of(config);
+    tables_ = config.tables;
+    std::string summary = "reloaded " + summary_of(config);
     spdlog::info("{}", summary);
+    for (const std::string& warning : warnings) {
+      spdlog::warn("{}", warning);
+      summary += "\nwarning: " + warning;
+    }
     return summary;
   }
 
@@ -136,17 +175,35 @@ class Daemon final : public Host {
 
  private:
   Config read_new_config() const try {
-    Config config = load_config(source_.file, source_.variables);
+    Config config = secrets_.load(source_);
     for (const auto& [key, is_same] : {std::pair{"listen", config.listen == fixed_.listen},
                                        {"data_dir", config.data_dir == fixed_.data_dir},
                                        {"instance", config.instance == fixed_.instance},
                                        {"limits", config.limits == fixed_.limits}}) {
       if (!is_same) throw ConfigError(fmt::format("{}: a change to `{}` needs a restart.", source_.file.string(), key));
     }
+    if (config.tls.certificate.empty() != fixed_.tls.certificate.empty()) {
+      throw ConfigError(fmt::format("{}: switching `tls` on or off needs a restart.", source_.file.string()));
+    }
     return config;
   } catch (const ConfigError& error) {
-    throw Refusal(Refusal::Kind::bad_input,
-                  fmt::format("{}\nThe reload is refused; the configuration in force stays.", error.what()));
+    throw refused_reload(error);
+  }
+
+  // Returns the warnings.
+  std::vector<std::string> check_new_tables(const Config& config) const try {
+    Findings findings = probe_tables(new_and_edited(config.tables, tables_), stopping_.get_token());
+    if (stopping_.stop_requested()) throw Refusal(Refusal::Kind::unavailable, "the daemon is stopping");
+    findings.refuse_mistakes(source_.file.string());
+    return std::move(findings.warnings);
+  } catch (const ConfigError& error) {
+    throw refused_reload(error);
+  }
+
+  static std::shared_ptr<const TlsIdentity> read_new_identity(const Config& config) try {
+    return load_identity_and_warn(config);
+  } catch (const ConfigError& error) {
+    throw refused_reload(error);
   }
 
   void reload_on_signal() try { reload(); } catch (const Refusal& refusal) {
@@ -155,16 +212,20 @@ class Daemon final : public Host {
 
   ConfigSource source_;
   Config fixed_;  // The settings that a reload cannot change.
+  Secrets& secrets_;
+  Authority authority_;
+  FeedActivity feed_activity_;
   DataDirectory directory_;
   Server server_;
   Database database_;
   SystemClock clock_{database_.mark().moment};
   GroupJournal journal_{database_, clock_};
   Context context_{journal_, clock_, fixed_.instance, database_.secret()};
+  Poller poller_;
   std::unique_ptr<Launcher> launcher_;
   std::unique_ptr<StoppableRuntime> runtime_{make_caf_runtime()};
   Scheduler scheduler_{context_, *runtime_, *launcher_, fixed_.limits};
-  Services services_{scheduler_, database_, clock_, *this};
+  Services services_{scheduler_, database_, clock_, *this, database_.secret()};
   std::optional<Janitor> janitor_;
   boost::asio::thread_pool background_{background_threads};
 
@@ -172,6 +233,8 @@ class Daemon final : public Host {
   std::mutex backup_mutex_;
   mutable std::mutex locations_mutex_;
   std::shared_ptr<const Locations> locations_;
+  std::vector<TableSpec> tables_;  // Those in force. Under reload_mutex_.
+  std::stop_source stopping_;
   Instant next_disk_check_;
   bool disk_is_low_{};
 };
@@ -180,7 +243,8 @@ class Daemon final : public Host {
 
 void serve(const ConfigSource& source, rocksdb::Env* env) {
   const DaemonProcess process;
-  Daemon daemon(source, load_config(source.file, source.variables), env);
+  Secrets secrets;
+  Daemon daemon(source, secrets.load(source), secrets, env);
   daemon.run();
 }
 

@@ -7,6 +7,8 @@
 #include "app/client/client.h"
 #include "app/config/load.h"
 #include "app/daemon.h"
+#include "app/probes.h"
+#include "app/security.h"
 #include "rules/text.h"
 #include "storage/backup.h"
 
@@ -52,6 +54,12 @@ void add_local_commands(CLI::App& app, Arguments& given) {
   add("serve", "Run the daemon", [&] { serve(given.config_source()); });
   add("check", "Check a configuration, and list all its mistakes", [&] {
     const Config config = given.config();
+    for (const std::string& warning : security_warnings(config, load_identity(config).get())) {
+      fmt::print(stderr, "warning: {}\n", warning);
+    }
+    const Findings findings = probe_tables(config.tables);
+    for (const std::string& warning : findings.warnings) fmt::print(stderr, "warning: {}\n", warning);
+    findings.refuse_mistakes(given.config_file);
     fmt::print("{} is valid: {} table(s) and {} job(s)\n", given.config_file, config.tables.size(), config.jobs.size());
   });
   add("restore", "Make the configuration's data directory out of a backup",
@@ -69,6 +77,8 @@ void add_local_commands(CLI::App& app, Arguments& given) {
 
 void add_client_options(CLI::App& command, client::Options& options) {
   command.add_option("--url", options.url, "The daemon's address; also TABLECUE_URL")->capture_default_str();
+  command.add_option("--ca-file", options.ca_file, "Certificates to trust for https; also TABLECUE_CA_FILE")
+      ->type_name("FILE");
   command.add_flag("--json", options.json, "Print JSON");
 }
 
@@ -134,6 +144,7 @@ int run_command_line(int count, char** words) {
   Arguments given;
   if (const char* const url = std::getenv("TABLECUE_URL"); url != nullptr && *url != '\0') given.client.url = url;
   if (const char* const token = std::getenv("TABLECUE_TOKEN")) given.client.token = token;
+  if (const char* const file = std::getenv("TABLECUE_CA_FILE")) given.client.ca_file = file;
 
   CLI::App app("tablecue starts a job when its tables change, exactly once.", "tablecue");
   app.set_version_flag("--version", "tablecue " TABLECUE_VERSION);

@@ -31,10 +31,11 @@ struct Input {
   // Not stored: these come from the configuration and from the table.
   bool watched{};
   bool required{};
+  bool is_iceberg{};
   TableView view{};
 
   bool in_use() const { return watched || required; }
-  bool changed() const { return watched && cursor.joined && view.position.sequence > cursor.seen; }
+  bool changed() const { return watched && cursor.joined && view.last_change() > cursor.seen; }
 };
 
 // The stored state of a trigger, for one partition. A job without partitions has the null one only.

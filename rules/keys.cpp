@@ -23,6 +23,7 @@ std::string first_half_in_hex(const Digest& digest) {
 // Each part goes in with its length, so that no two lists of parts hash the same text.
 class KeyText {
  public:
+  KeyText() = default;
   KeyText(std::string_view kind, std::string_view instance, std::string_view job,
           const std::optional<std::string>& partition) {
     add(kind, instance, job, partition ? "=" + *partition : "");
@@ -33,10 +34,12 @@ class KeyText {
     (append(fmt::format("{}", parts)), ...);
   }
 
-  RunKey key() const {
+  RunKey key() const { return RunKey{"tc-" + hash()}; }
+
+  std::string hash() const {
     Digest digest{};
     TC_CHECK(SHA256(bytes_of(text_), text_.size(), digest.data()) != nullptr);
-    return RunKey{"tc-" + first_half_in_hex(digest)};
+    return first_half_in_hex(digest);
   }
 
  private:
@@ -61,6 +64,12 @@ RunKey forced_key(std::string_view instance, std::string_view job, const std::op
   KeyText text("forced", instance, job, partition);
   text.add(token);
   return text.key();
+}
+
+std::string digest_of(std::initializer_list<std::string_view> parts) {
+  KeyText text;
+  for (const std::string_view part : parts) text.add(part);
+  return text.hash();
 }
 
 std::string idempotency_key(const Run& run) {

@@ -15,6 +15,9 @@ RunKey triggered_key(std::string_view instance, const Run& run);
 RunKey forced_key(std::string_view instance, std::string_view job, const std::optional<std::string>& partition,
                   std::string_view token);
 
+// 32 hexadecimal digits that stand for the parts.
+std::string digest_of(std::initializer_list<std::string_view> parts);
+
 // KEY for the first attempt, then KEY-2 and so on.
 std::string idempotency_key(const Run& run);
 

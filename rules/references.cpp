@@ -76,6 +76,13 @@ void add_time_fields(std::vector<Field<Source>>& fields, std::string_view prefix
   add("is_weekday", [](WallTime time) { return std::string(weekday_of(time) <= 5 ? "true" : "false"); });
 }
 
+std::string watched_location(const Run& run) { return run.spec ? run.spec->file_arrival : ""; }
+
+std::string trigger_type(const Run& run) {
+  if (run.cause == Cause::manual) return "one_time";
+  return watched_location(run).empty() ? "table" : "file_arrival";
+}
+
 // Every reference with a fixed name.
 const std::vector<Field<Run>>& run_fields() {
   static const auto all = [] {
@@ -90,7 +97,8 @@ const std::vector<Field<Run>>& run_fields() {
         {"job.partition", [](const Run& run) { return run.partition.value_or(""); }},
         {"job.window.start", no_window},
         {"job.window.end", no_window},
-        {"job.trigger.type", [](const Run& run) { return run.cause == Cause::manual ? "one_time" : "table"; }},
+        {"job.trigger.type", trigger_type},
+        {"job.trigger.file_arrival.location", watched_location},
         {"job.trigger.table_update.updated_tables", updated_tables_json},
         {"task.name", job_name},
         {"task.run_id", run_key},
@@ -108,7 +116,9 @@ const std::vector<Field<Range>>& range_fields() {
     std::vector<Field<Range>> fields{
         {"version", [](const Range& range) { return range.numbered() ? std::to_string(range.to.version.value) : ""; }},
         {"from_version",
-         [](const Range& range) { return range.numbered() ? std::to_string(range.from.version.value) : ""; }}};
+         [](const Range& range) { return range.numbered() ? std::to_string(range.from.version.value) : ""; }},
+        {"snapshot_id", [](const Range& range) { return range.is_iceberg ? snapshot_of(range.to.id) : ""; }},
+        {"from_snapshot_id", [](const Range& range) { return range.is_iceberg ? snapshot_of(range.from.id) : ""; }}};
     add_time_fields(fields, "commit_timestamp", [](const Range& range) { return range.commit_timestamp; });
     return fields;
   }();

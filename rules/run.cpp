@@ -29,4 +29,11 @@ std::vector<TableName> Run::updated_tables() const {
   return updated;
 }
 
+std::string snapshot_of(std::string_view id) {
+  const std::string_view snapshot = id.substr(0, id.find('@'));
+  const std::string_view digits = snapshot.substr(snapshot.starts_with('-') ? 1 : 0);
+  const bool is_number = !digits.empty() && digits.find_first_not_of("0123456789") == std::string_view::npos;
+  return is_number ? std::string(snapshot) : "";
+}
+
 }  // namespace tablecue

@@ -36,10 +36,14 @@ struct Range {
   Position to{};
   bool updated{};
   std::optional<WallTime> commit_timestamp{};
+  bool is_iceberg{};
 
   // False for a table whose commits have no versions: its run document shows null for both.
-  bool numbered() const { return to.version != no_version || to.id.empty(); }
+  bool numbered() const { return to.version != no_version || (to.id.empty() && !is_iceberg); }
 };
+
+// The snapshot that the id of an Iceberg commit names, as "SNAPSHOT@TIMESTAMP_MS" or "SNAPSHOT"; or empty.
+std::string snapshot_of(std::string_view id);
 
 // How an attempt ended.
 struct Outcome {

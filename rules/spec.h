@@ -141,6 +141,7 @@ struct TriggerSpec {
   Duration expire_after{};
   StartFrom start_from{};
   bool paused{};
+  std::vector<TableName> iceberg_tables{};  // Among those of `entries`; sorted.
 };
 
 struct JobSpec {
@@ -160,6 +161,7 @@ struct Limits {
   std::size_t min_free_disk_bytes{std::size_t{256} << 20};
   Duration request_timeout{std::chrono::seconds(30)};
   Duration idle_timeout{std::chrono::seconds(60)};
+  Duration max_read_failure{std::chrono::seconds(30)};  // A table whose readings fail for longer is out of reach.
 
   bool operator==(const Limits&) const = default;
 };

@@ -33,6 +33,7 @@ struct TableStatus {
   TableView view{};
   std::string table_id{};
   std::vector<std::string> warnings{};
+  bool readable{};
 };
 
 struct CommitEntry {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "rules/reading.h"
+
 namespace tablecue {
 namespace {
 
@@ -14,6 +16,8 @@ constexpr std::int64_t block_width = 4096;
 // Reordering leaves gaps for a moment, and versions this near the position.
 constexpr Duration gap_grace = std::chrono::seconds(10);
 constexpr std::int64_t max_versions_behind = 100;
+// How long a gap in a table's own log is shown.
+constexpr Duration log_gap_shown = std::chrono::days(7);
 // The clocks of one store's servers differ by less.
 constexpr Duration store_clock_skew = std::chrono::minutes(1);
 
@@ -28,7 +32,7 @@ class Intake {
   Intake(Table& table, LogRecord& record, TableArchive& archive) : table_(table), record_(record), archive_(archive) {}
 
   void take(Notice notice, bool counts) {
-    if (notice.log_file && notice.log_file->removed && !counts) {
+    if (notice.is_hint || (notice.log_file && notice.log_file->removed && !counts)) {
       ++tally_.ignored;
     } else if (!counts) {
       accept(std::move(notice.commit), Verdict::other_source);
@@ -57,7 +61,7 @@ class Intake {
     }
     if ((other_table && !table_.table_id.empty()) || starts_over(commit)) {
       // After a reset, or a create under the same table_id, senders may well go on using it.
-      begin_life(commit.event == Event::reset || commit.table_id == table_.table_id);
+      begin_life(table_, commit.event == Event::reset || commit.table_id == table_.table_id, archive_);
     }
     const bool repeated = carries_data(commit) && commit.version && has_seen(*commit.version);
     // While the table is dropped, a known version may be the next life's, come early. Its resend must get through.
@@ -105,7 +109,7 @@ class Intake {
       accept(std::move(commit), Verdict::event);
       return;
     }
-    if (is_new_log(commit, known)) begin_life(false);
+    if (is_new_log(commit, known)) begin_life(table_, false, archive_);
     if (has_seen(version)) {
       if (!known) remember_log_file(version, event, life());
       repeat(std::move(commit), true);
@@ -132,21 +136,12 @@ class Intake {
     if (!event.order.empty()) archive_.remember_log_file(version, {event.order, written_in});
   }
 
-  void begin_life(bool keep_table_id) {
-    Table next{.view = {.position = {.life = Life{life().value + 1}}}};
-    if (keep_table_id) {
-      next.table_id = table_.table_id;
-    } else if (!table_.table_id.empty()) {
-      archive_.retire(table_.table_id);
-    }
-    table_ = std::move(next);
-  }
-
   void apply_event(Event event) {
     Health& health = table_.view.health;
     if (event == Event::drop) health = Health::dropped;
     if (event == Event::access_lost && health == Health::ok) health = Health::unreachable;
     if (event == Event::access_restored) health = Health::ok;
+    if (health == Health::ok) table_.view.cause.clear();
   }
 
   Verdict apply_data(const Commit& commit) {
@@ -254,7 +249,8 @@ std::string_view name_of(Event event) {
 std::optional<Version> LogRecord::lowest_data_version(Life life) const {
   std::optional<Version> lowest;
   for (const auto& [commit, commit_life, verdict] : commits) {
-    if (commit_life != life || !commit.version || (verdict != Verdict::change && verdict != Verdict::late)) continue;
+    const bool counts = verdict == Verdict::change || verdict == Verdict::late || verdict == Verdict::named;
+    if (commit_life != life || !commit.version || !counts) continue;
     lowest = std::min(*commit.version, lowest.value_or(*commit.version));
   }
   return lowest;
@@ -281,8 +277,26 @@ Tally take_notices(Table& table, std::vector<Notice> notices, std::string_view o
   return intake.tally();
 }
 
+void begin_life(Table& table, bool keep_table_id, TableArchive& archive) {
+  Table next{.view = {.position = {.life = Life{table.view.position.life.value + 1}}}, .log = std::move(table.log)};
+  if (keep_table_id) {
+    next.table_id = table.table_id;
+  } else if (!table.table_id.empty()) {
+    archive.retire(table.table_id);
+  }
+  if (next.log) {
+    next.log->gap.clear();
+    next.log->named.reset();
+  }
+  table = std::move(next);
+}
+
 std::vector<std::string> warnings_of(const Table& table, Instant now) {
   std::vector<std::string> warnings;
+  if (is_readable(table)) {  // What senders lose or repeat does it no harm.
+    if (!table.log->gap.empty() && now - table.log->gap_found < log_gap_shown) warnings.push_back(table.log->gap);
+    return warnings;
+  }
   if (table.gap_since && now - *table.gap_since >= gap_grace) {
     warnings.push_back(fmt::format("Missing versions: {}. Runs cover them all the same, but the sender loses notices.",
                                    describe_gaps(table.seen)));

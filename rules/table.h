@@ -15,12 +15,15 @@ namespace tablecue {
 // Stored on disk: add at the end only.
 enum class Health : std::uint8_t { ok, dropped, unreachable };
 enum class Verdict : std::uint8_t {
-  change,          // It moved the position.
-  no_data,         // Maintenance.
-  late,            // It changed data, but a higher version came first.
-  event,           // Not a commit.
-  other_source,    // The table listens to another sender.
-  more_partitions  // A duplicate, kept for the partitions that it names.
+  change,           // It moved the position.
+  no_data,          // Maintenance.
+  late,             // It changed data, but a higher version came first.
+  event,            // Not a commit.
+  other_source,     // The table listens to another sender.
+  more_partitions,  // A duplicate, kept for the partitions that it names.
+  notice,           // To a readable table: it prompted a reading.
+  history,          // The first look at the log found it.
+  named             // A notice that named a commit of the history, which made that a change.
 };
 
 std::string_view name_of(Health health);
@@ -33,6 +36,33 @@ struct TableView {
   Position position{};
   Instant changed_at{};
   std::optional<WallTime> commit_timestamp{};
+  std::string cause{};                // Why a reading left it dropped or out of reach.
+  std::optional<Position> history{};  // Where the first look at its log left it, in this life.
+
+  bool has_only_history() const { return history && history->sequence == position.sequence; }
+  // The record of the newest change that may start a job.
+  Sequence last_change() const { return has_only_history() ? Sequence{} : position.sequence; }
+};
+
+// How far a table has come in reading its own log.
+struct LogState {
+  // Which commits of a look that began without a cursor start nothing. Stored on disk: add at the end only.
+  enum class History : std::uint8_t {
+    none,
+    all,
+    older  // Those from before `history_until`: the table had a position already.
+  };
+
+  std::string identity{};  // See log_identity. Empty once the table has stopped being readable.
+  std::string cursor{};
+  History history{};
+  std::optional<WallTime> history_until{};
+  std::optional<Commit> named{};  // The first commit of the history that a notice has named, until the look ends.
+  bool was_found{};
+  bool is_prompted{};  // A notice came, and no reading has succeeded since.
+  bool is_failing{};   // The view's cause is that of failing readings.
+  std::string gap{};
+  Instant gap_found{};
 };
 
 struct Table {
@@ -43,6 +73,7 @@ struct Table {
   bool has_unnumbered{};
   std::optional<Instant> gap_since{};
   std::optional<Version> far_behind{};
+  std::optional<LogState> log{};  // Null unless it is readable, or once was.
 };
 
 struct LoggedCommit {
@@ -99,6 +130,9 @@ struct Tally {
 // stores it together with `table` and the archive's writes. `only_source` is TableSpec::source.
 Tally take_notices(Table& table, std::vector<Notice> notices, std::string_view only_source, LogRecord& record,
                    TableArchive& archive);
+
+// Versions start over. A table_id that is not kept is retired.
+void begin_life(Table& table, bool keep_table_id, TableArchive& archive);
 
 std::vector<std::string> warnings_of(const Table& table, Instant now);
 

@@ -39,8 +39,9 @@ void forget_empty_readiness(Step& step) {
   step.effects.save_trigger = true;
 }
 
-std::string describe_error(const TableName& table, Health health) {
-  return fmt::format("Table {} is {}.", table, health == Health::dropped ? "dropped" : "out of reach");
+std::string describe_error(const TableName& table, const TableView& view) {
+  return fmt::format("Table {} is {}{}{}.", table, view.health == Health::dropped ? "dropped" : "out of reach",
+                     view.cause.empty() ? "" : ": ", view.cause);
 }
 
 void alert_on_health(Step& step) {
@@ -51,7 +52,7 @@ void alert_on_health(Step& step) {
     step.effects.save_trigger = true;
     step.raise({.kind = failing ? Alert::Kind::trigger_error : Alert::Kind::trigger_recovered,
                 .table = table,
-                .message = failing ? describe_error(table, input.view.health) + " The job waits until it is back."
+                .message = failing ? describe_error(table, input.view) + " The job waits until it is back."
                                    : fmt::format("Table {} is back.", table)});
   }
 }
@@ -70,7 +71,7 @@ void configure(Step& step, std::shared_ptr<const JobSpec> spec) {
   if (std::exchange(job.record.removed, removed) != removed) step.effects.save_record = true;
 
   auto& inputs = job.trigger.inputs;
-  for (auto& [table, input] : inputs) input.watched = input.required = false;
+  for (auto& [table, input] : inputs) input.watched = input.required = input.is_iceberg = false;
   if (!removed) {
     if (job.record.name != job.spec->name) {
       if (!job.record.name.empty()) job.record.former_names.push_back(job.record.name);
@@ -81,6 +82,7 @@ void configure(Step& step, std::shared_ptr<const JobSpec> spec) {
       for (const TableName& table : entry.tables) inputs[table].watched = true;
     }
     for (const TableName& table : job.spec->trigger.required) inputs[table].required = true;
+    for (const TableName& table : job.spec->trigger.iceberg_tables) inputs[table].is_iceberg = true;
   }
   for (auto& [table, input] : inputs) {
     if (!input.watched && std::exchange(input.cursor.joined, false)) step.effects.save_trigger = true;
@@ -197,7 +199,7 @@ std::vector<TableName> required_without_data(const Job& job) {
 std::vector<std::string> table_errors(const Job& job) {
   std::vector<std::string> errors;
   for (const auto& [table, input] : job.trigger.inputs) {
-    if (input.in_use() && input.view.health != Health::ok) errors.push_back(describe_error(table, input.view.health));
+    if (input.in_use() && input.view.health != Health::ok) errors.push_back(describe_error(table, input.view));
   }
   return errors;
 }

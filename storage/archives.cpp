@@ -6,6 +6,7 @@
 namespace tablecue {
 
 std::optional<Life> StoredTableArchive::life_of_id(std::string_view id) const {
+  if (const auto memory = was_read_ ? read_memory(name_of_id(id)) : std::nullopt) return memory->life;
   const auto bytes = get(keys::commit_id(table_, id));
   return bytes ? std::optional(decode<StoredId>(*bytes).life) : std::nullopt;
 }
@@ -38,11 +39,30 @@ void StoredTableArchive::remember_log_file(Version version, const LogFileMemory&
   written_[keys::log_file(table_, version)] = encode(StoredLogFile{now_, memory});
 }
 
+std::optional<ReadMemory> StoredTableArchive::read_memory(std::string_view name) const {
+  const auto bytes = get(keys::read(table_, name));
+  return bytes ? std::optional(decode<ReadMemory>(*bytes)) : std::nullopt;
+}
+
+void StoredTableArchive::remember_read(std::string_view name, ReadMemory memory) {
+  written_[keys::read(table_, name)] = encode(memory);
+}
+
+std::optional<Life> StoredTableArchive::life_of_notice(std::string_view name) const {
+  const auto bytes = get(keys::notice(table_, name));
+  return bytes ? std::optional(decode<StoredId>(*bytes).life) : std::nullopt;
+}
+
+void StoredTableArchive::remember_notice(std::string_view name, Life life) {
+  written_[keys::notice(table_, name)] = encode(StoredId{now_, life});
+}
+
 Batch StoredTableArchive::finish(const Table& table, const LogRecord& record) && {
   Batch batch;
   batch.writes.reserve(written_.size() + 1);
   for (auto& [key, value] : written_) batch.put(key, std::move(value));
-  if (!record.commits.empty()) batch.put(keys::log(table_, record.sequence), encode_log_entry(table, record));
+  if (table.view.record == record.sequence)
+    batch.put(keys::log(table_, record.sequence), encode_log_entry(table, record));
   return batch;
 }
 

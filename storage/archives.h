@@ -5,16 +5,17 @@
 #include <unordered_map>
 
 #include "rules/job.h"
-#include "rules/table.h"
+#include "rules/reading.h"
 #include "storage/journal.h"
 
 namespace tablecue {
 
 // Serves one request to one table, and gathers its writes.
-class StoredTableArchive final : public TableArchive {
+class StoredTableArchive final : public ReadArchive {
  public:
-  StoredTableArchive(const Journal& journal, const TableName& table, Instant now)
-      : journal_(journal), table_(table), now_(now) {}
+  // For a table that `was_read`, life_of_id knows the ids from its readings too.
+  StoredTableArchive(const Journal& journal, const TableName& table, Instant now, bool was_read = false)
+      : journal_(journal), table_(table), now_(now), was_read_(was_read) {}
 
   std::optional<Life> life_of_id(std::string_view id) const override;
   void remember_id(std::string_view id, Life life) override;
@@ -24,6 +25,10 @@ class StoredTableArchive final : public TableArchive {
   void save_old_versions(Life life, Version block, const VersionSet& versions) override;
   std::optional<LogFileMemory> log_file(Version version) const override;
   void remember_log_file(Version version, const LogFileMemory& memory) override;
+  std::optional<ReadMemory> read_memory(std::string_view name) const override;
+  void remember_read(std::string_view name, ReadMemory memory) override;
+  std::optional<Life> life_of_notice(std::string_view name) const override;
+  void remember_notice(std::string_view name, Life life) override;
 
   // All that the request has to store.
   Batch finish(const Table& table, const LogRecord& record) &&;
@@ -34,6 +39,7 @@ class StoredTableArchive final : public TableArchive {
   const Journal& journal_;
   const TableName& table_;
   Instant now_;
+  bool was_read_;
   std::unordered_map<std::string, std::string> written_;
 };
 

@@ -52,6 +52,10 @@ std::string log_file(const TableName& table, Version version) {
 
 std::string commit_id(const TableName& table, std::string_view id) { return prefix(Kind::commit_id, table).append(id); }
 
+std::string read(const TableName& table, std::string_view name) { return prefix(Kind::read, table).append(name); }
+
+std::string notice(const TableName& table, std::string_view name) { return prefix(Kind::notice, table).append(name); }
+
 std::string job(JobId id) { return prefix(Kind::job, id); }
 
 std::string meta(std::string_view name) { return prefix(Kind::meta).append(name); }
@@ -77,7 +81,7 @@ std::string retired(const TableName& table, std::string_view table_id) {
 bool is_read_back(std::string_view key) {
   const auto kind = static_cast<Kind>(key.front());
   return kind == Kind::commit_id || kind == Kind::log_file || kind == Kind::old_versions || kind == Kind::retired ||
-         kind == Kind::run;
+         kind == Kind::run || kind == Kind::read || kind == Kind::notice;
 }
 
 TableName table_of(std::string_view key) {

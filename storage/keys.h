@@ -16,7 +16,9 @@ enum class Kind : char {
   alert = 'a',         // number -> Alert. Kept for the retention time.
   job_run = 'b',       // job id, run number -> run key. Lives as long as the run.
   log = 'c',           // table, sequence -> Table and LogRecord. The newest of each table is kept for ever.
+  read = 'e',          // table, name of an id or version -> ReadMemory. Kept for ever.
   log_file = 'f',      // table, version -> LogFileMemory and when. Kept for the retention time.
+  notice = 'h',        // table, name of an id or version -> life and when. Kept for the retention time.
   commit_id = 'i',     // table, id -> life and when. Kept for the retention time.
   job = 'j',           // job id -> JobRecord. Kept for ever.
   meta = 'm',          // name -> see database.cpp.
@@ -44,6 +46,8 @@ std::string job_run(JobId job, Sequence number);
 std::string log(const TableName& table, Sequence sequence);
 std::string log_file(const TableName& table, Version version);
 std::string commit_id(const TableName& table, std::string_view id);
+std::string read(const TableName& table, std::string_view name);
+std::string notice(const TableName& table, std::string_view name);
 std::string job(JobId id);
 std::string meta(std::string_view name);
 std::string run_order(Sequence number);

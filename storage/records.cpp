@@ -20,7 +20,9 @@ namespace codec {
 
 TC_ENUM_LAYOUT(Event, reset);
 TC_ENUM_LAYOUT(Health, unreachable);
-TC_ENUM_LAYOUT(Verdict, more_partitions);
+TC_ENUM_LAYOUT(Verdict, named);
+TC_ENUM_LAYOUT(LogState::History, older);
+TC_ENUM_LAYOUT(ReadMemory::Kind, passed_over);
 TC_ENUM_LAYOUT(RunState, unknown);
 TC_ENUM_LAYOUT(Cause, manual);
 TC_ENUM_LAYOUT(Alert::Kind, run_unknown);
@@ -32,9 +34,13 @@ TC_LAYOUT(StoredLogFile, it.stored_at, it.memory.order, it.memory.life);
 TC_LAYOUT(VersionSet::Span, it.first, it.last);
 TC_LAYOUT(VersionSet, it.spans);
 TC_LAYOUT(Position, it.life, it.version, it.id, it.sequence);
-TC_LAYOUT(TableView, it.record, it.health, it.position, it.changed_at, it.commit_timestamp);
-TC_LAYOUT(Table, it.view, it.table_id, it.seen, it.archived_below, it.has_unnumbered, it.gap_since, it.far_behind);
+TC_LAYOUT(TableView, it.record, it.health, it.position, it.changed_at, it.commit_timestamp, it.cause, it.history);
 TC_LAYOUT(Commit, it.event, it.version, it.id, it.data_change, it.operation, it.timestamp, it.partitions, it.table_id);
+TC_LAYOUT(LogState, it.identity, it.cursor, it.history, it.history_until, it.named, it.was_found, it.is_prompted,
+          it.is_failing, it.gap, it.gap_found);
+TC_LAYOUT(Table, it.view, it.table_id, it.seen, it.archived_below, it.has_unnumbered, it.gap_since, it.far_behind,
+          it.log);
+TC_LAYOUT(ReadMemory, it.life, it.kind);
 TC_LAYOUT(LoggedCommit, it.commit, it.life, it.verdict);
 TC_LAYOUT(LogRecord, it.sequence, it.received, it.source, it.commits);
 TC_LAYOUT(LogEntry, it.table, it.record);
@@ -46,7 +52,7 @@ TC_LAYOUT(CommandTarget, it.arguments, it.env, it.working_dir);
 TC_LAYOUT(HttpTarget, it.url, it.headers, it.wait_for_callback);
 TC_LAYOUT(RunSpec, it.target, it.parameters, it.file_arrival, it.timeout, it.max_retries, it.retry_interval,
           it.idempotent);
-TC_LAYOUT(Range, it.from, it.to, it.updated, it.commit_timestamp);
+TC_LAYOUT(Range, it.from, it.to, it.updated, it.commit_timestamp, it.is_iceberg);
 TC_LAYOUT(Run, it.key, it.number, it.job_id, it.job, it.cause, it.partition, it.revision, it.tables, it.parameters,
           it.full, it.named_by_token, it.state, it.attempt, it.token_attempt, it.retries, it.unknown_retries,
           it.holds_slot, it.retry_at, it.cancel_requested, it.resolved, it.covered_by, it.spec, it.created_at,
@@ -78,6 +84,7 @@ Record decode(std::string_view bytes) {
 TC_RECORD(JournalMark);
 TC_RECORD(StoredId);
 TC_RECORD(StoredLogFile);
+TC_RECORD(ReadMemory);
 TC_RECORD(LogEntry);
 TC_RECORD(VersionSet);
 TC_RECORD(JobRecord);

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "rules/job.h"
-#include "rules/table.h"
+#include "rules/reading.h"
 
 namespace tablecue {
 
@@ -33,7 +33,7 @@ struct LogEntry {
   LogRecord record{};
 };
 
-// For JournalMark, StoredId, StoredLogFile, LogEntry, VersionSet, JobRecord, Trigger, Run and Alert.
+// For JournalMark, StoredId, StoredLogFile, ReadMemory, LogEntry, VersionSet, JobRecord, Trigger, Run and Alert.
 template <class Record>
 std::string encode(const Record& record);
 

@@ -20,7 +20,7 @@ void catch_up(const Reader& reader, const std::map<TableName, Table>& tables, Re
     const auto table = tables.find(name);
     if (!cursor.joined || table == tables.end()) continue;
     const TableView& head = table->second.view;
-    bool needs_first_change = !trigger.ready && head.position.sequence > cursor.seen;
+    bool needs_first_change = !trigger.ready && head.last_change() > cursor.seen;
     std::optional<Version> lowest = cursor.first_version;
     if (!needs_first_change && !cursor.opening) continue;
 
@@ -28,7 +28,7 @@ void catch_up(const Reader& reader, const std::map<TableName, Table>& tables, Re
       const Position& position = entry.table.view.position;
       if (position.life != head.position.life) return true;
       const auto version = entry.record.lowest_data_version(position.life);
-      const bool first_change = needs_first_change && position.sequence > cursor.seen;
+      const bool first_change = needs_first_change && entry.table.view.last_change() > cursor.seen;
       const bool lower = cursor.opening && version && (!lowest || *version < *lowest);
       if (first_change || lower) recovered.missed.push_back({name, entry.table.view, version});
       if (first_change) needs_first_change = false;

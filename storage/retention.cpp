@@ -19,7 +19,8 @@ class Sweeper {
 
   void run() {
     sweep_logs();
-    sweep_ids();
+    sweep_ids(Kind::commit_id);
+    sweep_ids(Kind::notice);
     sweep_log_files();
     sweep_runs();
     sweep_alerts();
@@ -61,8 +62,8 @@ class Sweeper {
     });
   }
 
-  void sweep_ids() {
-    scan(reader_, keys::prefix(Kind::commit_id), [&](std::string_view key, std::string_view value) {
+  void sweep_ids(Kind kind) {
+    scan(reader_, keys::prefix(kind), [&](std::string_view key, std::string_view value) {
       return decode<StoredId>(value).stored_at < sweep_.cutoff ? erase(key) : keep();
     });
   }

@@ -52,6 +52,10 @@ json::object document_of(const Run& run) {
     entry["updated"] = range.updated;
     entry["from_id"] = null_if_empty(range.from.id);
     entry["id"] = null_if_empty(range.to.id);
+    if (range.is_iceberg) {
+      entry["from_snapshot_id"] = null_if_empty(snapshot_of(range.from.id));
+      entry["snapshot_id"] = null_if_empty(snapshot_of(range.to.id));
+    }
     entry["commit_timestamp"] = plain(range.commit_timestamp);
   }
   json::object document;
@@ -107,12 +111,14 @@ json::object to_json(const TableStatus& table) {
   json::object object;
   object["name"] = plain(table.name);
   object["state"] = name_of(table.view.health);
+  object["cause"] = null_if_empty(table.view.cause);
   object["version"] = plain(position.version);
   object["id"] = null_if_empty(position.id);
   object["commit_timestamp"] = plain(table.view.commit_timestamp);
   object["life"] = position.life.value;
   object["table_id"] = null_if_empty(table.table_id);
   object["declared"] = table.declared;
+  object["readable"] = table.readable;
   object["warnings"] = plain(table.warnings);
   return object;
 }
@@ -132,12 +138,14 @@ json::object to_json(const Alert& alert) {
 
 json::object to_json(const CommitEntry& entry) {
   const Commit& commit = entry.logged.commit;
+  const Verdict verdict = entry.logged.verdict;
+  const bool is_notice = verdict == Verdict::notice || verdict == Verdict::named;
   json::object object;
   object["table"] = plain(entry.table);
-  object["event"] = name_of(commit.event);
+  object["event"] = is_notice ? "notice" : name_of(commit.event);
   object["version"] = plain(commit.version);
   object["id"] = null_if_empty(valid_utf8(commit.id));
-  object["data_change"] = commit.data_change && entry.logged.verdict != Verdict::event;
+  object["data_change"] = commit.data_change && verdict != Verdict::event && !is_notice;
   object["operation"] = null_if_empty(commit.operation);
   object["timestamp"] = plain(commit.timestamp);
   object["partitions"] = plain(commit.partitions);

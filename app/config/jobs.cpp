@@ -7,6 +7,7 @@
 
 #include "app/config/target.h"
 #include "rules/references.h"
+#include "rules/text.h"
 
 namespace tablecue::config {
 namespace {
@@ -62,24 +63,54 @@ class JobReader {
     const auto read_pause = [&](const Value& value) {
       job_.trigger.paused = as_choice(value, {"UNPAUSED", "PAUSED"}) == 1;
     };
-    reader_.read_keys(map, {{"table_update", [&](const Value& value) { read_update(value); }, Key::Presence::required},
+    bool has_kind = false;
+    const auto one_kind = [&](void (JobReader::*read)(const Value&)) -> ReadValue {
+      return [&, read](const Value& value) {
+        if (std::exchange(has_kind, true)) value.refuse("cannot stand beside table_update");
+        (this->*read)(value);
+      };
+    };
+    reader_.read_keys(map, {{"table_update", one_kind(&JobReader::read_update)},
+                            {"file_arrival", one_kind(&JobReader::read_file_arrival)},
                             {"pause_status", read_pause},
-                            {"file_arrival"},
                             {"periodic"}});
+    if (!has_kind) map.refuse("needs table_update or file_arrival");
+  }
+
+  void read_min_interval(const Value& value) {
+    if (std::exchange(has_min_interval_, true)) value.refuse("repeats min_time_between_triggers_seconds");
+    job_.trigger.min_interval = as_seconds(value);
+  }
+
+  void read_min_time_from(const Value& value) {
+    job_.trigger.min_time_from = static_cast<TriggerSpec::MinTimeFrom>(as_choice(value, {"trigger", "completion"}));
+  }
+
+  void read_file_arrival(const Value& map) {
+    TriggerSpec& trigger = job_.trigger;
+    const auto read_url = [&](const Value& value) {
+      const TableSpec& table = tables_.files_at(value);
+      trigger.entries.push_back({table.name, {table.name}});
+      base_tables_.push_back(table.name);
+      has_secret_names_ = has_secret_names_ || value.written;
+      // As it is written, unless that is a path, which may mean another folder to the command.
+      run_.file_arrival = table.location.starts_with('/') && !value.text.starts_with('/')
+                              ? table.location
+                              : std::string(trimmed(value.text));
+    };
+    reader_.read_keys(
+        map, {{"url", read_url, Key::Presence::required},
+              {"wait_after_last_change_seconds", [&](const Value& value) { trigger.quiet = as_seconds(value); }},
+              {"min_time_between_triggers_seconds", [&](const Value& value) { read_min_interval(value); }},
+              {"min_time_between_triggers", [&](const Value& value) { read_min_interval(value); }},
+              {"max_wait_seconds", [&](const Value& value) { trigger.max_wait = as_seconds(value); }},
+              {"min_time_from", [&](const Value& value) { read_min_time_from(value); }}});
   }
 
   void read_update(const Value& map) {
     TriggerSpec& trigger = job_.trigger;
     const auto read_condition = [&](const Value& value) {
       trigger.condition = static_cast<TriggerSpec::Condition>(as_choice(value, {"ANY_UPDATED", "ALL_UPDATED"}));
-    };
-    bool has_min_interval = false;
-    const auto read_min_interval = [&](const Value& value) {
-      if (std::exchange(has_min_interval, true)) value.refuse("repeats min_time_between_triggers_seconds");
-      trigger.min_interval = as_seconds(value);
-    };
-    const auto read_min_time_from = [&](const Value& value) {
-      trigger.min_time_from = static_cast<TriggerSpec::MinTimeFrom>(as_choice(value, {"trigger", "completion"}));
     };
     const auto read_start_from = [&](const Value& value) {
       trigger.start_from = static_cast<TriggerSpec::StartFrom>(as_choice(value, {"beginning", "now"}));
@@ -88,10 +119,10 @@ class JobReader {
         map, {{"table_names", [&](const Value& value) { read_table_names(value); }, Key::Presence::required},
               {"condition", read_condition},
               {"wait_after_last_change_seconds", [&](const Value& value) { trigger.quiet = as_seconds(value); }},
-              {"min_time_between_triggers_seconds", read_min_interval},
-              {"min_time_between_triggers", read_min_interval},
+              {"min_time_between_triggers_seconds", [&](const Value& value) { read_min_interval(value); }},
+              {"min_time_between_triggers", [&](const Value& value) { read_min_interval(value); }},
               {"max_wait_seconds", [&](const Value& value) { trigger.max_wait = as_seconds(value); }},
-              {"min_time_from", read_min_time_from},
+              {"min_time_from", [&](const Value& value) { read_min_time_from(value); }},
               {"expire_after_seconds", [&](const Value& value) { trigger.expire_after = as_seconds(value); }},
               {"start_from", read_start_from},
               {"requires", [&](const Value& value) { read_required(value); }},
@@ -111,6 +142,8 @@ class JobReader {
     });
     if (list.node.size == 0) list.refuse("is empty, so the job would never fire");
     sort_distinct(base_tables_);
+    std::ranges::copy_if(base_tables_, std::back_inserter(job_.trigger.iceberg_tables),
+                         [&](const TableName& table) { return tables_.is_iceberg(table); });
   }
 
   void read_required(const Value& list) {
@@ -162,6 +195,7 @@ class JobReader {
   RunSpec run_;
   std::vector<TableName> base_tables_;
   bool has_secret_names_{};
+  bool has_min_interval_{};
 };
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "app/config/access.h"
+#include "app/config/feeds.h"
 #include "app/config/files.h"
 #include "app/config/jobs.h"
 #include "app/config/reader.h"
@@ -28,16 +30,28 @@ class Loader {
     if (!mistakes_.attempt([&] { read_main_file(std::move(text)); }) || has_unread_file_) mistakes_.stop_if_any();
     variables_.check();
 
-    Tables tables(reader_);
+    around_.folder = folder_;
+    for (const FeedSpec& feed : config_.feeds) around_.feeds.push_back(feed.name);
+    Tables tables(reader_, around_);
     read_sections(table_sections_, "table", [&](const Entry& entry) { tables.read_table(entry); });
     read_sections(view_sections_, "view", [&](const Entry& entry) { tables.read_view(entry); });
     tables.resolve_views();
+    tables.check_aliases();
     Jobs jobs(reader_, tables, folder_);
     read_sections(job_sections_, "job", [&](const Entry& entry) { jobs.read_job(entry); });
     config_.jobs = jobs.finish();
     config_.tables = tables.take_specs();
     mistakes_.stop_if_any();
     return std::move(config_);
+  }
+
+  void add_credentials_to(std::vector<std::string>& secrets) const {
+    for (const auto& [prefix, store] : *around_.stores) {
+      secrets.insert(secrets.end(), {store.access_key, store.secret_key, store.session_token});
+    }
+    for (const auto& [name, catalog] : around_.catalogs) {
+      secrets.insert(secrets.end(), {catalog->token, catalog->client_secret});
+    }
   }
 
  private:
@@ -74,7 +88,9 @@ class Loader {
         reader_.value_of(root, "the file"),
         {{"variables", [&](const Value& value) { read_variables(value); }},
          {"include", main_only([&](const Value& value) { read_includes(value); })},
-         {"listen", main_only([&](const Value& value) { config_.listen = as_listen_address(value); })},
+         {"auth", main_only([&](const Value& value) { read_auth(value); })},
+         {"tls", main_only([&](const Value& value) { config_.tls = read_tls(reader_, value, folder_); })},
+         {"listen", main_only([&](const Value& value) { read_listen(value); })},
          {"data_dir", main_only([&](const Value& value) { config_.data_dir = as_path(value, folder_); })},
          {"instance", main_only([&](const Value& value) { config_.instance = as_name(value); })},
          {"retention_days", main_only([&](const Value& value) { config_.retention = as_retention(value); })},
@@ -82,12 +98,24 @@ class Loader {
          {"tables", keep_in(table_sections_)},
          {"views", keep_in(view_sections_)},
          {"jobs", keep_in(job_sections_)},
-         {"stores"},
-         {"catalogs"},
-         {"feeds"},
-         {"smtp"},
-         {"auth"},
-         {"tls"}});
+         {"stores", main_only([&](const Value& value) {
+            around_.stores = std::make_shared<const Stores>(read_stores(reader_, value));
+          })},
+         {"catalogs", main_only([&](const Value& value) { around_.catalogs = read_catalogs(reader_, value); })},
+         {"feeds", main_only([&](const Value& value) { config_.feeds = read_feeds(reader_, value); })},
+         {"smtp"}});
+  }
+
+  void read_auth(const Value& map) {
+    has_auth_ = true;
+    config_.tokens = read_tokens(reader_, map);
+  }
+
+  // After read_auth.
+  void read_listen(const Value& value) {
+    config_.listen = as_listen_address(value);
+    if (has_auth_ || is_loopback(config_.listen)) return;
+    value.refuse_as("Without tokens under auth, the daemon listens on loopback only: 127.0.0.1, localhost or [::1]");
   }
 
   void read_variables(const Value& map) {
@@ -168,10 +196,12 @@ class Loader {
   Reader reader_{tree_, mistakes_, variables_};
   std::set<std::string> files_;
   std::size_t bytes_left_{max_config_bytes};
+  bool has_auth_{};
   bool has_unread_file_{};  // Then every name that it declares would be reported as undeclared.
   std::vector<Value> table_sections_;
   std::vector<Value> view_sections_;
   std::vector<Value> job_sections_;
+  Surroundings around_;
   Config config_;
 };
 
@@ -181,6 +211,17 @@ class Loader {
 Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides) {
   return config::Loader(file, variable_overrides).load(std::nullopt);
 }
+
+Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides,
+                   std::vector<std::string>& secrets) {
+  config::Loader loader(file, variable_overrides);
+  Config config = loader.load(std::nullopt);
+  for (const TokenSpec& token : config.tokens) secrets.push_back(token.token);
+  loader.add_credentials_to(secrets);
+  return config;
+}
+
+bool is_loopback(const ListenAddress& address) { return address.host == "::1" || address.host.starts_with("127."); }
 
 Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides) {
   return config::Loader(file, variable_overrides).load(std::move(text));

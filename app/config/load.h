@@ -21,7 +21,14 @@ class ConfigError : public std::runtime_error {
 // Throws ConfigError.
 Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides);
 
+// The same, and adds to `secrets` every token, store key and catalog credential, also those that no table uses.
+Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides,
+                   std::vector<std::string>& secrets);
+
 // The same, as if `file` held `text`.
 Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides);
+
+// Whether only this machine can connect. A configuration that listens elsewhere has tokens.
+bool is_loopback(const ListenAddress& address);
 
 }  // namespace tablecue

@@ -19,17 +19,15 @@ std::size_t as_bytes(const Value& value, double min_mebibytes) {
   return static_cast<std::size_t>(std::llround(as_number(value, min_mebibytes, max_mebibytes, "MiB") * (1 << 20)));
 }
 
-// The host in its one numeric spelling, if it is a loopback address.
-std::optional<std::string> loopback_host(const std::string& host) {
+// The host in its one numeric spelling, if it is an address.
+std::optional<std::string> numeric_host(const std::string& host) {
   if (host == "localhost") return "127.0.0.1";
-  if (host.starts_with('[') && host.ends_with(']')) {
-    in6_addr address{};
-    const bool valid = inet_pton(AF_INET6, host.substr(1, host.size() - 2).c_str(), &address) == 1;
-    if (valid && IN6_IS_ADDR_LOOPBACK(&address)) return "::1";
-  }
-  std::array<std::uint8_t, 4> octets{};
-  if (inet_pton(AF_INET, host.c_str(), octets.data()) == 1 && octets[0] == IN_LOOPBACKNET) return host;
-  return std::nullopt;
+  const bool is_v6 = host.starts_with('[') && host.ends_with(']');
+  const int family = is_v6 ? AF_INET6 : AF_INET;
+  in6_addr address{};  // Has room for either kind.
+  if (inet_pton(family, (is_v6 ? host.substr(1, host.size() - 2) : host).c_str(), &address) != 1) return std::nullopt;
+  std::array<char, INET6_ADDRSTRLEN> spelling{};
+  return inet_ntop(family, &address, spelling.data(), spelling.size());
 }
 
 }  // namespace
@@ -44,11 +42,8 @@ ListenAddress as_listen_address(const Value& value) {
   std::uint16_t port{};
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
   if (error != std::errc{} || end != digits.end()) value.refuse_as(form);
-  const auto host = loopback_host(ascii_lower(trimmed(as_text(value)).substr(0, colon)));
-  if (!host) {
-    value.refuse_as(
-        "This version has no authentication, so it listens on loopback only: 127.0.0.1, localhost or [::1]");
-  }
+  const auto host = numeric_host(ascii_lower(trimmed(as_text(value)).substr(0, colon)));
+  if (!host) value.refuse_as("Write localhost or a numeric address, such as 127.0.0.1, [::1], or 0.0.0.0 for all");
   return {*host, port};
 }
 
@@ -62,14 +57,16 @@ Limits read_limits(Reader& reader, const Value& map) {
   constexpr double least = 0.001;  // Of MiB or seconds, where 0 would stop all work.
   Limits limits;
   reader.read_keys(
-      map, {{"max_connections", [&](const Value& value) { limits.max_connections = as_integer(value, 1, max_count); }},
-            {"max_in_flight_mb", [&](const Value& value) { limits.max_bytes_in_flight = as_bytes(value, least); }},
-            {"max_running_commands",
-             [&](const Value& value) { limits.max_running_commands = as_integer(value, 1, max_count); }},
-            {"max_log_mb", [&](const Value& value) { limits.max_log_bytes = as_bytes(value, least); }},
-            {"min_free_disk_mb", [&](const Value& value) { limits.min_free_disk_bytes = as_bytes(value, 0); }},
-            {"request_timeout_seconds", [&](const Value& value) { limits.request_timeout = as_seconds(value, least); }},
-            {"idle_timeout_seconds", [&](const Value& value) { limits.idle_timeout = as_seconds(value, least); }}});
+      map,
+      {{"max_connections", [&](const Value& value) { limits.max_connections = as_integer(value, 1, max_count); }},
+       {"max_in_flight_mb", [&](const Value& value) { limits.max_bytes_in_flight = as_bytes(value, least); }},
+       {"max_running_commands",
+        [&](const Value& value) { limits.max_running_commands = as_integer(value, 1, max_count); }},
+       {"max_log_mb", [&](const Value& value) { limits.max_log_bytes = as_bytes(value, least); }},
+       {"min_free_disk_mb", [&](const Value& value) { limits.min_free_disk_bytes = as_bytes(value, 0); }},
+       {"request_timeout_seconds", [&](const Value& value) { limits.request_timeout = as_seconds(value, least); }},
+       {"max_read_failure_seconds", [&](const Value& value) { limits.max_read_failure = as_seconds(value, least); }},
+       {"idle_timeout_seconds", [&](const Value& value) { limits.idle_timeout = as_seconds(value, least); }}});
   return limits;
 }
 

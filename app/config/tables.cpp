@@ -5,37 +5,11 @@
 #include <fmt/core.h>
 
 #include "app/config/view_sql.h"
+#include "rules/keys.h"
 #include "rules/refusal.h"
 #include "rules/text.h"
 
 namespace tablecue::config {
-namespace {
-
-// The location is never shown, since some spellings of it carry keys.
-std::string as_location(const Value& value) {
-  const std::string_view text = trimmed(as_text(value));
-  const auto scheme_end = text.find("://");
-  const std::string scheme = ascii_lower(text.substr(0, scheme_end));
-  if (scheme_end == std::string_view::npos || (scheme != "s3" && scheme != "s3a" && scheme != "s3n")) {
-    value.refuse("must start with s3://. Any other store is not supported by this version");
-  }
-  std::string_view path = text.substr(scheme_end + 3);
-  while (path.ends_with('/')) path.remove_suffix(1);
-  const std::string_view bucket = path.substr(0, path.find('/'));
-  if (bucket.empty() || bucket.find_first_of("@: ") != std::string_view::npos || has_control_character(path)) {
-    value.refuse("must have the form s3://bucket/path");
-  }
-  if (path.ends_with("/_delta_log")) value.refuse("must be the table's folder, without /_delta_log");
-  return fmt::format("s3://{}", path);
-}
-
-void check_format(const Value& value) {
-  const std::string format = ascii_lower(trimmed(value.text));
-  if (format == "iceberg" || format == "files") value.refuse(value.shown() + " is not supported by this version");
-  as_choice(value, {"delta"});
-}
-
-}  // namespace
 
 TableName Tables::declare(const Value& name, std::optional<std::size_t> view) {
   const auto [found, added] =
@@ -47,31 +21,60 @@ TableName Tables::declare(const Value& name, std::optional<std::size_t> view) {
 
 void Tables::read_table(const Entry& entry) {
   TableSpec table{.name = declare(entry.key, std::nullopt)};
-  bool has_location = false;
-  const auto read_source = [&](const Value& value) {
-    table.source = as_choice(value, {commits_source, s3_source}) == 0 ? commits_source : s3_source;
-    if (table.source == s3_source && !has_location) value.refuse("is s3, so the table needs a location");
-  };
-  reader_.read_keys(reader_.value_of(entry.value, "the table"), {{"location",
-                                                                  [&](const Value& value) {
-                                                                    has_location = true;
-                                                                    read_location(value, table);
-                                                                  }},
-                                                                 {"format", check_format},
-                                                                 {"source", read_source},
-                                                                 {"aliases"},
-                                                                 {"marker"},
-                                                                 {"catalog"},
-                                                                 {"allow_missing"},
-                                                                 {"poll_seconds"},
-                                                                 {"expect_every_seconds"}});
+  TableClaims claims = read_table_keys(reader_, entry, around_, table);
+  std::ranges::move(claims.aliases, std::back_inserter(aliases_));
+  alias_owners_.resize(aliases_.size(), table.name);
+  if (claims.location) {
+    const Place place = claims.location->node.place;
+    const auto [first, added] = locations_.try_emplace(table.location, Located{place, specs_.size()});
+    if (!added) {
+      reader_.mistakes().add(
+          place, "location is also that of another table, at " + reader_.mistakes().describe(first->second.place));
+    }
+  }
+  add(std::move(table));
+}
+
+void Tables::add(TableSpec table) {
+  connect_table(table, around_);
+  if (table.format == TableSpec::Format::iceberg) iceberg_tables_.insert(table.name);
   specs_.push_back(std::move(table));
 }
 
-void Tables::read_location(const Value& value, TableSpec& table) {
-  table.location = as_location(value);
-  const auto [first, added] = locations_.try_emplace(table.location, value.node.place);
-  if (!added) value.refuse("is also that of another table, at " + reader_.mistakes().describe(first->second));
+void Tables::check_aliases() {
+  std::unordered_map<TableName, std::size_t> claimed;
+  for (std::size_t index = 0; index < aliases_.size(); ++index) {
+    const Value& alias = aliases_[index];
+    const TableName name = as_table_name(alias);
+    const std::size_t first = claimed.try_emplace(name, index).first->second;
+    std::optional<Place> taken;
+    if (alias_owners_[first] != alias_owners_[index]) taken = aliases_[first].node.place;
+    if (const auto other = declared_.find(name); other != declared_.end() && name != alias_owners_[index])
+      taken = other->second.place;
+    if (!taken) continue;
+    reader_.mistakes().add(alias.node.place, fmt::format("the alias {} also names another table or view, at {}",
+                                                         alias.shown(), reader_.mistakes().describe(*taken)));
+  }
+}
+
+const TableSpec& Tables::files_at(const Value& url) {
+  const std::string location = as_location(url, around_.folder);
+  if (location.find('*') != std::string::npos) url.refuse("takes no wildcard. Every file under it counts");
+  if (const auto found = locations_.find(location); found != locations_.end()) {
+    const TableSpec& table = specs_[found->second.index];
+    if (table.format == TableSpec::Format::files) return table;
+    url.refuse(fmt::format("is the location of the table at {}. Watch that with table_update",
+                           reader_.mistakes().describe(found->second.place)));
+  }
+  // The name must outlast a move of the configuration's folder, and tell locations apart that differ in case only.
+  const std::string folder = around_.folder.string() + "/";
+  const std::string written = location.starts_with(folder) ? "./" + location.substr(folder.size()) : location;
+  const bool is_plain = written.size() <= max_name_bytes && parse_table_name(written).value == written;
+  const TableName name = is_plain ? TableName{written} : TableName{"files-" + digest_of({written})};
+  if (declared_.contains(name)) url.refuse("is also the name of a table or view");
+  locations_.emplace(location, Located{url.node.place, specs_.size()});
+  add({.name = name, .location = location, .format = TableSpec::Format::files});
+  return specs_.back();
 }
 
 void Tables::read_view(const Entry& entry) {

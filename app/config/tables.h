@@ -2,9 +2,11 @@
 
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "app/config/reader.h"
+#include "app/config/table_spec.h"
 #include "rules/spec.h"
 
 namespace tablecue::config {
@@ -12,11 +14,18 @@ namespace tablecue::config {
 // The declared tables and views. Read every section, then call resolve_views, and only then look names up.
 class Tables {
  public:
-  explicit Tables(Reader& reader) : reader_(reader) {}
+  Tables(Reader& reader, Surroundings around) : reader_(reader), around_(std::move(around)) {}
 
   void read_table(const Entry& entry);
   void read_view(const Entry& entry);
   void resolve_views();
+  void check_aliases();
+
+  // For trigger.file_arrival: the files table at this location, which is added unless it is declared.
+  // The reference is good until the next call.
+  const TableSpec& files_at(const Value& url);
+
+  bool is_iceberg(const TableName& name) const { return iceberg_tables_.contains(name); }
 
   // The table that `name` names, or those under the view, sorted. An undeclared name is recorded as a mistake and
   // stands for itself.
@@ -44,19 +53,28 @@ class Tables {
     std::optional<std::size_t> view{};  // In views_.
   };
 
+  struct Located {
+    Place place{};
+    std::size_t index{};  // In specs_.
+  };
+
   TableName declare(const Value& name, std::optional<std::size_t> view);
-  void read_location(const Value& value, TableSpec& table);
+  void add(TableSpec table);
   void read_sql(const Value& sql, View& view);
   View* find_view(const Value& name);
   void resolve(View& root);
   void report_cycle(const std::vector<View*>& path, const View& first, const Value& input);
 
   Reader& reader_;
+  Surroundings around_;
   std::vector<TableSpec> specs_;
   std::vector<View> views_;
   std::unordered_map<TableName, Declaration> declared_;
   std::vector<std::string_view> spellings_;  // The keys of declared_ that messages may show.
-  std::unordered_map<std::string, Place> locations_;
+  std::unordered_map<std::string, Located> locations_;
+  std::unordered_set<TableName> iceberg_tables_;
+  std::vector<Value> aliases_;
+  std::vector<TableName> alias_owners_;  // Of each of aliases_.
 };
 
 }  // namespace tablecue::config
