@@ -56,7 +56,8 @@ void read_mapped_feed(const FeedSpec& feed, const FeedRequest& request, const Lo
   const auto read_event = [&](JsonValue event) {
     ++number;
     for (const auto& [pointer, wanted] : feed.only_when) {
-      if (const std::string_view found = event.text(pointer); found != wanted) {
+      if (const std::string_view found = event.text(pointer);
+          ascii_lower(trimmed(found)) != ascii_lower(trimmed(wanted))) {
         result.unrelated.add(fmt::format("an event has {} at {}, which only_when leaves out", quote(found), pointer));
         return;
       }

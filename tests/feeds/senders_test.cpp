@@ -241,6 +241,7 @@ BOOST_AUTO_TEST_CASE(values_are_read_as_those_of_any_commit) {
   BOOST_TEST(format_time(*commit.timestamp) == "2026-01-01T09:00:00Z");
   BOOST_TEST(send("loader", loader("7.5")).rejected.reasons.at(0).starts_with(R"("version" is 7.5.)"));
   BOOST_TEST(outcome("loader", loader("7", "false")) == "unrelated");
+  BOOST_TEST(outcome("loader", loader("7", R"(" TRUE ")")) == "orders v7 day=2026-01-01");
 }
 
 BOOST_AUTO_TEST_CASE(a_delivery_id_stands_in_for_a_missing_one) {
