@@ -87,12 +87,15 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
     entry.only_source = spec.source;
   }
   declared_tables_ = config.tables.size();
-  follow_logs(config);
 
   std::map<JobId, std::shared_ptr<const JobSpec>> specs;
   for (const auto& spec : config.jobs) specs[claim_job(*spec)] = spec;
 
-  const auto arrived = after(jobs_.size() + 1, std::move(on_durable));
+  // Readings begin only when every job watches its tables, since a job may need to hear of the first commit.
+  const auto arrived = after(jobs_.size() + 1, [follows = follows_for(config), on_durable = std::move(on_durable)] {
+    for (const auto& [table, follow] : follows) table->send({follow});
+    on_durable();
+  });
   for (auto& [id, entry] : jobs_) {
     Configure request{.distrust = distrust, .on_durable = arrived};
     if (recovered != nullptr) request.missed = std::move((*recovered)[id].missed);
@@ -112,16 +115,18 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
   context_.journal.submit({}, arrived);
 }
 
-void Scheduler::follow_logs(const Config& config) {
+std::vector<std::pair<TableMailbox*, Follow>> Scheduler::follows_for(const Config& config) {
+  std::vector<std::pair<TableMailbox*, Follow>> follows;
   for (auto& [name, entry] : tables_) {
-    if (!entry.declared && std::exchange(entry.is_followed, false)) entry.mailbox->send({Follow{}});
+    if (!entry.declared && std::exchange(entry.is_followed, false)) follows.emplace_back(entry.mailbox, Follow{});
   }
   for (const TableSpec& spec : config.tables) {
     TableEntry& entry = tables_.at(spec.name);
     if (!std::exchange(entry.is_followed, spec.readable) && !spec.readable) continue;
-    entry.mailbox->send(
-        {Follow{spec.readable ? std::make_shared<const TableSpec>(spec) : nullptr, config.limits.max_read_failure}});
+    follows.emplace_back(entry.mailbox, Follow{spec.readable ? std::make_shared<const TableSpec>(spec) : nullptr,
+                                               config.limits.max_read_failure});
   }
+  return follows;
 }
 
 Scheduler::TableEntry& Scheduler::table_entry(const TableName& name, Table stored) {

@@ -61,7 +61,7 @@ class Scheduler {
   // All of these need the lock held.
   void apply(const Config& config, std::map<JobId, RecoveredJob>* recovered, const std::optional<std::string>& distrust,
              std::function<void()> on_durable);
-  void follow_logs(const Config& config);
+  std::vector<std::pair<TableMailbox*, Follow>> follows_for(const Config& config);
   TableEntry& table_entry(const TableName& name, Table stored = {});
   void add_job(Job job);
   JobId claim_job(const JobSpec& spec);

@@ -161,6 +161,22 @@ BOOST_AUTO_TEST_CASE(history_starts_nothing_after_a_restart_but_for_a_notice) {
   BOOST_TEST(ranges_at(0) == "-1..0");
 }
 
+BOOST_AUTO_TEST_CASE(start_from_now_begins_with_what_came_while_the_daemon_was_down) {
+  start("0");
+  daemon.write_config(config("location: 's3://lake/t'") + job_entry("fresh", "t", "start_from: now"));
+  daemon.post_json("/v1/reload");
+  daemon.post_json("/v1/jobs/fresh/pause");
+  daemon.kill();
+  put_delta(store, "t", 1);
+  daemon.start();
+  wait_for_table(daemon, "t", "version", 1);
+  put_delta(store, "t", 2);
+  daemon.commit("t", 2);
+  wait_for_table(daemon, "t", "version", 2);
+  daemon.post_json("/v1/jobs/fresh/resume");
+  BOOST_TEST(settled_ranges(daemon, "fresh", "t") == "0..2");
+}
+
 BOOST_AUTO_TEST_CASE(a_version_that_is_announced_early_is_sought_again) {
   start("0");
   const std::size_t before = store.request_count();
