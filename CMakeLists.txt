@@ -6,10 +6,10 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 enable_testing()
-foreach(folder rules wire storage feeds net launch actors http api app/config app/client app
-    tests/support tests/rules tests/storage tests/feeds tests/net tests/launch tests/http tests/config
-    tests/world tests/simulation tests/end_to_end tests/crash tests/load tests/disk tests/fuzz bench tests/bench)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder rules wire storage feeds net readers launch actors http api app/config app/client app bench)
+  add_subdirectory(${folder})
+endforeach()
+foreach(suite support world rules storage feeds readers launch http config simulation fuzz
+    end_to_end access table_logs crash disk load bench)
+  add_subdirectory(tests/${suite})
 endforeach()

@@ -81,7 +81,7 @@ void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
 
 void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recovered,
                       const std::optional<std::string>& distrust, std::function<void()> on_durable) {
-  for (auto& [name, entry] : tables_) entry = {.mailbox = entry.mailbox};
+  for (auto& [name, entry] : tables_) entry = {.mailbox = entry.mailbox, .is_followed = entry.is_followed};
   for (const TableSpec& spec : config.tables) {
     TableEntry& entry = table_entry(spec.name);
     entry.declared = true;
@@ -92,7 +92,11 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
   std::map<JobId, std::shared_ptr<const JobSpec>> specs;
   for (const auto& spec : config.jobs) specs[claim_job(*spec)] = spec;
 
-  const auto arrived = after(jobs_.size() + 1, std::move(on_durable));
+  // Readings begin only when every job watches its tables, since a job may need to hear of the first commit.
+  const auto arrived = after(jobs_.size() + 1, [follows = follows_for(config), on_durable = std::move(on_durable)] {
+    for (const auto& [table, follow] : follows) table->send({follow});
+    on_durable();
+  });
   for (auto& [id, entry] : jobs_) {
     Configure request{.distrust = distrust, .on_durable = arrived};
     if (recovered != nullptr) request.missed = std::move((*recovered)[id].missed);
@@ -112,9 +116,25 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
   context_.journal.submit({}, arrived);
 }
 
+std::vector<std::pair<TableMailbox*, Follow>> Scheduler::follows_for(const Config& config) {
+  std::vector<std::pair<TableMailbox*, Follow>> follows;
+  for (auto& [name, entry] : tables_) {
+    if (!entry.declared && std::exchange(entry.is_followed, false)) follows.emplace_back(entry.mailbox, Follow{});
+  }
+  for (const TableSpec& spec : config.tables) {
+    TableEntry& entry = tables_.at(spec.name);
+    if (!std::exchange(entry.is_followed, spec.readable) && !spec.readable) continue;
+    follows.emplace_back(entry.mailbox, Follow{spec.readable ? std::make_shared<const TableSpec>(spec) : nullptr,
+                                               config.limits.max_read_failure});
+  }
+  return follows;
+}
+
 Scheduler::TableEntry& Scheduler::table_entry(const TableName& name, Table stored) {
   TableEntry& entry = tables_[name];
-  if (entry.mailbox == nullptr) entry.mailbox = &runtime_.spawn(make_table_actor(context_, name, std::move(stored)));
+  if (entry.mailbox != nullptr) return entry;
+  entry.is_followed = is_readable(stored);
+  entry.mailbox = &runtime_.spawn(make_table_actor(context_, name, std::move(stored)));
   return entry;
 }
 
