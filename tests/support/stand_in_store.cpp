@@ -30,7 +30,7 @@ std::map<std::string, std::string> parse_query(std::string_view text) {
 // As S3 writes keys in a listing.
 std::string form_encoded(std::string_view key) {
   std::string text = percent_encode(key);
-  for (auto at = text.find("%20"); at != std::string::npos; at = text.find("%20", at)) text.replace(at, 3, "+");
+  for (auto at = text.find("%20"); at != std::string::npos; at = text.find("%20", at)) text.replace(at, 3, 1, '+');
   return text;
 }
 
