@@ -35,7 +35,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** words) {
     std::exit(0);
   }
   const auto found = std::ranges::find(fuzz_targets(), name != nullptr ? name : "", &FuzzTarget::name);
-  if (found == fuzz_targets().end()) tablecue::fail_process("FUZZ_TARGET names no target of tests/fuzz/targets.cpp");
+  if (found == fuzz_targets().end()) tablecue::fail_process("FUZZ_TARGET names no target of tests/fuzz");
   chosen = &*found;
   return 0;
 }

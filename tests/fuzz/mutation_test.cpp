@@ -39,6 +39,7 @@ std::string mutation(const FuzzTarget& target, unsigned seed) {
 
 BOOST_AUTO_TEST_CASE(every_parser_takes_its_corpus) {
   for (const FuzzTarget& target : fuzz_targets()) {
+    BOOST_TEST_REQUIRE(!target.corpus.empty(), target.name);
     for (const std::string& input : target.corpus) BOOST_TEST(target.check(input), target.name << ": " << input);
   }
 }

@@ -2,6 +2,7 @@
 
 // One entry for each parser of ours. Both the seeded suite and scripts/fuzz take their work from this table.
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,9 +11,9 @@
 namespace tablecue::testing {
 
 struct FuzzTarget {
-  std::string_view name{};
+  std::string name{};
   // Returns whether the parser took the input. Throws, or ends the process, if an invariant breaks.
-  bool (*check)(std::string_view input){};
+  std::function<bool(std::string_view input)> check{};
   // Inputs that the parser takes.
   std::vector<std::string> corpus{};
 };

@@ -1,0 +1,133 @@
+// What operators write: the configuration, and the references in it.
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include <unistd.h>
+
+#include "app/config/load.h"
+#include "rules/references.h"
+#include "tests/fuzz/topics.h"
+
+namespace tablecue::testing {
+namespace {
+
+bool check_references_in(std::string_view text) {
+  static const std::array tables{TableName{"a.b"}};
+  Run run{.key = RunKey{"tc-1"}, .job = "x\r\ny/ z?", .tables = {{tables[0], {.updated = true}}}};
+  run.parameters = {{"p", std::string(text)}};
+  const auto problems = check_references(text, {tables, &run.parameters});
+  INVARIANT(std::ranges::all_of(problems, is_one_clean_line));
+  INVARIANT(expand_references("{{job.parameters.p}}", run, Landing::plain) == text);
+
+  run.parameters = {{"p", run.job}};
+  if (!has_reference(text)) INVARIANT(problems.empty() && expand_references(text, run, Landing::plain) == text);
+  const auto adds_none_of = [&](Landing landing, std::string_view characters) {
+    const auto is_one = [&](char byte) { return characters.find(byte) != characters.npos; };
+    return std::ranges::count_if(expand_references(text, run, landing), is_one) <= std::ranges::count_if(text, is_one);
+  };
+  INVARIANT(adds_none_of(Landing::header, "\r\n"));
+  INVARIANT(adds_none_of(Landing::url, "\r\n/ ?\""));
+  return problems.empty();
+}
+
+// Stands in for the environment, for as long as it lives.
+class OneSecret {
+ public:
+  static constexpr std::string_view value = "Zq8Xw3Jv5Kp1";
+
+  OneSecret() { environ = variables_.data(); }
+  ~OneSecret() { environ = real_; }
+
+ private:
+  char** real_{environ};
+  std::string assignment_{fmt::format("SECRET={}", value)};
+  std::array<char*, 2> variables_{assignment_.data(), nullptr};
+};
+
+bool check_configuration(std::string_view text) {
+  const OneSecret secret;
+  Config config;
+  try {
+    config = load_config_text(std::string(text), "/fuzz/tablecue.yaml", {}, Includes::refuse);
+  } catch (const ConfigError& error) {
+    const std::string_view message = error.what();
+    INVARIANT(message.starts_with("/fuzz/tablecue.yaml") && valid_utf8(message) == message);
+    // A fuzzer learns the value from comparisons, and may then write it into the text in any spelling.
+    const bool could_be_in_text =
+        std::ranges::all_of(ascii_lower(OneSecret::value),
+                            [lower = ascii_lower(text)](char letter) { return lower.find(letter) != lower.npos; });
+    INVARIANT(could_be_in_text || ascii_lower(message).find(ascii_lower(OneSecret::value)) == message.npos);
+    return false;
+  }
+  INVARIANT(config.data_dir.starts_with('/') && config.retention > Duration::zero());
+  INVARIANT(is_loopback(config.listen) || !config.tokens.empty());
+  std::set<TableName> tables;
+  for (const TableSpec& table : config.tables) {
+    INVARIANT(parse_table_name(table.name.value) == table.name && tables.insert(table.name).second);
+    INVARIANT(!table.readable || table.catalog || !table.location.empty());
+  }
+  const auto is_declared = [&](const TableName& table) { return tables.contains(table); };
+  std::set<std::string> jobs;
+  for (const auto& job : config.jobs) {
+    const TriggerSpec& trigger = job->trigger;
+    INVARIANT(is_one_clean_line(job->name) && jobs.insert(job->name).second);
+    INVARIANT(job->run && job->max_concurrent_runs > 0 && job->run->max_retries >= -1);
+    INVARIANT(std::min({trigger.quiet, trigger.min_interval, trigger.max_wait, job->run->timeout}) >= Duration::zero());
+    INVARIANT(!trigger.entries.empty() && std::ranges::all_of(trigger.required, is_declared));
+    for (const TriggerEntry& entry : trigger.entries) {
+      INVARIANT(!entry.tables.empty() && std::ranges::all_of(entry.tables, is_declared));
+    }
+    const auto* const command = std::get_if<CommandTarget>(&job->run->target);
+    INVARIANT(command == nullptr || (!command->arguments.empty() && command->working_dir.starts_with('/')));
+  }
+  return true;
+}
+
+const std::vector<std::string> texts_with_references{
+    "{{job.name}}/{{ job.parameters.`p` }}?{{other}}",
+    R"({"t": {{job.trigger.table_update.updated_tables}}, "v": {{job.trigger.table_update.`A`.b.from_version}}})",
+    "{{job.trigger.table_update.commit_timestamp.iso_date}} {{job.start_time.iso_weekday}} {{task.run_id}}"};
+
+const std::vector<std::string> configurations{
+    R"(listen: "[::1]:0"
+retention_days: 0.5
+limits: {max_connections: 10, max_log_mb: 1}
+variables: {c: main, d: {default: 5}}
+tables: {"${var.c}.s.a": {location: "s3://lake/a", format: delta}, main.s.b: {}}
+views:
+  main.s.v: {sql: "WITH w AS (SELECT * FROM `a`) SELECT 1 FROM w JOIN s.b ON true"}
+  u: {depends_on: [main.s.v]}
+jobs:
+  one: &shared
+    trigger: {table_update: {table_names: [u], condition: ALL_UPDATED, max_wait_seconds: "${var.d}"}}
+    run: {command: [echo, "{{job.parameters.p}}"], env: {A: "${env.SECRET}"}}
+    parameters: {p: "{{job.name}}"}
+  two: {<<: *shared, max_retries: -1, renamed_from: old}
+)",
+    R"(tables: {t: {}, "${env.SECRET}": {}}
+jobs:
+  j:
+    trigger: {pause_status: PAUSED, table_update: {table_names: [t], requires: ["${env.SECRET}"]}}
+    run: {http: {url: "https://example.com/${env.SECRET}", headers: {A: "${env.SECRET}"}}}
+)",
+    R"(auth: {tokens: [{token: "${env.SECRET}", scope: ingest, tables: ["a.*"]}, {token: a-token-to-read, scope: read}]}
+tls: {certificate: a.crt, key: a.key}
+stores: {"s3://lake": {endpoint: "https://example.com", access_key: a, secret_key: "${env.SECRET}"}}
+catalogs: {rest: {url: "https://example.com/v1", client_id: a, client_secret: "${env.SECRET}"}}
+feeds: {loader: {items: /rows, fields: {id: /id, partitions: {day: /d}}, constants: {table: a.b}, only_when: {/ok: 1}}}
+tables:
+  a.b: {catalog: rest, aliases: [c], source: loader, poll_seconds: 5}
+  f: {location: "s3://lake/f", format: files, marker: _SUCCESS, allow_missing: true}
+jobs: {j: {trigger: {file_arrival: {url: in/}}, run: {command: [x]}}}
+)"};
+
+}  // namespace
+
+std::vector<FuzzTarget> configuration_targets() {
+  return {{"references", check_references_in, texts_with_references},
+          {"configuration", check_configuration, configurations}};
+}
+
+}  // namespace tablecue::testing
