@@ -21,7 +21,7 @@ BOOST_AUTO_TEST_CASE(absent_keys_have_their_defaults) {
   const Config config = load(job("run: {command: [x]}"));
   BOOST_CHECK((config.listen == ListenAddress{"127.0.0.1", 8470}));
   BOOST_CHECK(config.data_dir == "/srv/data" && config.instance == "default" && config.retention == 30 * 24h);
-  BOOST_CHECK((config.limits == Limits{10'000, 64 * mebibyte, 256, 4 * mebibyte, 256 * mebibyte, 30s, 60s}));
+  BOOST_CHECK((config.limits == Limits{10'000, 64 * mebibyte, 256, 4 * mebibyte, 256 * mebibyte, 30s, 60s, 30s}));
   BOOST_CHECK(config.tables.at(0).location.empty() && config.tables.at(0).source.empty());
 
   const JobSpec& spec = *config.jobs.at(0);
@@ -43,7 +43,7 @@ data_dir: ../state
 instance: staging
 retention_days: 2
 limits: {max_connections: 1, max_in_flight_mb: 2, max_running_commands: 3, max_log_mb: 4, min_free_disk_mb: 5,
-         request_timeout_seconds: 6, idle_timeout_seconds: 7.5}
+         request_timeout_seconds: 6, idle_timeout_seconds: 7.5, max_read_failure_seconds: 8}
 tables:
   a: {location: "s3://lake/a", format: delta, source: s3}
   b: {source: commits}
@@ -76,7 +76,7 @@ jobs:
 )");
   BOOST_CHECK((config.listen == ListenAddress{"127.0.0.1", 9}));
   BOOST_CHECK(config.data_dir == "/state" && config.instance == "staging" && config.retention == 48h);
-  BOOST_CHECK((config.limits == Limits{1, 2 * mebibyte, 3, 4 * mebibyte, 5 * mebibyte, 6s, 7500ms}));
+  BOOST_CHECK((config.limits == Limits{1, 2 * mebibyte, 3, 4 * mebibyte, 5 * mebibyte, 6s, 7500ms, 8s}));
   BOOST_CHECK(config.tables.at(0).location == "s3://lake/a" && config.tables.at(0).source == "s3");
   BOOST_TEST(config.tables.at(1).source == "commits");
 
@@ -100,18 +100,15 @@ jobs:
 }
 
 BOOST_AUTO_TEST_CASE(an_unsupported_key_is_refused_not_ignored) {
-  check_unsupported("KEY: {}", {"stores", "catalogs", "feeds", "smtp", "auth", "tls"});
+  check_unsupported("KEY: {}", {"smtp"});
   check_unsupported("variables: {v: {KEY: x}}", {"lookup"});
-  check_unsupported("tables: {t: {KEY: x}}",
-                    {"aliases", "marker", "catalog", "allow_missing", "poll_seconds", "expect_every_seconds"});
+  check_unsupported("tables: {t: {KEY: x}}", {"expect_every_seconds"});
   check_unsupported(job("KEY: x"), {"writes", "announce_writes", "upstream_grace_seconds", "fingerprint",
                                     "expect_every_seconds", "email_notifications", "webhook_notifications"});
   check_unsupported(job("run: {KEY: {}}"), {"airflow", "temporal", "prefect", "databricks", "kubernetes"});
-  check_unsupported("jobs: {j: {trigger: {KEY: {}}}}", {"file_arrival", "periodic"});
+  check_unsupported("jobs: {j: {trigger: {KEY: {}}}}", {"periodic"});
   check_unsupported("jobs: {j: {trigger: {table_update: {KEY: x}}}}",
                     {"partition_by", "late_data", "late_data_within_seconds"});
-  refused("tables: {t: {format: iceberg}}", "iceberg");
-  refused("tables: {t: {format: files}}", "files");
 }
 
 BOOST_AUTO_TEST_CASE(two_jobs_cannot_claim_one_former_name) {
