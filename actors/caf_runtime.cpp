@@ -1,6 +1,7 @@
 #include "actors/caf_runtime.h"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <thread>
 
@@ -10,6 +11,7 @@
 #include <caf/send.hpp>
 #include <caf/typed_event_based_actor.hpp>
 
+#include "actors/alarms.h"
 #include "rules/check.h"
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tablecue::TableMessage)
@@ -22,24 +24,45 @@ namespace {
 // An actor gives up its thread after this many messages, so that a busy table starves nobody.
 constexpr int messages_per_turn = 64;
 
+// A CAF actor takes over a kilobyte, and most triggers sleep. Past this many, a trigger's actor ends when its mailbox
+// is empty, and the next message starts another over the same state.
+constexpr std::size_t max_resident_triggers = 10'000;
+
+struct Stage {
+  caf::actor_system& system;
+  std::atomic<std::size_t> triggers{};  // Those that have an actor.
+  std::optional<Alarms> alarms{std::in_place};
+};
+
 template <class Message>
 class CafMailbox final : public Mailbox<Message> {
  public:
-  CafMailbox(caf::actor_system& system, std::unique_ptr<Actor<Message>> actor)
-      : system_(system), actor_(std::move(actor)), handle_(system.spawn<Shell, caf::lazy_init>(this)) {}
+  CafMailbox(Stage& stage, std::unique_ptr<Actor<Message>> actor) : stage_(stage), actor_(std::move(actor)) {}
 
-  void send(Message message) override { caf::anon_send(handle_, std::move(message)); }
-
-  void send_after(Duration delay, Message message) override {
-    auto& clock = system_.clock();
-    clock.schedule_message(clock.now() + delay, caf::actor_cast<caf::strong_actor_ptr>(handle_),
-                           caf::make_mailbox_element(nullptr, caf::make_message_id(), {}, std::move(message)));
+  void send(Message message) override {
+    const std::lock_guard lock(mutex_);
+    if (is_killed_) return;
+    if (!handle_) {
+      handle_ = stage_.system.spawn<Shell, caf::lazy_init>(this);
+      if constexpr (is_trigger) ++stage_.triggers;
+    }
+    ++unread_;
+    caf::anon_send(handle_, std::move(message));
   }
 
-  void kill() const { caf::anon_send_exit(handle_, caf::exit_reason::kill); }
+  void send_after(Duration delay, Message message) override {
+    stage_.alarms->set(delay, [this, message = std::move(message)] { send(message); });
+  }
+
+  void kill() {
+    const std::lock_guard lock(mutex_);
+    is_killed_ = true;
+    if (handle_) caf::anon_send_exit(std::exchange(handle_, nullptr), caf::exit_reason::kill);
+  }
 
  private:
   using Handle = caf::typed_actor<caf::reacts_to<Message>>;
+  static constexpr bool is_trigger = std::is_same_v<Message, TriggerMessage>;
 
   class Shell final : public Handle::base {
    public:
@@ -53,7 +76,7 @@ class CafMailbox final : public Mailbox<Message> {
       this->set_error_handler([](caf::error&) { fail_process("internal error: an actor got an error message"); });
       return {[this](Message& message) {
         try {
-          mailbox_->actor_->receive(std::move(message), *mailbox_);
+          mailbox_->take(std::move(message));
         } catch (const std::exception& error) {
           fail_process(error.what());
         }
@@ -64,9 +87,20 @@ class CafMailbox final : public Mailbox<Message> {
     CafMailbox* mailbox_;
   };
 
-  caf::actor_system& system_;
+  void take(Message message) {
+    actor_->receive(std::move(message), *this);
+    const std::lock_guard lock(mutex_);
+    if (--unread_ > 0 || !is_trigger || stage_.triggers <= max_resident_triggers) return;
+    handle_ = nullptr;  // CAF ends an actor when its last handle goes.
+    --stage_.triggers;
+  }
+
+  Stage& stage_;
   std::unique_ptr<Actor<Message>> actor_;
+  std::mutex mutex_;
   Handle handle_;
+  std::uint32_t unread_{};
+  bool is_killed_{};
 };
 
 struct SystemConfig : caf::actor_system_config {
@@ -90,13 +124,20 @@ class CafRuntime final : public StoppableRuntime {
     return add(dispatchers_, std::move(actor));
   }
 
+  void catch_up() override {
+    constexpr std::size_t max_backlog = 2000;
+    while (stage_.triggers > max_resident_triggers + max_backlog)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+
   void stop() final {
     const std::lock_guard lock(mutex_);
     if (std::exchange(stopped_, true)) return;
-    for (const auto& mailbox : dispatchers_) mailbox.kill();
-    for (const auto& mailbox : triggers_) mailbox.kill();
-    for (const auto& mailbox : tables_) mailbox.kill();
+    for (auto& mailbox : dispatchers_) mailbox.kill();
+    for (auto& mailbox : triggers_) mailbox.kill();
+    for (auto& mailbox : tables_) mailbox.kill();
     system_.await_all_actors_done();
+    stage_.alarms.reset();
   }
 
  private:
@@ -104,11 +145,12 @@ class CafRuntime final : public StoppableRuntime {
   Mailbox<Message>& add(std::deque<CafMailbox<Message>>& mailboxes, std::unique_ptr<Actor<Message>> actor) {
     const std::lock_guard lock(mutex_);
     TC_CHECK(!stopped_);
-    return mailboxes.emplace_back(system_, std::move(actor));
+    return mailboxes.emplace_back(stage_, std::move(actor));
   }
 
   SystemConfig config_;
   caf::actor_system system_{config_};
+  Stage stage_{system_};
   std::mutex mutex_;
   bool stopped_{};
   std::deque<CafMailbox<TableMessage>> tables_;

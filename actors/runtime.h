@@ -25,6 +25,9 @@ class Runtime {
   virtual TableMailbox& spawn(std::unique_ptr<Actor<TableMessage>> actor) = 0;
   virtual TriggerMailbox& spawn(std::unique_ptr<Actor<TriggerMessage>> actor) = 0;
   virtual DispatcherMailbox& spawn(std::unique_ptr<Actor<DispatcherMessage>> actor) = 0;
+
+  // For one who sends to every trigger: may wait until few have mail, which bounds the memory that it takes.
+  virtual void catch_up() {}
 };
 
 // What all actors share.

@@ -112,6 +112,7 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
     }
     entry.removed = request.spec == nullptr;
     entry.mailbox->send({std::move(request)});
+    if (recovered != nullptr) runtime_.catch_up();  // During a reload, intake would wait too.
   }
   context_.journal.submit({}, arrived);
 }
@@ -131,8 +132,9 @@ std::vector<std::pair<TableMailbox*, Follow>> Scheduler::follows_for(const Confi
 }
 
 Scheduler::TableEntry& Scheduler::table_entry(const TableName& name, Table stored) {
-  TableEntry& entry = tables_[name];
+  auto& [key, entry] = *tables_.try_emplace(name).first;
   if (entry.mailbox != nullptr) return entry;
+  table_index_.emplace(key.value, &entry);
   entry.is_followed = is_readable(stored);
   entry.mailbox = &runtime_.spawn(make_table_actor(context_, name, std::move(stored)));
   return entry;
@@ -173,13 +175,13 @@ void Scheduler::ingest(std::vector<Notice> notices, std::string_view source,
   std::unique_lock lock(mutex_);
   for (auto first = notices.begin(), last = first; first != notices.end(); first = last) {
     last = std::find_if(first, notices.end(), [&](const Notice& notice) { return notice.table != first->table; });
-    const auto found = tables_.find(first->table);
-    if (found == tables_.end() && tables_.size() - declared_tables_ >= max_undeclared_tables) {
+    const auto found = table_index_.find(first->table.value);
+    if (found == table_index_.end() && tables_.size() - declared_tables_ >= max_undeclared_tables) {
       const auto count = static_cast<std::size_t>(last - first);
       progress->tally += {.accepted = count, .unwatched = count};
       continue;
     }
-    const TableEntry& table = found != tables_.end() ? found->second : table_entry(first->table);
+    const TableEntry& table = found != table_index_.end() ? *found->second : table_entry(first->table);
     Deliver delivery{.source = std::string(source), .only_source = table.only_source};
     delivery.notices.assign(std::make_move_iterator(first), std::make_move_iterator(last));
     delivery.on_durable = [progress, declared = table.declared](const Tally& tally) {

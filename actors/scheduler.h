@@ -4,6 +4,7 @@
 
 #include <map>
 #include <mutex>
+#include <unordered_map>
 
 #include "actors/runtime.h"
 #include "launch/launcher.h"
@@ -74,6 +75,7 @@ class Scheduler {
 
   mutable std::mutex mutex_;
   std::map<TableName, TableEntry> tables_;
+  std::unordered_map<std::string_view, TableEntry*> table_index_;  // For intake, which has no use for the order.
   std::size_t declared_tables_{};
   std::map<JobId, JobEntry> jobs_;
   std::map<std::string, JobId> job_names_;

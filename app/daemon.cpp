@@ -71,8 +71,7 @@ class Daemon final : public Host {
         database_(directory_, env),
         launcher_(make_launcher({config.data_dir, shim_path(), config.limits.max_log_bytes,
                                  [this](std::string_view value) { return secrets_.contains(value); }})),
-        locations_(std::make_shared<const Locations>(config.tables, config.feeds)),
-        tables_(config.tables) {
+        locations_(std::make_shared<const Locations>(config.tables, config.feeds)) {
     context_.reads = &poller_;
     Recovered recovered = recover(database_);
     recovered.launched_commands = remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
@@ -152,7 +151,6 @@ class Daemon final : public Host {
       const std::lock_guard lock(locations_mutex_);
       locations_.swap(locations);
     }
-    tables_ = config.tables;
     std::string summary = "reloaded " + summary_of(config);
     spdlog::info("{}", summary);
     for (const std::string& warning : warnings) {
@@ -194,7 +192,7 @@ class Daemon final : public Host {
 
   // Returns the warnings.
   std::vector<std::string> check_new_tables(const Config& config) const try {
-    Findings findings = probe_tables(new_and_edited(config.tables, tables_), stopping_.get_token());
+    Findings findings = probe_tables(new_and_edited(config.tables, locations()->tables()), stopping_.get_token());
     if (stopping_.stop_requested()) throw Refusal(Refusal::Kind::unavailable, "the daemon is stopping");
     findings.refuse_mistakes(source_.file.string());
     return std::move(findings.warnings);
@@ -235,7 +233,6 @@ class Daemon final : public Host {
   std::mutex backup_mutex_;
   mutable std::mutex locations_mutex_;
   std::shared_ptr<const Locations> locations_;
-  std::vector<TableSpec> tables_;  // Those in force. Under reload_mutex_.
   std::stop_source stopping_;
   Instant next_disk_check_;
   bool disk_is_low_{};
@@ -253,6 +250,7 @@ void serve(const ConfigSource& source, rocksdb::Env* env) {
   const DaemonProcess process;
   Secrets secrets;
   Daemon daemon(source, secrets.load(source), secrets, env);
+  return_free_memory();
   daemon.run();
 }
 

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include <malloc.h>
 #include <spdlog/async.h>
 #include <spdlog/cfg/helpers.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
@@ -13,7 +14,7 @@ namespace tablecue {
 namespace {
 
 // Past this many unwritten lines the oldest are dropped, so that a blocked terminal never stalls a commit.
-constexpr std::size_t max_queued_log_lines = 4096;
+constexpr std::size_t max_queued_log_lines = 2048;
 
 sigset_t awaited_signals() {
   sigset_t signals;
@@ -54,6 +55,8 @@ SignalListener::~SignalListener() {
   thread_.request_stop();
   pthread_kill(thread_.native_handle(), SIGHUP);
 }
+
+void return_free_memory() { malloc_trim(0); }
 
 std::string shim_path() { return std::filesystem::read_symlink("/proc/self/exe").replace_filename("tablecue-shim"); }
 

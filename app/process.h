@@ -27,6 +27,9 @@ class SignalListener {
   std::jthread thread_;
 };
 
+// Hands back to the system what loading a configuration has freed.
+void return_free_memory();
+
 // tablecue-shim, beside this program.
 std::string shim_path();
 

@@ -41,6 +41,7 @@ class Locations {
   // The table that has this alias, or else `name` itself.
   TableName resolve_alias(TableName name) const;
 
+  std::span<const TableSpec> tables() const { return tables_; }
   std::span<const FeedSpec> feeds() const { return feeds_; }
 
  private:

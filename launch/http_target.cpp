@@ -83,19 +83,20 @@ class HttpFollower final : public Follower {
   }
 
   OutboundRequest request() const {
-    OutboundRequest request{
-        .method = "POST",
-        .url = target_.url,
-        .headers = {{"Content-Type", "application/json"}, {"Idempotency-Key", attempt_.idempotency_key}},
-        .body = attempt_.document,
-        .timeout = 2 * timeout_,  // The attempt's own deadline comes first.
-        .max_reply_bytes = max_reply_bytes};
+    OutboundRequest request{.method = "POST",
+                            .url = target_.url,
+                            .headers = {{"Idempotency-Key", attempt_.idempotency_key}},
+                            .body = attempt_.document,
+                            .timeout = 2 * timeout_,  // The attempt's own deadline comes first.
+                            .max_reply_bytes = max_reply_bytes};
     if (target_.wait_for_callback) request.headers.emplace_back("Tablecue-Callback-Token", attempt_.callback_token);
+    bool has_type = false;
     for (const auto& header : target_.headers) {
       const std::string name = ascii_lower(header.first);
-      const bool ours = name == "content-type" || name == "idempotency-key" || name == "tablecue-callback-token";
-      if (!ours) request.headers.emplace_back(header);
+      has_type = has_type || name == "content-type";
+      if (name != "idempotency-key" && name != "tablecue-callback-token") request.headers.emplace_back(header);
     }
+    if (!has_type) request.headers.emplace_back("Content-Type", "application/json");
     return request;
   }
 

@@ -35,15 +35,16 @@ void claim_attempt(const AttemptPaths& paths, pid_t command) {
   const Descriptor file = open_file(paths.claim(), O_WRONLY | O_CREAT | O_EXCL);
   crash_point("shim_created_claim");
   try {
-    write_all(file, claim, "claim");
-    crash_point("shim_wrote_claim");
-    checked(fdatasync(file.get()), "claim");
+    checked(fsync(file.get()), "claim");
     sync_folder(paths.folder());
+    crash_point("shim_synced_claim");
+    // Only that the file exists has to survive a power cut. The processes that it names do not.
+    write_all(file, claim, "claim");
   } catch (const std::system_error&) {
     unlink(paths.claim().c_str());  // Nothing has started, so the daemon may try again.
     throw;
   }
-  crash_point("shim_synced_claim");
+  crash_point("shim_wrote_claim");
 }
 
 // Outwaits a full disk, with the lock held: giving up would turn a known outcome into an unknown one.

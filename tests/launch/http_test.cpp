@@ -101,6 +101,12 @@ BOOST_AUTO_TEST_SUITE_END()
 
 BOOST_FIXTURE_TEST_SUITE(http_targets, HttpFixture)
 
+BOOST_AUTO_TEST_CASE(a_configured_content_type_replaces_the_default) {
+  const HttpTargetServer server;
+  launch(post(server.url(), {{"content-type", "application/vnd.jobs+json"}}))->await_end();
+  BOOST_TEST(server.requests().at(0).header("content-type") == "application/vnd.jobs+json");
+}
+
 BOOST_AUTO_TEST_CASE(success_posts_the_document_and_writes_no_file) {
   const HttpTargetServer server(always({.status = 202}));
   const auto heard = launch(post(server.url(), {{"X-Team", "sales"}, {"idempotency-key", "mine"}}));

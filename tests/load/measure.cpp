@@ -38,10 +38,4 @@ std::size_t disk_bytes(const fs::path& folder) {
   return bytes;
 }
 
-std::size_t level_of(std::span<const std::size_t> samples) {
-  std::vector sorted(samples.begin(), samples.end());
-  std::ranges::sort(sorted);
-  return sorted.at(sorted.size() * 9 / 10);
-}
-
 }  // namespace tablecue::testing

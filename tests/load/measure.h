@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <span>
 
 #include <sys/types.h>
 
@@ -16,9 +15,6 @@ std::size_t open_descriptors(pid_t process);
 
 // The blocks that a folder and all under it take, while files come and go.
 std::size_t disk_bytes(const std::filesystem::path& folder);
-
-// What nine samples in ten stay under, which leaves out a passing peak such as a compaction's.
-std::size_t level_of(std::span<const std::size_t> samples);
 
 constexpr std::size_t kib = 1 << 10;
 constexpr std::size_t mib = 1 << 20;

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <numeric>
 #include <random>
+#include <span>
 #include <thread>
 
 #include <boost/json/serialize.hpp>
@@ -18,7 +20,7 @@ namespace {
 constexpr double one_second_in_days = 1.0 / 86'400;
 
 // RocksDB frees space once in four flushes of 16 MiB, so the size is a sawtooth. Long ids that do not compress make
-// one tooth in about 200 steps, and each half of the load spans more than one.
+// one tooth in about 200 steps, and each third of the load spans more than one.
 constexpr std::size_t commits_per_step = 100;
 constexpr std::size_t id_bytes = 1000;
 constexpr std::size_t s3_events_per_step = 10;
@@ -48,6 +50,10 @@ jobs:
                      retention_days);
 }
 
+std::size_t mean_of(std::span<const std::size_t> samples) {
+  return std::reduce(samples.begin(), samples.end()) / samples.size();
+}
+
 std::string s3_event(std::size_t version) {
   return fmt::format(R"({{"eventName": "ObjectCreated:Put", "s3": {{"bucket": {{"name": "lake"}}, )"
                      R"("object": {{"key": "t/_delta_log/{:020}.json", "sequencer": "{:016X}"}}}}}})"
@@ -65,7 +71,8 @@ class SteadyLoad {
   std::filesystem::path data() const { return daemon_.folder() / "data"; }
   std::size_t log_files() const { return next_log_file_; }
 
-  // Runs the load, and returns whether the size in its second half is within a quarter of that in its first.
+  // Runs the load, and returns whether the mean size in its last third is within a third of that in its middle one.
+  // Steady growth would put it two thirds above.
   bool levels_off(std::size_t steps) {
     std::vector<std::size_t> sizes;
     const auto began = std::chrono::steady_clock::now();
@@ -77,13 +84,13 @@ class SteadyLoad {
       std::this_thread::sleep_until(step_end);
     }
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - began;
-    const std::size_t first_half = level_of(std::span(sizes).first(steps / 2));
-    const std::size_t second_half = level_of(std::span(sizes).last(steps / 2));
+    const std::size_t middle = mean_of(std::span(sizes).subspan(steps / 3, steps / 3));
+    const std::size_t last = mean_of(std::span(sizes).last(steps / 3));
     fmt::print("Retention of {:.0f} s: {} commits with ids of {} bytes and {} S3 events in {:.0f} s\n",
                retention_days_ / one_second_in_days, next_version_, id_bytes, next_log_file_, elapsed.count());
-    fmt::print("  data directory (90th percentile): {:.1f} MiB in the first half, {:.1f} in the second; peak {:.1f}\n",
-               in_mib(first_half), in_mib(second_half), in_mib(std::ranges::max(sizes)));
-    return second_half <= first_half + first_half / 4;
+    fmt::print("  data directory (mean): {:.1f} MiB in the middle third, {:.1f} in the last; peak {:.1f}\n",
+               in_mib(middle), in_mib(last), in_mib(std::ranges::max(sizes)));
+    return last <= middle + middle / 3;
   }
 
   std::size_t listed(const std::string& path, std::string_view name) const {
@@ -133,7 +140,7 @@ BOOST_AUTO_TEST_SUITE(retention)
 BOOST_AUTO_TEST_CASE(disk_use_levels_off_and_history_goes) {
   SteadyLoad load(one_second_in_days);
   TestDaemon& daemon = load.daemon();
-  BOOST_TEST(load.levels_off(sized(600, 2000)));
+  BOOST_TEST(load.levels_off(sized(900, 3000)));
 
   // The long ids would hide a leak of anything smaller, so what remains is counted too.
   write_file(daemon.folder() / "mended", "");
@@ -157,7 +164,7 @@ BOOST_AUTO_TEST_CASE(disk_use_levels_off_and_history_goes) {
 
 BOOST_AUTO_TEST_CASE(disk_use_grows_while_nothing_expires) {
   SteadyLoad load(1);
-  BOOST_TEST(!load.levels_off(sized(400, 1000)));
+  BOOST_TEST(!load.levels_off(sized(600, 1500)));
   BOOST_TEST(load.listed("/v1/alerts", "alerts") > 0U);
 }
 

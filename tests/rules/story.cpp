@@ -97,6 +97,7 @@ class Story::Stage final : public Host {
   void in_background(std::function<void()> work) override { work(); }
   void require_disk_space() override {}
   std::shared_ptr<const Locations> locations() const override { return std::make_shared<Locations>(config_.tables); }
+  FeedActivity& feed_activity() override { return feed_activity_; }
   std::string reload() override { throw std::logic_error("a story reloads by itself"); }
   void back_up(const std::filesystem::path& /*folder*/) override { throw std::logic_error("a story has no files"); }
   std::optional<std::string> output_of(const AttemptId& /*id*/) const override { return std::nullopt; }
@@ -302,6 +303,7 @@ class Story::Stage final : public Host {
   std::map<std::string, TextMap> sections_{
       {"tables", {{"a", "{}"}, {"b", "{}"}, {"c", "{}"}, {"d", "{location: 's3://lake/d'}"}}}};
   Config config_;
+  FeedActivity feed_activity_;
   bool holds_runs_{};
   std::vector<RunKey> runs_;
   std::map<RunKey, Attempt> last_attempts_;
