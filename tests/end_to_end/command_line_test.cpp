@@ -206,7 +206,7 @@ BOOST_AUTO_TEST_CASE(every_example_passes_check) {
     BOOST_CHECK_MESSAGE(finished.status == 0, finished.errors);
     ++checked;
   }
-  BOOST_TEST(checked >= 5U);
+  BOOST_TEST(checked >= 7U);
 }
 
 BOOST_AUTO_TEST_CASE(views) {
@@ -231,6 +231,27 @@ BOOST_AUTO_TEST_CASE(delta_s3_takes_the_event_in_its_comment) {
   std::erase(event, '#');
   daemon.post_json("/v1/feeds/s3", event);
   BOOST_TEST(first_log_of(daemon, "load_orders") == "loading after -1 up to 1\n");
+}
+
+BOOST_AUTO_TEST_CASE(file_arrival) {
+  TestDaemon daemon(example("file-arrival.yaml"));
+  write_file(daemon.folder() / "inbox/earlier.csv", "1\n");
+  daemon.start();
+  wait_until("the first look is over", [&] { return !daemon.get_json("/v1/tables/inbox").at("id").is_null(); });
+  write_file(daemon.folder() / "inbox/first.csv", "2\n");
+  BOOST_TEST(first_log_of(daemon, "import_files") == "earlier.csv\nfirst.csv\n");
+}
+
+BOOST_AUTO_TEST_CASE(tokens) {
+  const RunningDaemon daemon(example("tokens.yaml"));
+  const auto run_as = [&](const std::string& token, Words words) {
+    words.insert(words.begin(), built_path("tablecue"));
+    return run_program(words, {{"TABLECUE_URL", daemon.url()}, {"TABLECUE_TOKEN", token}});
+  };
+  BOOST_TEST(run_as("example-sender", {"notify", "shop.sales.orders", "--version", "1"}).output == "accepted\n");
+  BOOST_TEST(run_as("example-sender", {"notify", "shop.web.clicks", "--version", "1"}).status == 1);
+  BOOST_TEST(run_as("example-sender", {"runs"}).status == 1);
+  wait_until("the run succeeds", [&] { return contains(run_as("example-operator", {"runs"}).output, "succeeded"); });
 }
 
 BOOST_AUTO_TEST_CASE(variables) {

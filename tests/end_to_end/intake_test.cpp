@@ -198,8 +198,9 @@ BOOST_AUTO_TEST_CASE(takes_bodies_as_curl_and_editors_make_them) {
 BOOST_AUTO_TEST_CASE(a_nearly_full_disk_refuses_commits_until_there_is_room) {
   RunningDaemon daemon("limits: {min_free_disk_mb: 1000000000}\n" + one_job);
   const std::string commit = R"({"table": "t", "version": 1})";
-  for (const char* path : {"/v1/commits", "/v1/feeds/s3"}) {
-    const Answer answer = daemon.post(path, commit);
+  const std::string event = R"({"specversion": "1.0", "id": "e", "source": "/s", "type": "c", "data": )" + commit + "}";
+  for (const auto& [path, body] : {std::pair{"/v1/commits", commit}, {"/v1/feeds/cloudevents", event}}) {
+    const Answer answer = daemon.post(path, body);
     check_refused(answer, 503, "min_free_disk_mb");
     BOOST_TEST(std::stoi(header_of(answer, "retry-after")) > 0);
   }

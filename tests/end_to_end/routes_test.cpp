@@ -138,15 +138,16 @@ BOOST_AUTO_TEST_CASE(what_does_not_exist_is_404) {
   for (const std::string action : {"retry", "cancel", "resolve"}) {
     check_refused(daemon.post("/v1/runs/tc-0/" + action, R"({"state": "failed"})"), 404, "no run");
   }
-  for (const char* path : {"/v1/commit", "/v1/feeds/other", "/v1/jobs/revenue/pause/now"}) {
+  for (const char* path : {"/v1/commit", "/v1/jobs/revenue/pause/now"}) {
     check_refused(daemon.post(path), 404, "no route");
   }
+  check_refused(daemon.post("/v1/feeds/other"), 404, "no feed");
 }
 
 BOOST_AUTO_TEST_CASE(the_wrong_method_is_405_and_does_nothing) {
   const RunningDaemon daemon(one_job);
   for (const char* path :
-       {"/v1/commits", "/v1/feeds/s3", "/v1/tables/t/reset", "/v1/jobs/j/resume", "/v1/jobs/j/pause", "/v1/jobs/j/runs",
+       {"/v1/commits", "/v1/tables/t/reset", "/v1/jobs/j/resume", "/v1/jobs/j/pause", "/v1/jobs/j/runs",
         "/v1/runs/k/retry", "/v1/runs/k/cancel", "/v1/runs/k/resolve", "/v1/reload", "/v1/backup"}) {
     const Answer answer = daemon.get(path);
     check_refused(answer, 405, "takes POST");
