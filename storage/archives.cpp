@@ -41,11 +41,11 @@ void StoredTableArchive::remember_log_file(Version version, const LogFileMemory&
 
 std::optional<ReadMemory> StoredTableArchive::read_memory(std::string_view name) const {
   const auto bytes = get(keys::read(table_, name));
-  return bytes ? std::optional(decode<ReadMemory>(*bytes)) : std::nullopt;
+  return bytes ? std::optional(decode<StoredRead>(*bytes).memory) : std::nullopt;
 }
 
 void StoredTableArchive::remember_read(std::string_view name, ReadMemory memory) {
-  written_[keys::read(table_, name)] = encode(memory);
+  written_[keys::read(table_, name)] = encode(StoredRead{now_, memory});
 }
 
 std::optional<Life> StoredTableArchive::life_of_notice(std::string_view name) const {

@@ -16,7 +16,7 @@ enum class Kind : char {
   alert = 'a',         // number -> Alert. Kept for the retention time.
   job_run = 'b',       // job id, run number -> run key. Lives as long as the run.
   log = 'c',           // table, sequence -> Table and LogRecord. The newest of each table is kept for ever.
-  read = 'e',          // table, name of an id or version -> ReadMemory. Kept for ever.
+  read = 'e',          // table, name of an id or version -> ReadMemory and when. Kept for ever.
   log_file = 'f',      // table, version -> LogFileMemory and when. Kept for the retention time.
   notice = 'h',        // table, name of an id or version -> life and when. Kept for the retention time.
   commit_id = 'i',     // table, id -> life and when. Kept for the retention time.

@@ -31,6 +31,7 @@ TC_LAYOUT(Moment, it.instant, it.wall);
 TC_LAYOUT(JournalMark, it.writes, it.sequence, it.moment);
 TC_LAYOUT(StoredId, it.stored_at, it.life);
 TC_LAYOUT(StoredLogFile, it.stored_at, it.memory.order, it.memory.life);
+TC_LAYOUT(StoredRead, it.stored_at, it.memory.life, it.memory.kind);
 TC_LAYOUT(VersionSet::Span, it.first, it.last);
 TC_LAYOUT(VersionSet, it.spans);
 TC_LAYOUT(Position, it.life, it.version, it.id, it.sequence);
@@ -40,7 +41,6 @@ TC_LAYOUT(LogState, it.identity, it.cursor, it.history, it.history_until, it.nam
           it.is_failing, it.gap, it.gap_found);
 TC_LAYOUT(Table, it.view, it.table_id, it.seen, it.archived_below, it.has_unnumbered, it.gap_since, it.far_behind,
           it.log);
-TC_LAYOUT(ReadMemory, it.life, it.kind);
 TC_LAYOUT(LoggedCommit, it.commit, it.life, it.verdict);
 TC_LAYOUT(LogRecord, it.sequence, it.received, it.source, it.commits);
 TC_LAYOUT(LogEntry, it.table, it.record);
@@ -84,7 +84,7 @@ Record decode(std::string_view bytes) {
 TC_RECORD(JournalMark);
 TC_RECORD(StoredId);
 TC_RECORD(StoredLogFile);
-TC_RECORD(ReadMemory);
+TC_RECORD(StoredRead);
 TC_RECORD(LogEntry);
 TC_RECORD(VersionSet);
 TC_RECORD(JobRecord);

@@ -27,13 +27,18 @@ struct StoredLogFile {
   LogFileMemory memory{};
 };
 
+struct StoredRead {
+  Instant stored_at{};
+  ReadMemory memory{};
+};
+
 // Each record of a table's log carries the table as it stood afterwards, so the newest one is all that a start needs.
 struct LogEntry {
   Table table{};
   LogRecord record{};
 };
 
-// For JournalMark, StoredId, StoredLogFile, ReadMemory, LogEntry, VersionSet, JobRecord, Trigger, Run and Alert.
+// For JournalMark, StoredId, StoredLogFile, StoredRead, LogEntry, VersionSet, JobRecord, Trigger, Run and Alert.
 template <class Record>
 std::string encode(const Record& record);
 

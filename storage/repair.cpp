@@ -122,7 +122,7 @@ class Salvage {
     }
   }
 
-  // An id that outlived its commit would make the sender's resend a duplicate, and the commit would stay lost.
+  // An id that outlived its commit would make a resend or a new reading a duplicate, and the commit would stay lost.
   void forget_ids_of_lost_commits() {
     std::map<TableName, Instant> last_received;
     each(Kind::log, [&](auto key, auto value) {
@@ -132,7 +132,10 @@ class Salvage {
       const auto last = last_received.find(keys::table_of(key));
       if (last == last_received.end() || stored_at > last->second) erase(key);
     };
-    each(Kind::commit_id, [&](auto key, auto value) { forget_if_later(key, decode<StoredId>(value).stored_at); });
+    for (const Kind kind : {Kind::commit_id, Kind::notice}) {
+      each(kind, [&](auto key, auto value) { forget_if_later(key, decode<StoredId>(value).stored_at); });
+    }
+    each(Kind::read, [&](auto key, auto value) { forget_if_later(key, decode<StoredRead>(value).stored_at); });
     each(Kind::log_file, [&](auto key, auto value) { forget_if_later(key, decode<StoredLogFile>(value).stored_at); });
   }
 

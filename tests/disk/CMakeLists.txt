@@ -1,4 +1,4 @@
-tablecue_library(faulty_disk SOURCES faulty_disk.cpp PRIVATE RocksDB::rocksdb-shared)
+tablecue_library(faulty_disk SOURCES faulty_disk.cpp PRIVATE RocksDB::rocksdb)
 
 add_executable(tablecue-faulty faulty_main.cpp)
 target_link_libraries(tablecue-faulty PRIVATE tablecue_app tablecue_faulty_disk)

@@ -18,6 +18,7 @@ constexpr std::size_t log_block_bytes = 32768;
 constexpr std::size_t log_header_bytes = 7;
 constexpr std::int64_t last_flushed = 300;
 constexpr std::int64_t last_version = 1300;
+constexpr std::int64_t first_in_last_block = last_version - 3;
 
 const TableName orders{"orders"};
 
@@ -36,9 +37,7 @@ class Sample {
     for (std::int64_t version = 1; version <= last_version; ++version) {
       const std::size_t start = fs::file_size(numbered_files(directory.database(), ".log").back());
       offsets[version] = start;
-      // No record crosses the end of the log's second block, which is what lets a hole in it be silent.
-      const std::size_t room = (2 * log_block_bytes) - start;
-      write(database, version, room > write_bytes + 3 && room < (2 * write_bytes) + 10 ? room - write_bytes - 3 : 0);
+      write(database, version, padding_for(version, start, write_bytes));
       if (start < log_block_bytes / 2)
         write_bytes = fs::file_size(numbered_files(directory.database(), ".log").back()) - start;
       if (version == last_flushed) database.flush();
@@ -53,13 +52,27 @@ class Sample {
   JournalMark mark;
 
  private:
+  // Fixes where records lie in the log's blocks, whatever their size.
+  static std::size_t padding_for(std::int64_t version, std::size_t start, std::size_t write_bytes) {
+    const std::size_t room = log_block_bytes - (start % log_block_bytes);
+    // This one reaches into a new block, which then holds all that follow.
+    if (version == first_in_last_block - 1) return room;
+    // No record crosses the end of the log's second block, which is what lets a hole in it be silent.
+    const bool ends_second_block =
+        start / log_block_bytes == 1 && room > write_bytes + 3 && room < (2 * write_bytes) + 10;
+    return ends_second_block ? room - write_bytes - 3 : 0;
+  }
+
   static void write(Database& database, std::int64_t number, std::size_t padding) {
     const Sequence sequence{database.mark().sequence.value + 1};
     const Moment before = database.mark().moment;
     const Moment now{before.instant + std::chrono::milliseconds(1), before.wall + std::chrono::milliseconds(1)};
     const Version version{number};
-    const Table table{.view = {.record = sequence, .position = {.version = version, .sequence = sequence}},
-                      .seen = {{{Version{0}, version}}}};
+    Table table;
+    table.view.record = sequence;
+    table.view.position.version = version;
+    table.view.position.sequence = sequence;
+    table.seen.insert({Version{0}, version});
     Batch batch;
     batch.put(keys::log(orders, sequence),
               encode_log_entry(table, {sequence, now, "commits", {{{.version = version}}}}));
@@ -147,7 +160,7 @@ struct Damaged {
 
   // Its record starts in the log's last block, as do those of a few more.
   std::int64_t version_in_last_block() const {
-    const std::int64_t version = last_version - 3;
+    const std::int64_t version = first_in_last_block;
     BOOST_REQUIRE(sample().offsets.at(version) / log_block_bytes == fs::file_size(log()) / log_block_bytes);
     return version;
   }
@@ -361,6 +374,36 @@ BOOST_AUTO_TEST_CASE(a_commit_whose_record_is_lost_can_be_resent_under_its_id) {
   copy_folder(daemon.folder() / "data.repaired", data);
   daemon.start();
   BOOST_TEST(daemon.post_json("/v1/commits", commit).at("accepted").as_int64() == 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_file_whose_record_is_lost_is_read_again) {
+  daemon.write_config("tables: {inbox: {location: inbox, format: files, poll_seconds: 0.05}}\n");
+  const auto position = [&] { return daemon.get_json("/v1/tables/inbox").at("id"); };
+  write_file(daemon.folder() / "inbox/kept.csv", "1");
+  daemon.start();
+  wait_until("the first file is read", [&] { return !position().is_null(); });
+  const auto kept = position();
+  write_file(daemon.folder() / "inbox/lost.csv", "2");
+  wait_until("the second file is read", [&] { return position() != kept; });
+  const auto lost = position();
+  daemon.stop();
+  {
+    DataDirectory directory(data);
+    Database database(directory);
+    std::string newest;
+    scan(database, keys::prefix(keys::Kind::log, TableName{"inbox"}), [&](std::string_view key, std::string_view) {
+      newest = key;
+      return true;
+    });
+    Batch batch;
+    batch.put(newest, "no record");
+    database.write({&batch, 1}, database.mark().sequence, database.mark().moment);
+    database.flush();
+  }
+  BOOST_TEST(contains(daemon.command({"repair", "--config", daemon.config_file()}).output, "1 malformed record"));
+  copy_folder(daemon.folder() / "data.repaired", data);
+  daemon.start();
+  wait_until("the second file is read again", [&] { return position() == lost; });
 }
 
 BOOST_AUTO_TEST_CASE(a_bit_flipped_anywhere_is_harmless_or_refused_and_the_repair_serves) {

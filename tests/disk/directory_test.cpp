@@ -8,6 +8,7 @@
 
 #include "storage/backup.h"
 #include "storage/keys.h"
+#include "storage/repair.h"
 #include "tests/disk/helpers.h"
 
 namespace tablecue::testing {
@@ -213,7 +214,7 @@ BOOST_AUTO_TEST_CASE(the_fixture_of_format_1_holds_every_kind_of_record) {
   BOOST_TEST(fs::file_size(numbered_files(folder / "data/db", ".log").back()) > 0U);
   DataDirectory directory(folder / "data");
   const Database database(directory);
-  for (const char kind : std::string_view("abcfijmnortvx")) {
+  for (const char kind : std::string_view("abcefhijmnortvx")) {
     BOOST_TEST(database.iterate({kind})->seek_at_or_after(std::string{kind}), "no key of kind " << kind);
   }
 }
@@ -223,7 +224,12 @@ BOOST_AUTO_TEST_CASE(the_fixture_of_format_1_opens_whole) {
   TestDaemon daemon("");
   fs::copy_file(fixture / "tablecue.yaml", daemon.config_file(), fs::copy_options::overwrite_existing);
   copy_folder(fixture / "data", daemon.folder() / "data");
-  daemon.start();
+  copy_folder(fixture / "lake", daemon.folder() / "lake");
+  const fs::path before = fs::current_path();
+  fs::current_path(daemon.folder().path());  // The table `local` lies in the daemon's working directory.
+  const bool has_started = daemon.try_start();
+  fs::current_path(before);
+  BOOST_TEST_REQUIRE(has_started, daemon.log());
   const json::value replies = json::parse(read_file(fixture / "replies.json"));
   for (const auto& reply : replies.as_object()) {
     const std::string path(reply.key());
@@ -248,6 +254,19 @@ BOOST_AUTO_TEST_CASE(the_fixture_of_format_1_opens_whole) {
 
   daemon.commit("orders", 3);
   BOOST_TEST(daemon.wait_for_run("succeeds", 2, "succeeded").at_pointer("/tables/orders/from_version").as_int64() == 2);
+
+  // A readable table knows its notices, and reads on from its cursor.
+  BOOST_TEST(daemon.post_json("/v1/commits", R"({"table": "local", "id": "noticed"})").at("duplicates").as_int64() ==
+             1);
+  write_file(daemon.folder() / "lake/_delta_log/00000000000000000002.json", R"({"add": {"path": "2.parquet"}})");
+  daemon.commit("local", 2);
+  BOOST_TEST(daemon.wait_for_run("reads", 1, "succeeded").at_pointer("/tables/local/from_version").as_int64() == 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_repair_can_read_every_record_of_the_fixture) {
+  const TemporaryFolder folder;
+  copy_folder(source_path("tests/data/format-1/data"), folder / "data");
+  BOOST_TEST(!repair(folder / "data", folder / "repaired").has_value());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

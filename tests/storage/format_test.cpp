@@ -106,13 +106,16 @@ class Fields {
     if (!stored && !is_present()) return;
     RunSpec spec = stored ? *stored : RunSpec{};
     if (is_making_ && random_ && (*random_)() % 2 == 0) spec.target = HttpTarget{};
-    std::visit([this](auto& target) { this->visit(target); }, spec.target);
-    all(spec.parameters, spec.timeout, spec.max_retries, spec.retry_interval, spec.idempotent);
+    auto& [target, a, b, c, d, e, f] = spec;
+    std::visit([this](auto& chosen) { this->visit(chosen); }, target);
+    all(a, b, c, d, e, f);
     stored = std::make_shared<const RunSpec>(std::move(spec));
   }
   void visit(Event& it) { choice(it, Event::reset); }
   void visit(Health& it) { choice(it, Health::unreachable); }
-  void visit(Verdict& it) { choice(it, Verdict::more_partitions); }
+  void visit(Verdict& it) { choice(it, Verdict::named); }
+  void visit(LogState::History& it) { choice(it, LogState::History::older); }
+  void visit(ReadMemory::Kind& it) { choice(it, ReadMemory::Kind::passed_over); }
   void visit(RunState& it) { choice(it, RunState::unknown); }
   void visit(Cause& it) { choice(it, Cause::manual); }
   void visit(Alert::Kind& it) { choice(it, Alert::Kind::run_unknown); }
@@ -130,10 +133,13 @@ class Fields {
   FIELDS(StoredId, a, b)
   FIELDS(LogFileMemory, a, b)
   FIELDS(StoredLogFile, a, b)
+  FIELDS(ReadMemory, a, b)
+  FIELDS(StoredRead, a, b)
   FIELDS(VersionSet::Span, a, b)
   FIELDS(Position, a, b, c, d)
-  FIELDS(TableView, a, b, c, d, e)
-  FIELDS(Table, a, b, c, d, e, f, g)
+  FIELDS(TableView, a, b, c, d, e, f, g)
+  FIELDS(LogState, a, b, c, d, e, f, g, h, i, j)
+  FIELDS(Table, a, b, c, d, e, f, g, h)
   FIELDS(Commit, a, b, c, d, e, f, g, h)
   FIELDS(LoggedCommit, a, b, c)
   FIELDS(LogRecord, a, b, c, d)
@@ -143,7 +149,7 @@ class Fields {
   FIELDS(Trigger, a, b, c, d, e)
   FIELDS(CommandTarget, a, b, c)
   FIELDS(HttpTarget, a, b, c)
-  FIELDS(Range, a, b, c, d)
+  FIELDS(Range, a, b, c, d, e)
   FIELDS(Run, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z, aa, ab)
   FIELDS(Alert, a, b, c, d, e, f, g)
 
@@ -177,7 +183,9 @@ BOOST_AUTO_TEST_CASE(the_bytes_of_keys) {
   BOOST_TEST(keys::alert(Sequence{258}) == "a" + number);
   BOOST_TEST(keys::job_run(JobId{258}, Sequence{3}) == "b" + number + "\0\0\0\0\0\0\0\3"s);
   BOOST_TEST(keys::log(table, Sequence{258}) == "cs.t\0"s + number);
+  BOOST_TEST(keys::read(table, "v1") == "es.t\0v1"s);
   BOOST_TEST(keys::log_file(table, Version{258}) == "fs.t\0"s + number);
+  BOOST_TEST(keys::notice(table, "v1") == "hs.t\0v1"s);
   BOOST_TEST(keys::commit_id(table, "id") == "is.t\0id"s);
   BOOST_TEST(keys::job(JobId{258}) == "j" + number);
   BOOST_TEST(keys::meta("mark") == "mmark");
@@ -216,14 +224,16 @@ BOOST_AUTO_TEST_CASE(records_keep_their_bytes_and_every_field) {
   check_record<JournalMark>("01020708");
   check_record<StoredId>("0302");
   check_record<StoredLogFile>("03010203");
+  check_record<StoredRead>("030202");
   check_record<VersionSet>("010304");
   check_record<LogEntry>(
-      "010202070104050c010f01080113141700011b011c0f20230112010501270114010116012f01010118010119011a1b05");
+      "010202070104050c010f0108010914010b0c010d011c1f200101240127010114011502012c0105012f011801011a0137"
+      "0101011c01011d011e010001012247244b4c012701050150012900012b01580101012d01012e012f3008");
   check_record<JobRecord>("0101020101030001");
   check_record<Trigger>("010101010102010401050c010708010114010118011b011c");
   check_record<Run>(
-      "01010203010401010105060101070813010a0b0c1b010e0f000123010112011300010516171819000137000101011e010001"
-      "011f0101200121012201012301244b4c4f00530154015758015b5c015f0130");
+      "01010203010401010105060101070813010a0b0c1b010e0f0001230001011301140100051718191a010138010001011f"
+      "010001012001012101220123010124012501264f505300570158015b5c015f6001630132");
   check_record<Alert>("0103010201010301010401050c0f");
 }
 

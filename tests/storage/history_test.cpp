@@ -171,7 +171,7 @@ BOOST_AUTO_TEST_CASE(old_closed_runs_go_with_their_indexes_and_output) {
   for (const auto kind : {keys::Kind::run, keys::Kind::run_order, keys::Kind::job_run}) BOOST_TEST(count(kind) == 4U);
 }
 
-BOOST_AUTO_TEST_CASE(ids_store_events_and_alerts_expire_and_the_rest_never_does) {
+BOOST_AUTO_TEST_CASE(ids_notices_store_events_and_alerts_expire_and_the_rest_never_does) {
   std::map<std::string, bool> stays;
   const auto put = [&](const std::string& key, const std::string& value, bool is_kept) {
     store({{{key, value}}});
@@ -181,6 +181,8 @@ BOOST_AUTO_TEST_CASE(ids_store_events_and_alerts_expire_and_the_rest_never_does)
     const Instant time = at_second(second).instant;
     for (const TableName& table : {orders, other}) {
       put(keys::commit_id(table, std::to_string(second)), encode(StoredId{time}), second == 100);
+      put(keys::notice(table, std::to_string(second)), encode(StoredId{time}), second == 100);
+      put(keys::read(table, std::to_string(second)), encode(StoredRead{time}), true);
       put(keys::log_file(table, Version{second}), encode(StoredLogFile{time}), second == 100);
     }
     stays[keys::alert(add_alert(second))] = second == 100;

@@ -7,7 +7,12 @@ tables:
   sparse: {}
   remade: {}
   delta: {location: "s3://lake/delta"}
+  # A digest of the location is stored, so it must read the same wherever the folder is: start the daemon in it.
+  local: {location: /proc/self/cwd/lake}
 jobs:
+  reads:
+    trigger: {table_update: {table_names: [local]}}
+    run: {command: ["true"], working_dir: /}
   succeeds:
     trigger: {table_update: {table_names: [orders]}}
     run: {command: [echo, "{{job.parameters.greeting}}"], working_dir: /}
