@@ -11,7 +11,7 @@ tablecue_library(bench
 add_executable(tablecue-bench-job job.cpp)
 
 add_executable(tablecue-bench-bare bare.cpp)
-target_link_libraries(tablecue-bench-bare PRIVATE Boost::headers RocksDB::rocksdb-shared Threads::Threads)
+target_link_libraries(tablecue-bench-bare PRIVATE Boost::headers RocksDB::rocksdb Threads::Threads)
 
 add_executable(tablecue-bench main.cpp)
 target_link_libraries(tablecue-bench PRIVATE tablecue_bench CLI11::CLI11)

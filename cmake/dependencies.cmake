@@ -6,7 +6,7 @@ find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(pugixml REQUIRED)
-find_package(RocksDB REQUIRED)
+find_package(RocksDB REQUIRED)  # Linked statically, which spares memory and a look-up for each thread-local access.
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)

@@ -16,7 +16,7 @@ find_program(MOLD mold)
 if(MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
-add_link_options(-Wl,--as-needed)
+add_link_options(-Wl,--as-needed -Wl,--gc-sections)
 
 set(TABLECUE_SANITIZE "" CACHE STRING "The value of -fsanitize, or empty")
 if(TABLECUE_SANITIZE)

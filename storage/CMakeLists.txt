@@ -6,4 +6,4 @@ tablecue_library(storage
     history.cpp keys.cpp log_salvage.cpp record_kinds.cpp recovery.cpp repair.cpp retention.cpp rocks.cpp
     scan.cpp table_salvage.cpp
   PUBLIC tablecue_rules Threads::Threads
-  PRIVATE tablecue_records Boost::headers RocksDB::rocksdb-shared OpenSSL::Crypto ZLIB::ZLIB)
+  PRIVATE tablecue_records Boost::headers RocksDB::rocksdb OpenSSL::Crypto ZLIB::ZLIB)

@@ -33,6 +33,7 @@ rocksdb::Options database_options(rocksdb::Env* env) {
   options.level_compaction_dynamic_level_bytes = true;
   options.compression = rocksdb::kLZ4Compression;
   options.max_open_files = 256;
+  options.max_file_opening_threads = 1;
   options.max_manifest_file_size = 4 * mib;
   options.keep_log_file_num = 3;
   options.max_log_file_size = mib;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include <boost/test/unit_test.hpp>
 #include <fmt/core.h>

@@ -283,8 +283,11 @@ BOOST_AUTO_TEST_CASE(start_from_now_begins_after_the_history) {
   read(files({file("b@1", 2s)}));
   for (const bool opening : {false, true}) {
     Trigger trigger;
-    trigger.inputs[spec.name] = {
-        .cursor = {.joined = true, .done = Position{}, .opening = opening}, .watched = true, .view = table.view};
+    Input& input = trigger.inputs[spec.name];
+    input.cursor.joined = input.watched = true;
+    input.cursor.done.emplace();
+    input.cursor.opening = opening;
+    input.view = table.view;
     BOOST_TEST(cut_ranges(trigger, false).at(spec.name).from.id == (opening ? "a@1" : ""));
   }
 }
