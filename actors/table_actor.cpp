@@ -22,7 +22,12 @@ class TableActor final : public Actor<TableMessage> {
   }
 
  private:
-  using Watchers = std::map<JobId, TriggerMailbox*>;
+  struct Watcher {
+    JobId job{};
+    TriggerMailbox* mailbox{};
+    bool awaits_change{};
+    bool follows_late{};
+  };
 
   // What watchers always hear of, if it differs after a record.
   struct Standing {
@@ -103,27 +108,29 @@ class TableActor final : public Actor<TableMessage> {
   void tell_watchers(Standing before, const LogRecord& record) {
     const bool moved = table_.view.position.sequence == record.sequence;
     // History may satisfy a `requires`, but watchers still await their change.
-    if (standing() != before || (moved && table_.view.has_only_history())) {
-      bump(watchers_, record);
-      await_change_ = watchers_;
-      return;
+    const bool tells_all = standing() != before || (moved && table_.view.has_only_history());
+    const bool has_late = std::ranges::count(record.commits, Verdict::late, &LoggedCommit::verdict) > 0;
+    if (!tells_all && !(moved && any_awaits_change_) && !has_late) return;
+
+    const Bump bump{name_, table_.view, record.lowest_data_version(table_.view.position.life)};
+    for (Watcher& watcher : watchers_) {
+      if (tells_all || (moved && watcher.awaits_change) || (has_late && watcher.follows_late))
+        watcher.mailbox->send({bump});
+      if (tells_all || moved) watcher.awaits_change = tells_all;
     }
-    if (moved) bump(std::exchange(await_change_, {}), record);
-    if (std::ranges::count(record.commits, Verdict::late, &LoggedCommit::verdict) > 0) bump(follow_late_, record);
+    if (tells_all || moved) any_awaits_change_ = tells_all;
   }
 
   void on(const Look& look) {
-    watchers_[look.job] = await_change_[look.job] = look.watcher;
-    if (look.late_commits) {
-      follow_late_[look.job] = look.watcher;
-    } else {
-      follow_late_.erase(look.job);
-    }
+    auto watcher = std::ranges::lower_bound(watchers_, look.job, {}, &Watcher::job);
+    if (watcher == watchers_.end() || watcher->job != look.job) watcher = watchers_.emplace(watcher);
+    *watcher = {look.job, look.watcher, true, look.late_commits};
+    any_awaits_change_ = true;
     look.watcher->send({Seen{name_, table_.view}});
   }
 
   void on(const Unwatch& unwatch) {
-    for (Watchers* const watchers : {&watchers_, &await_change_, &follow_late_}) watchers->erase(unwatch.job);
+    std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.job == unwatch.job; });
   }
 
   void on(DescribeTable& request) {
@@ -140,21 +147,14 @@ class TableActor final : public Actor<TableMessage> {
     context_.journal.submit(expired_log_files(context_.journal, name_, request.versions, request.cutoff), {});
   }
 
-  void bump(const Watchers& watchers, const LogRecord& record) const {
-    if (watchers.empty()) return;
-    const Bump bump{name_, table_.view, record.lowest_data_version(table_.view.position.life)};
-    for (const auto& [job, watcher] : watchers) watcher->send({bump});
-  }
-
   Context& context_;
   TableName name_;
   Table table_;
   TableMailbox* self_{};
   std::unique_ptr<LogFollower> follower_;          // While the table is readable.
   std::unique_ptr<LogFollower> retired_follower_;  // Afterwards, since its last reading may yet come back.
-  Watchers watchers_;
-  Watchers await_change_;
-  Watchers follow_late_;
+  std::vector<Watcher> watchers_;                  // In order of job.
+  bool any_awaits_change_{};
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace tablecue {
 namespace {
 
 // Past this many unwritten lines the oldest are dropped, so that a blocked terminal never stalls a commit.
-constexpr std::size_t max_queued_log_lines = 2048;
+constexpr std::size_t max_queued_log_lines = 1024;
 
 sigset_t awaited_signals() {
   sigset_t signals;

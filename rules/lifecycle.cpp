@@ -130,6 +130,7 @@ void end_attempt(Step& step, Run& run, const Outcome& outcome) {
 
 void drop_closed(Job& job) {
   std::erase_if(job.runs, [](const Run& run) { return run.closed(); });
+  if (job.runs.empty()) job.runs.shrink_to_fit();  // Most jobs are idle most of the time, and a Run is large.
 }
 
 bool awaits_callback(const Run& run) {
