@@ -44,7 +44,7 @@ std::optional<Version> delta_version(std::string_view path) {
   path.remove_prefix(folder.size());
   if (path.find_first_not_of("0123456789") != digit_count || path.substr(digit_count) != ".json") return std::nullopt;
   Version version;
-  if (std::from_chars(path.data(), path.data() + digit_count, version.value).ec != std::errc{}) return std::nullopt;
+  if (std::from_chars(path.data(), path.data() + path.size(), version.value).ec != std::errc{}) return std::nullopt;
   return version;
 }
 

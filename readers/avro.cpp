@@ -62,7 +62,8 @@ class Input {
   template <class Real>
   Real real() {
     Real value{};
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    const std::string_view bytes = take(sizeof value);
+    std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 

@@ -149,7 +149,7 @@ std::optional<RunKey> find_forced(const Step& step, const ForceRequest& request)
   std::vector<std::string> names = job.record.former_names;
   names.push_back(job.record.name);
   for (const std::string& name : names) {
-    const RunKey key = forced_key(step.instance, name, job.trigger.partition, request.token);
+    RunKey key = forced_key(step.instance, name, job.trigger.partition, request.token);
     const auto run = step.archive.find_run(key);
     if (run && (name == job.record.name || run->job_id == job.record.id)) return key;
   }

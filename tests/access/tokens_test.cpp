@@ -253,7 +253,7 @@ BOOST_AUTO_TEST_CASE(a_refusal_comes_before_the_body) {
   BOOST_TEST(reply_to("GET /healthz", "") == "413");
   BOOST_TEST(guarded.ask("GET", "/healthz", {{"Transfer-Encoding", "chunked"}}, "body").status == 413U);
   // A client that does not wait still gets to read it.
-  BOOST_TEST(guarded.ask("POST", "/v1/commits", {}, std::string(9'000'000, ' ')).status == 401U);
+  BOOST_TEST(guarded.ask("POST", "/v1/commits", {}, std::string(std::size_t{9} << 20, ' ')).status == 401U);
 }
 
 BOOST_AUTO_TEST_CASE(a_callback_token_resolves_its_own_attempt_and_nothing_else) {
