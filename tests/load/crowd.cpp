@@ -132,7 +132,7 @@ void Crowd::take_reply(std::size_t index) {
   if (head.starts_with("http/1.1 200 ")) {
     results_.accepted.push_back(number);
   } else if (head.starts_with("http/1.1 503 ") && contains(head, "\r\nretry-after: ")) {
-    results_.refused.push_back(number);
+    if (number != 0) results_.refused.push_back(number);  // A connection past the cap is refused unasked.
   } else {
     results_.other_replies.push_back(client.input);
   }

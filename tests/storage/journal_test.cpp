@@ -93,8 +93,8 @@ BOOST_AUTO_TEST_CASE(closing_writes_what_waits_and_sequences_go_on_from_there) {
   journal.submit({{{key, "last"}}}, {});
   journal.close();
   BOOST_TEST(database.get(key).value() == "last");
-  BOOST_CHECK(read_high_water(directory.high_water())->moment == now());
-  BOOST_CHECK(GroupJournal(database, *this).next_sequence() > used);
+  BOOST_CHECK(read_high_water(directory.high_water())->moment == clock.now());
+  BOOST_CHECK(GroupJournal(database, clock).next_sequence() > used);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -13,10 +13,12 @@ inline Moment at_second(int second) {
   return {Instant{std::chrono::seconds(second)}, WallTime{std::chrono::seconds(second)}};
 }
 
-// A real journal in a folder of its own, and ways to fill it as the daemon does.
-struct Stored : Clock {
+struct StoppedClock final : Clock {
   Moment now() const override { return at_second(1000); }
+};
 
+// A real journal in a folder of its own, and ways to fill it as the daemon does.
+struct Stored {
   void store(Batch batch) {
     std::promise<void> done;
     journal.submit(std::move(batch), [&] { done.set_value(); });
@@ -51,7 +53,7 @@ struct Stored : Clock {
   void save(const Run& run) {
     Job job;
     StoredRunArchive archive(journal);
-    Step step{job, now(), "", archive};
+    Step step{job, clock.now(), "", archive};
     step.save(run);
     store(batch_of(step));
   }
@@ -65,7 +67,8 @@ struct Stored : Clock {
   TemporaryFolder folder;
   DataDirectory directory{folder / "data"};
   Database database{directory};
-  GroupJournal journal{database, *this};
+  StoppedClock clock;
+  GroupJournal journal{database, clock};
   std::map<TableName, Table> tables;
 };
 
