@@ -88,6 +88,7 @@ class CafMailbox final : public Mailbox<Message> {
   };
 
   void take(Message message) {
+    TC_CHECK(unread_ > 0);  // This load also shows ThreadSanitizer the order that CAF's mailbox gives.
     actor_->receive(std::move(message), *this);
     const std::lock_guard lock(mutex_);
     if (--unread_ > 0 || !is_trigger || stage_.triggers <= max_resident_triggers) return;
@@ -99,7 +100,7 @@ class CafMailbox final : public Mailbox<Message> {
   std::unique_ptr<Actor<Message>> actor_;
   std::mutex mutex_;
   Handle handle_;
-  std::uint32_t unread_{};
+  std::atomic<std::uint32_t> unread_{};
   bool is_killed_{};
 };
 

@@ -1,6 +1,8 @@
 #include "storage/database.h"
 
 #include <algorithm>
+#include <atomic>
+#include <tuple>
 
 #include <rocksdb/sst_file_reader.h>
 #include <rocksdb/utilities/checkpoint.h>
@@ -10,6 +12,9 @@
 
 namespace tablecue {
 namespace {
+
+// Stored after each write and loaded before each read, to show ThreadSanitizer the order that RocksDB gives them.
+std::atomic<bool> has_written;
 
 // The first string after all that start with `prefix`. A prefix starts with a letter, so there is one.
 std::string successor(std::string prefix) {
@@ -150,6 +155,7 @@ Database::Database(DataDirectory& directory, rocksdb::Env* env) : directory_(dir
 Database::~Database() = default;
 
 std::optional<std::string> Database::get(const std::string& key) const {
+  std::ignore = has_written.load(std::memory_order_acquire);
   std::string value;
   const rocksdb::Status status = db_->Get({}, key, &value);
   if (status.IsNotFound()) return std::nullopt;
@@ -158,6 +164,7 @@ std::optional<std::string> Database::get(const std::string& key) const {
 }
 
 std::unique_ptr<KeyIterator> Database::iterate(const std::string& prefix) const {
+  std::ignore = has_written.load(std::memory_order_acquire);
   return std::make_unique<RocksIterator>(*db_, prefix, directory_);
 }
 
@@ -171,6 +178,7 @@ void Database::write(std::span<const Batch> batches, Sequence sequence, Moment m
   rocksdb::WriteOptions options;
   options.sync = true;
   require_ok(db_->Write(options, &merged), directory_);
+  has_written.store(true, std::memory_order_release);
   high_water_->write(mark_);
 }
 

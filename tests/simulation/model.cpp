@@ -33,6 +33,7 @@ void Model::configure(const Config& config) {
     }
     for (const auto& [name, table] : tables_) {
       Watch& watch = job.watches[name];
+      if (!watch.active && watch.joined_at) watch.joined_at = table.data.size();  // It heard of nothing meanwhile.
       watch.active = watched.contains(name);
       if (!watch.active) watch.pending.clear();
       if (!watch.active || watch.done) continue;
