@@ -89,8 +89,8 @@ jobs:
 #ifndef __SANITIZE_THREAD__  // It slows the crowd below the rate to offer, and multiplies the daemon's memory.
   BOOST_TEST(results.accepted.size() + results.refused.size() >= overload * results.accepted.size());
   BOOST_TEST(std::ranges::max(memory) <= at_rest + in_flight_limit + connections * most_bytes_per_connection);
-#endif
   BOOST_TEST(last_third <= first_third + first_third / 5);
+#endif
 }
 
 }  // namespace
