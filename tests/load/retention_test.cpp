@@ -118,7 +118,7 @@ class SteadyLoad {
   std::size_t next_log_file_{};
 };
 
-std::size_t stored(const Database& database, keys::Kind kind) {
+[[maybe_unused]] std::size_t stored(const Database& database, keys::Kind kind) {
   std::size_t count = 0;
   scan(database, keys::prefix(kind), [&](std::string_view, std::string_view) { return ++count > 0; });
   return count;
@@ -137,6 +137,8 @@ void outlast_history(SteadyLoad& load, std::int64_t round) {
 
 BOOST_AUTO_TEST_SUITE(retention)
 
+// ThreadSanitizer slows the sweep below the rate of this load.
+#ifndef __SANITIZE_THREAD__
 BOOST_AUTO_TEST_CASE(disk_use_levels_off_and_history_goes) {
   SteadyLoad load(one_second_in_days);
   TestDaemon& daemon = load.daemon();
@@ -161,6 +163,7 @@ BOOST_AUTO_TEST_CASE(disk_use_levels_off_and_history_goes) {
   for (const auto kind : {run, run_order, job_run, open_run}) BOOST_TEST(stored(database, kind) == 1U);
   BOOST_TEST(stored(database, log) <= 5U);  // The newest record of each table.
 }
+#endif
 
 BOOST_AUTO_TEST_CASE(disk_use_grows_while_nothing_expires) {
   SteadyLoad load(1);

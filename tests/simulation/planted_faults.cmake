@@ -19,10 +19,10 @@ endfunction()
 
 plant_fault(reply-before-sync actors/table_actor.cpp
   "// Duplicates make an empty batch"
-  "std::exchange(delivery.on_durable, [](const Tally&) {})(tally); //")
+  "std::exchange(delivery.on_durable, [](const Tally&) {})(taken.tally); //")
 plant_fault(duplicate-answered-early actors/table_actor.cpp
   "// Duplicates make an empty batch"
-  "if (tally.accepted == 0) std::exchange(delivery.on_durable, [](const Tally&) {})(tally); //")
+  "if (taken.tally.accepted == 0) std::exchange(delivery.on_durable, [](const Tally&) {})(taken.tally); //")
 plant_fault(start-before-sync actors/trigger_actor.cpp
   "Batch batch = batch_of(step);"
   "Batch batch = batch_of(step);
