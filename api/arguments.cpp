@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "feeds/encoding.h"
+#include "rules/byte_order_mark.h"
 #include "rules/text.h"
 
 namespace tablecue {
@@ -42,10 +43,7 @@ Body::Body(const Request& request) {
   constexpr std::size_t max_bytes = std::size_t{1} << 20;
   if (request.body.size() > max_bytes) throw Refusal(Refusal::Kind::too_large, "the body is larger than 1 MiB");
   const auto converted = utf8_from_utf16(request.body);
-  std::string_view text = converted ? *converted : request.body;
-  if (constexpr std::string_view byte_order_mark = "\uFEFF"; text.starts_with(byte_order_mark)) {
-    text.remove_prefix(byte_order_mark.size());
-  }
+  const std::string_view text = without_byte_order_mark(converted ? *converted : request.body);
   if (trimmed(text).empty()) return;
   std::error_code error;
   boost::json::value value = boost::json::parse(text, error);

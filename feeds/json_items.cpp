@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "feeds/encoding.h"
+#include "rules/byte_order_mark.h"
 #include "rules/refusal.h"
 #include "rules/text.h"
 
@@ -13,8 +14,6 @@ namespace {
 
 // A workspace that has grown for a larger item is freed after use.
 constexpr std::size_t max_kept_item_bytes = std::size_t{64} << 10;
-
-constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
 bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 bool is_space(char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }

@@ -6,6 +6,7 @@
 
 #include "readers/cursor.h"
 #include "readers/fault.h"
+#include "rules/byte_order_mark.h"
 #include "rules/text.h"
 
 namespace tablecue {
@@ -93,9 +94,6 @@ Json JsonParser::parse_object(std::string_view text) {
   return JsonElement::wrap(root);
 }
 
-std::string_view bare_text(std::string_view text) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  return trimmed(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
-}
+std::string_view bare_text(std::string_view text) { return trimmed(without_byte_order_mark(text)); }
 
 }  // namespace tablecue

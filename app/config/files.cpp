@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 #include <glob.h>
 
+#include "rules/byte_order_mark.h"
 #include "rules/text.h"
 
 namespace tablecue::config {
@@ -103,7 +104,6 @@ std::string decode_text(std::string bytes, Place place) {
   } else if (bytes.starts_with("\xfe\xff") || (two_bytes && bytes[0] == 0 && bytes[1] != 0)) {
     bytes = from_utf16(bytes, true, place);
   }
-  constexpr std::string_view byte_order_mark = "\uFEFF";
   if (bytes.starts_with(byte_order_mark)) bytes.erase(0, byte_order_mark.size());
   unify_line_ends(bytes);
   check_characters(bytes, place);
