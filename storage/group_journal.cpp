@@ -92,8 +92,11 @@ void GroupJournal::run() {
   database_.flush();
 }
 
-void GroupJournal::write(std::span<const Batch> batches) {
+// The process ends before the group is unwound. A dropped callback would answer for a write whose outcome is unknown.
+void GroupJournal::write(std::span<const Batch> batches) try {
   database_.write(batches, Sequence{last_sequence_}, clock_.now());
+} catch (const std::exception& error) {
+  fail_process(error.what());
 }
 
 void GroupJournal::forget_unsynced(const Group& group, std::uint64_t number) {
