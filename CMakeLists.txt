@@ -6,10 +6,11 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 enable_testing()
-foreach(folder rules wire storage feeds net readers launch actors http api app/config app/client app bench)
+foreach(folder rules wire storage feeds net readers launch actors alerts replay http web api
+    app/config app/bundle app/client app packaging bench)
   add_subdirectory(${folder})
 endforeach()
 foreach(suite support world rules storage feeds readers launch http config simulation fuzz
-    end_to_end access table_logs crash disk load bench)
+    end_to_end access table_logs crash disk load bench engines alerts bundle operate command_line partitions)
   add_subdirectory(tests/${suite})
 endforeach()

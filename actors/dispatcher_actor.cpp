@@ -19,14 +19,18 @@ Attempt attempt_of(const Run& run, const Context& context) {
                   .idempotency_key = idempotency_key(run),
                   .timeout = run.spec->timeout,
                   .elapsed = run.started_at ? context.clock.now().instant - run.started_at->instant : Duration::zero(),
-                  .cancelled = run.cancel_requested};
+                  .cancelled = run.cancel_requested,
+                  .job = run.job,
+                  .parameters = run.parameters,
+                  .remote = run.remote};
   if (auto* const command = std::get_if<CommandTarget>(&attempt.target)) {
     command->env["TABLECUE_RUN_KEY"] = run.key.value;
     command->env["TABLECUE_JOB"] = run.job;
     command->env["TABLECUE_ATTEMPT"] = std::to_string(run.attempt);
     command->env["TABLECUE_UPDATED_TABLES"] = updated_tables_json(run);
     command->env["TABLECUE_PARTITION"] = run.partition.value_or("");
-  } else if (std::get<HttpTarget>(attempt.target).wait_for_callback) {
+  } else if (const auto* const http = std::get_if<HttpTarget>(&attempt.target);
+             http != nullptr && http->wait_for_callback) {
     attempt.callback_token = callback_token(context.secret, run);
   }
   return attempt;
@@ -88,7 +92,8 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
     if (is_command(run)) commands_.insert(id);
     launcher_.launch(attempt_of(run, context_),
                      {.on_started = [owner, id] { owner->send({Started{id}}); },
-                      .on_ended = [owner, id](Outcome outcome) { owner->send({Ended{id, std::move(outcome)}}); }});
+                      .on_ended = [owner, id](Outcome outcome) { owner->send({Ended{id, std::move(outcome)}}); },
+                      .on_remote = [owner, id](Remote remote) { owner->send({Reported{id, std::move(remote)}}); }});
     spdlog::info("job {}: {} run {}, attempt {}", run.job, run.started_at ? "adopting" : "starting", run.key,
                  run.attempt);
   }

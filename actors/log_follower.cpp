@@ -8,9 +8,6 @@
 namespace tablecue {
 namespace {
 
-// A longer wait is taken in steps, which keeps far deadlines out of the runtime's timer queue.
-constexpr Duration longest_sleep = std::chrono::hours(1);
-
 template <class T>
 bool same_value(const std::shared_ptr<const T>& one, const std::shared_ptr<const T>& other) {
   return one && other ? *one == *other : one == other;

@@ -116,6 +116,11 @@ struct Started {
   AttemptId id{};
 };
 
+struct Reported {
+  AttemptId id{};
+  Remote remote{};
+};
+
 struct Ended {
   AttemptId id{};
   Outcome outcome{};
@@ -143,7 +148,7 @@ struct ChangeRun {
 };
 
 struct TriggerMessage {
-  std::variant<Configure, Bump, Seen, Wake, Started, Ended, DescribeJob, Force, ChangeRun> body{};
+  std::variant<Configure, Bump, Seen, Wake, Started, Reported, Ended, DescribeJob, Force, ChangeRun> body{};
 };
 
 // To the dispatcher, only once the batch that causes them is durable --------------------------------------------------

@@ -42,6 +42,10 @@ struct Context {
   std::mutex fan_out{};
 
   LogReads* reads{};  // Needed only if a table is readable.
+
+  // Neither may wait. The first sees each step of each trigger, on that actor's thread, before it is durable.
+  std::function<void(const Step&)> on_step{};
+  std::function<void()> on_alerts{};  // New ones are durable.
 };
 
 }  // namespace tablecue

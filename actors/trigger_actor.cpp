@@ -13,9 +13,6 @@
 namespace tablecue {
 namespace {
 
-// A longer wait is taken in steps, which keeps far deadlines out of the runtime's timer queue.
-constexpr Duration longest_sleep = std::chrono::hours(1);
-
 void log_effects(const Effects& effects) {
   for (const auto& [key, run] : effects.save_runs) {
     if (run.retry_at) {
@@ -118,6 +115,12 @@ class TriggerActor final : public Actor<TriggerMessage> {
     finish(step, {});
   }
 
+  void on(Reported& event) {
+    Step step = begin_step();
+    on_remote(step, event.id, std::move(event.remote));
+    finish(step, {});
+  }
+
   void on(const Ended& event) {
     Step step = begin_step();
     on_ended(step, event.id, event.outcome);
@@ -207,18 +210,21 @@ class TriggerActor final : public Actor<TriggerMessage> {
   Step begin_step() { return {job_, context_.clock.now(), context_.instance, archive_}; }
 
   void finish(Step& step, Answer answer) {
+    if (context_.on_step) context_.on_step(step);
     const bool wants_look = step.effects.look;
     if (const auto wake = step.effects.wake) arm(std::min(*wake, step.now.instant + longest_sleep), step.now.instant);
     if (answer || step.effects.stores_something() || !step.effects.starts.empty()) {
       Batch batch = batch_of(step);
-      context_.journal.submit(std::move(batch), [&dispatcher = dispatcher_, self = self_, answer = std::move(answer),
-                                                 effects = std::move(step.effects)]() mutable {
-        for (AttemptId& id : effects.releases) dispatcher.send({Release{std::move(id)}});
-        for (Run& run : effects.starts) dispatcher.send({Start{std::move(run), self}});
-        for (AttemptId& id : effects.cancels) dispatcher.send({Cancel{std::move(id)}});
-        log_effects(effects);
-        if (answer) answer();
-      });
+      context_.journal.submit(std::move(batch),
+                              [&dispatcher = dispatcher_, &context = context_, self = self_, answer = std::move(answer),
+                               effects = std::move(step.effects)]() mutable {
+                                for (AttemptId& id : effects.releases) dispatcher.send({Release{std::move(id)}});
+                                for (Run& run : effects.starts) dispatcher.send({Start{std::move(run), self}});
+                                for (AttemptId& id : effects.cancels) dispatcher.send({Cancel{std::move(id)}});
+                                if (!effects.alerts.empty() && context.on_alerts) context.on_alerts();
+                                log_effects(effects);
+                                if (answer) answer();
+                              });
     }
     if (wants_look) look({});
   }

@@ -31,12 +31,16 @@ constexpr auto all_routes = std::to_array<Route>({
     {"GET", "v1/tables", Access::read, routes::list_tables},
     {"GET", "v1/tables/*", Access::read, routes::get_table},
     {"GET", "v1/tables/*/commits", Access::read, routes::list_table_commits},
+    {"GET", "v1/tables/*/trace", Access::read, routes::trace_commit},
     {"POST", "v1/tables/*/reset", Access::operate, routes::reset_table},
     {"GET", "v1/jobs", Access::read, routes::list_jobs},
     {"GET", "v1/jobs/*", Access::read, routes::get_job},
     {"POST", "v1/jobs/*/pause", Access::operate, routes::pause_job},
     {"POST", "v1/jobs/*/resume", Access::operate, routes::resume_job},
     {"POST", "v1/jobs/*/runs", Access::operate, routes::force_run},
+    {"GET", "v1/jobs/*/partitions", Access::read, routes::list_partitions},
+    {"GET", "v1/backfills/*", Access::read, routes::get_backfill},
+    {"POST", "v1/backfills/*/cancel", Access::operate, routes::cancel_backfill},
     {"GET", "v1/runs", Access::read, routes::list_runs},
     {"GET", "v1/runs/*", Access::read, routes::get_run},
     {"GET", "v1/runs/*/log", Access::read, routes::get_run_log},
@@ -47,6 +51,7 @@ constexpr auto all_routes = std::to_array<Route>({
     {"GET", "v1/alerts", Access::read, routes::list_alerts},
     {"POST", "v1/reload", Access::operate, routes::reload},
     {"POST", "v1/backup", Access::operate, routes::back_up},
+    {"POST", "v1/simulate", Access::operate, routes::simulate},
 });
 
 bool matches(std::string_view pattern, const std::vector<std::string>& path) {

@@ -26,9 +26,10 @@ class Host {
   virtual std::shared_ptr<const Locations> locations() const = 0;
   virtual FeedActivity& feed_activity() = 0;
 
-  // These wait, so they are for the background. The first two may throw a Refusal.
+  // These wait, so they are for the background. The first three may throw a Refusal.
   virtual std::string reload() = 0;  // Returns a summary.
   virtual void back_up(const std::filesystem::path& folder) = 0;
+  virtual std::string simulate(const std::string& body) const = 0;
   virtual std::optional<std::string> output_of(const AttemptId& id) const = 0;
 };
 

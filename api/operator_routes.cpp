@@ -1,73 +1,11 @@
-#include <random>
-
-#include <boost/json/serialize.hpp>
-
 #include "api/arguments.h"
-#include "api/routes.h"
-#include "rules/check.h"
+#include "api/replies.h"
 #include "rules/keys.h"
 #include "rules/text.h"
 #include "storage/scan.h"
-#include "wire/json.h"
 
 namespace tablecue::routes {
 namespace {
-
-namespace json = boost::json;
-
-Response json_response(const json::object& object) { return {.body = json::serialize(object) + "\n"}; }
-
-template <class Item, class... Extra>
-Response page_response(std::string_view name, const Page<Item>& page, const Extra&... extra) {
-  json::object object;
-  json::array& items = object[name].emplace_array();
-  for (const Item& item : page.items) items.emplace_back(to_json(item, extra...));
-  object["next_page_token"] = page.next_token.empty() ? json::value() : json::value(json::string_view(page.next_token));
-  return json_response(object);
-}
-
-// Responds to an actor's answer.
-template <class T, class Show>
-Reply<T> reply_with(Call& call, Show show) {
-  return [respond = call.respond, show](const Result<T>& result) {
-    const auto* const refusal = std::get_if<Refusal>(&result);
-    respond(refusal != nullptr ? error_response(*refusal) : show(std::get<T>(result)));
-  };
-}
-
-template <class T>
-Reply<T> reply_with_json(Call& call) {
-  return reply_with<T>(call, [](const T& item) { return json_response(to_json(item)); });
-}
-
-template <class T>
-Reply<Page<T>> reply_with_page(Call& call, std::string_view name) {
-  return reply_with<Page<T>>(call, [name](const Page<T>& page) { return page_response(name, page); });
-}
-
-// Runs `work` away from the server's thread. It responds, or throws a Refusal.
-void in_background(Call& call, void (*work)(Call&)) {
-  Host& host = call.services.host;
-  host.in_background([call = std::move(call), work]() mutable {
-    try {
-      work(call);
-    } catch (const Refusal& refusal) {
-      call.respond(error_response(refusal));
-    } catch (const StorageError& error) {
-      fail_process(error.what());
-    } catch (const std::exception& error) {
-      call.respond(error_response(500, error.what()));
-    }
-  });
-}
-
-TableName table_of(const Call& call) {
-  try {
-    return parse_table_name(call.subject());
-  } catch (const Refusal& refusal) {
-    throw Refusal(refusal.kind(), fmt::format("the table's name {}", refusal.what()));
-  }
-}
 
 Run run_of(const Call& call) { return known_run(call.services.reader, RunKey{call.subject()}); }
 
@@ -85,11 +23,6 @@ void change_run(Call& call, ChangeRun request) {
 bool has_valid_callback_token(const Call& call) {
   const auto run = find_run(call.services.reader, RunKey{call.subject()});
   return run && is_callback_token(call.request.header(callback_token_header), call.services.secret, *run);
-}
-
-std::string random_token() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
 RunFilter run_filter(const Call& call) {
@@ -140,23 +73,6 @@ void get_job(Call& call) { describe_job(call, std::nullopt); }
 void pause_job(Call& call) { describe_job(call, true); }
 
 void resume_job(Call& call) { describe_job(call, false); }
-
-void force_run(Call& call) {
-  const Body body(call.request);
-  body.allow_only({"full", "token"});
-  const auto token = body.text("token", max_name_bytes);
-  if (token && token->empty()) throw Refusal(Refusal::Kind::bad_input, "token is empty. Leave it out, or give a name.");
-  const auto show = [&clock = call.services.clock](const Run& run) {
-    json::object object;
-    object["id"] = run.key.value;
-    object["runs"].emplace_array().emplace_back(to_json(run, clock.now()));
-    return json_response(object);
-  };
-  call.services.scheduler.force(
-      call.subject(),
-      {{.full = body.flag("full"), .token = token ? *token : random_token(), .named_by_token = token.has_value()},
-       reply_with<Run>(call, show)});
-}
 
 void list_runs(Call& call) {
   in_background(call, [](Call& call) {
@@ -236,6 +152,10 @@ void reload(Call& call) {
     object["message"] = call.services.host.reload();
     call.respond(json_response(object));
   });
+}
+
+void simulate(Call& call) {
+  in_background(call, [](Call& call) { call.respond({.body = call.services.host.simulate(call.request.body)}); });
 }
 
 void back_up(Call& call) {

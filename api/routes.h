@@ -32,7 +32,12 @@ void list_jobs(Call& call);
 void get_job(Call& call);
 void pause_job(Call& call);
 void resume_job(Call& call);
+
 void force_run(Call& call);
+void list_partitions(Call& call);
+void get_backfill(Call& call);
+void cancel_backfill(Call& call);
+void trace_commit(Call& call);
 
 void list_runs(Call& call);
 void get_run(Call& call);
@@ -46,6 +51,7 @@ void list_alerts(Call& call);
 void get_health(Call& call);
 void reload(Call& call);
 void back_up(Call& call);
+void simulate(Call& call);
 
 }  // namespace routes
 }  // namespace tablecue

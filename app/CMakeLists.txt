@@ -1,7 +1,7 @@
 tablecue_library(app
-  SOURCES daemon.cpp janitor.cpp poller.cpp probes.cpp process.cpp security.cpp
-  PUBLIC tablecue_api tablecue_client tablecue_config
-  PRIVATE tablecue_readers spdlog::spdlog)
+  SOURCES daemon.cpp janitor.cpp poller.cpp probes.cpp process.cpp security.cpp simulate.cpp
+  PUBLIC tablecue_api tablecue_bundle tablecue_client tablecue_config
+  PRIVATE tablecue_alerts tablecue_readers spdlog::spdlog)
 
 add_executable(tablecue main.cpp)
 target_compile_definitions(tablecue PRIVATE TABLECUE_VERSION="${PROJECT_VERSION}")

@@ -7,6 +7,7 @@
 #include <spdlog/spdlog.h>
 
 #include "actors/caf_runtime.h"
+#include "alerts/courier.h"
 #include "api/api.h"
 #include "app/config/load.h"
 #include "app/janitor.h"
@@ -14,6 +15,7 @@
 #include "app/probes.h"
 #include "app/process.h"
 #include "app/security.h"
+#include "app/simulate.h"
 #include "app/system_clock.h"
 #include "app/wait.h"
 #include "http/server.h"
@@ -73,6 +75,7 @@ class Daemon final : public Host {
                                  [this](std::string_view value) { return secrets_.contains(value); }})),
         locations_(std::make_shared<const Locations>(config.tables, config.feeds)) {
     context_.reads = &poller_;
+    if (courier_) context_.on_alerts = [this] { courier_->wake(); };
     Recovered recovered = recover(database_);
     recovered.launched_commands = remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
     const auto distrust = directory_.distrust();
@@ -82,6 +85,7 @@ class Daemon final : public Host {
       directory_.set_distrust(std::nullopt);
       spdlog::warn("{}, so every job is paused and unfinished runs are unknown", *distrust);
     }
+    if (courier_) courier_->configure(config);
     janitor_.emplace(context_, scheduler_, config.data_dir, config.retention);
     spdlog::info("loaded {}; the data directory is {}", summary_of(config), config.data_dir);
   }
@@ -93,6 +97,7 @@ class Daemon final : public Host {
     background_.join();
     janitor_.reset();
     poller_.stop();
+    if (courier_) courier_->stop();
     runtime_->stop();
     launcher_.reset();
     journal_.close();
@@ -144,6 +149,7 @@ class Daemon final : public Host {
     // The last step that can refuse.
     server_.set_identity(read_new_identity(config));
     authority_.replace(config.tokens);
+    if (courier_) courier_->configure(config);
     wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
     janitor_->set_retention(config.retention);
     auto locations = std::make_shared<const Locations>(config.tables, config.feeds);
@@ -170,6 +176,8 @@ class Daemon final : public Host {
     }
     spdlog::info("backed up to {}", folder.string());
   }
+
+  std::string simulate(const std::string& body) const override { return simulate_request(body, database_); }
 
   std::optional<std::string> output_of(const AttemptId& id) const override { return read_output(fixed_.data_dir, id); }
 
@@ -222,6 +230,7 @@ class Daemon final : public Host {
   GroupJournal journal_{database_, clock_};
   Context context_{journal_, clock_, fixed_.instance, database_.secret()};
   Poller poller_;
+  std::unique_ptr<Courier> courier_{make_courier(journal_, clock_)};
   std::unique_ptr<Launcher> launcher_;
   std::unique_ptr<StoppableRuntime> runtime_{make_caf_runtime()};
   Scheduler scheduler_{context_, *runtime_, *launcher_, affordable(fixed_.limits)};

@@ -3,12 +3,15 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <fmt/format.h>
 
+#include "app/bundle/import.h"
 #include "app/client/client.h"
 #include "app/config/load.h"
 #include "app/daemon.h"
 #include "app/probes.h"
 #include "app/security.h"
+#include "launch/engine_check.h"
 #include "rules/text.h"
 #include "storage/backup.h"
 #include "storage/repair.h"
@@ -28,6 +31,7 @@ struct Arguments {
   std::optional<std::string> token{};
   std::optional<unsigned> attempt{};
   bool full{};
+  bool connect{};
 
   ConfigSource config_source() const {
     ConfigSource source{.file = config_file};
@@ -78,8 +82,20 @@ void add_local_commands(CLI::App& app, Arguments& given) {
     const Findings findings = probe_tables(config.tables);
     for (const std::string& warning : findings.warnings) fmt::print(stderr, "warning: {}\n", warning);
     findings.refuse_mistakes(given.config_file);
+    if (const auto problems = given.connect ? check_engines(config) : std::vector<std::string>(); !problems.empty()) {
+      throw ConfigError(fmt::format("{}", fmt::join(problems, "\n")));
+    }
     fmt::print("{} is valid: {}\n", given.config_file, summary_of(config));
+  })->add_flag("--connect", given.connect, "Also ask each job's engine about its credential and its names");
+  CLI::App* const import = app.add_subcommand("import-bundle", "Print a configuration for a Databricks bundle");
+  import->group("On this machine")->callback([&] {
+    const ImportedBundle imported = import_bundle(given.subject, given.state, given.config_source().variables);
+    fmt::print("{}", imported.configuration);
+    for (const std::string& item : imported.left_out) fmt::print(stderr, "not carried over: {}\n", item);
   });
+  import->add_option("directory", given.subject, "The folder of databricks.yml")->required();
+  import->add_option("-t,--target", given.state, "The bundle's target; by default its default one");
+  import->add_option("--var", given.variables, "Set a variable")->type_name("NAME=VALUE")->allow_extra_args(false);
   add("restore", "Make the configuration's data directory out of a backup",
       [&] {
         const std::string data_dir = given.config().data_dir;

@@ -1,5 +1,5 @@
 tablecue_library(launch
-  SOURCES attempt_files.cpp command_target.cpp descriptor_shares.cpp http_target.cpp make_launcher.cpp
+  SOURCES attempt_files.cpp command_target.cpp descriptor_shares.cpp engine_check.cpp http_target.cpp make_launcher.cpp
     request_turns.cpp shim_spawner.cpp
   PUBLIC tablecue_rules tablecue_shim_protocol
   PRIVATE tablecue_net spdlog::spdlog Threads::Threads)

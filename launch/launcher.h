@@ -18,12 +18,16 @@ struct Attempt {
   Duration timeout{};  // Zero for none.
   Duration elapsed{};  // How long ago an earlier process started this attempt.
   bool cancelled{};    // Start nothing, and end whatever an earlier process started.
+  std::string job{};
+  TextMap parameters{};
+  Remote remote{};  // As it was last reported, by an earlier process too.
 };
 
 // Called from the launcher's thread.
 struct AttemptObserver {
   std::function<void()> on_started{};       // At most once, also on adoption.
   std::function<void(Outcome)> on_ended{};  // Exactly once, unless the attempt is released or the launcher stops.
+  std::function<void(Remote)> on_remote{};  // Whenever that changes, before the end. Each call costs a write.
 };
 
 // Starts attempts and follows them to their end. Every call returns at once, is safe from any thread, and takes

@@ -55,7 +55,7 @@ class ThreadLauncher final : public Launcher {
   const std::string& data_dir() const { return shims_.settings().data_dir; }
 
   std::unique_ptr<Follower> follow(Attempt attempt, AttemptObserver observer) {
-    static_assert(std::variant_size_v<Target> == 2, "Each kind of target needs its follower.");
+    static_assert(std::variant_size_v<Target> == 3, "Each kind of target needs its follower.");
     if (std::holds_alternative<CommandTarget>(attempt.target)) {
       return follow_command(loop_, shims_, std::move(attempt), std::move(observer));
     }

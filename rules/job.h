@@ -63,11 +63,23 @@ struct Job {
   std::shared_ptr<const JobSpec> spec{};  // Null once the job is removed.
 
   bool paused() const { return record.paused || (spec && spec->trigger.paused); }
+  // Whether it has a recipient for such alerts.
+  bool tells_of(Occasion occasion) const;
 };
 
 struct Alert {
   // Stored on disk: add at the end only.
-  enum class Kind : std::uint8_t { trigger_error, trigger_recovered, run_failed, run_unknown };
+  enum class Kind : std::uint8_t {
+    trigger_error,
+    trigger_recovered,
+    run_failed,
+    run_unknown,
+    run_started,
+    run_succeeded,
+    table_late,
+    job_late,
+    no_partition
+  };
 
   Sequence number{};
   Kind kind{};
@@ -76,6 +88,8 @@ struct Alert {
   std::optional<RunKey> run{};
   std::string message{};
   Moment raised{};
+
+  Occasion occasion() const;
 };
 
 // The caller stores the first group in one batch, and acts on the second only when that is durable.

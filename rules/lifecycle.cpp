@@ -24,6 +24,11 @@ Run* find_open(Job& job, const RunKey& key) {
   return found == job.runs.end() ? nullptr : &*found;
 }
 
+Run* find_under_way(Job& job, const AttemptId& id) {
+  Run* const run = find_open(job, id.key);
+  return run != nullptr && run->attempt == id.attempt && run->dispatched() ? run : nullptr;
+}
+
 Refusal closed_to(std::string_view action, const Run& run) {
   if (!run.covered_by) return conflict("run {} has succeeded, so it cannot be {}", run.key, action);
   return conflict("run {} cannot be {}: the later run {} has covered its range", run.key, action, *run.covered_by);
@@ -76,7 +81,10 @@ Run new_run(Step& step, Cause cause, bool full) {
 void queue_next_attempt(Run& run, bool same_token) {
   run.state = RunState::queued;
   ++run.attempt;
-  if (!same_token) run.token_attempt = run.attempt;
+  if (!same_token) {
+    run.token_attempt = run.attempt;
+    run.remote = {};
+  }
   run.cancel_requested = run.resolved = false;
   run.started_at.reset();
   run.ended_at.reset();
@@ -85,7 +93,11 @@ void queue_next_attempt(Run& run, bool same_token) {
 
 void alert_on_end(Step& step, const Run& run) {
   const std::string reason = run.message.empty() ? "" : ": " + run.message;
-  if (run.state == RunState::failed) {
+  if (run.cause == Cause::fingerprint) return;
+  if (run.state == RunState::succeeded && step.job.tells_of(Occasion::success)) {
+    step.raise(
+        {.kind = Alert::Kind::run_succeeded, .run = run.key, .message = fmt::format("Run {} succeeded.", run.key)});
+  } else if (run.state == RunState::failed) {
     step.raise(
         {.kind = Alert::Kind::run_failed, .run = run.key, .message = fmt::format("Run {} failed{}", run.key, reason)});
   } else if (run.state == RunState::unknown && !will_retry_unknown(step.job, run)) {
@@ -117,6 +129,7 @@ void end_attempt(Step& step, Run& run, const Outcome& outcome) {
   run.state = outcome.state;
   run.message = outcome.message;
   run.exit_code = outcome.exit_code;
+  run.remote.trouble.clear();
   run.ended_at = ended;
   run.holds_slot = false;
   run.retry_at.reset();
@@ -215,16 +228,27 @@ void resume_attempts(Step& step) {
 }
 
 void on_started(Step& step, const AttemptId& id) {
-  Run* const run = find_open(step.job, id.key);
-  if (run == nullptr || run->attempt != id.attempt || !run->dispatched() || run->state == RunState::running) return;
+  Run* const run = find_under_way(step.job, id);
+  if (run == nullptr || run->state == RunState::running) return;
   run->state = RunState::running;
   run->started_at = step.now;
+  step.save(*run);
+  if (run->attempt == 1 && run->cause != Cause::fingerprint && step.job.tells_of(Occasion::start)) {
+    step.raise(
+        {.kind = Alert::Kind::run_started, .run = run->key, .message = fmt::format("Run {} started.", run->key)});
+  }
+}
+
+void on_remote(Step& step, const AttemptId& id, Remote remote) {
+  Run* const run = find_under_way(step.job, id);
+  if (run == nullptr || run->remote == remote) return;
+  run->remote = std::move(remote);
   step.save(*run);
 }
 
 void on_ended(Step& step, const AttemptId& id, const Outcome& outcome) {
-  Run* const run = find_open(step.job, id.key);
-  if (run == nullptr || run->attempt != id.attempt || !run->dispatched()) return;
+  Run* const run = find_under_way(step.job, id);
+  if (run == nullptr) return;
   end_attempt(step, *run, outcome);
   drop_closed(step.job);
 }

@@ -41,6 +41,7 @@ void resume_attempts(Step& step);
 
 // Word from the dispatcher. Word of any attempt but the one under way is stale, and ignored.
 void on_started(Step& step, const AttemptId& id);
+void on_remote(Step& step, const AttemptId& id, Remote remote);
 void on_ended(Step& step, const AttemptId& id, const Outcome& outcome);
 
 // Each takes the key of a run of this job.

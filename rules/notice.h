@@ -26,6 +26,9 @@ struct Commit {
   std::optional<WallTime> timestamp{};
   std::vector<Partition> partitions{};
   std::string table_id{};  // In lower case.
+
+  // A create with a version is the table's first commit too.
+  bool carries_data() const { return event == Event::commit || (event == Event::create && version); }
 };
 
 // An object store's word on the file _delta_log/N.json, where N is the commit's version.

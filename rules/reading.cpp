@@ -17,10 +17,6 @@ std::string name_of_version(Version version) { return fmt::format("v{}", version
 
 bool has_commits(const Table& table) { return table.has_unnumbered || !table.seen.spans.empty(); }
 
-bool carries_data(const Commit& commit) {
-  return commit.event == Event::commit || (commit.event == Event::create && commit.version);
-}
-
 // A look without a cursor shows the whole log again.
 void begin_look(Table& table) {
   LogState& log = *table.log;
@@ -105,7 +101,7 @@ class Prompts : Change {
   }
 
   void take_new(Commit commit, bool is_hint, bool counts) {
-    const bool names_commit = !is_hint && carries_data(commit);
+    const bool names_commit = !is_hint && commit.carries_data();
     const std::string name = commit.version ? name_of_version(*commit.version) : name_of_id(commit.id);
     const auto kind = names_commit ? kind_of(name) : std::nullopt;
     const bool is_read = commit.version ? table_.seen.contains(*commit.version) : kind.has_value();
@@ -203,7 +199,7 @@ class Application : Change {
       table_.table_id = commit.table_id;
     }
     if (!(commit.version ? is_new_version(commit) : is_new_id(commit))) return;
-    if (!carries_data(commit)) {
+    if (!commit.carries_data()) {
       remember(commit, Kind::counted);
       keep(std::move(commit), Verdict::event);
     } else if (log().history == History::all) {

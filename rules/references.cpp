@@ -18,7 +18,7 @@ constexpr std::string_view parameter_prefix = "job.parameters.";
 // A search for a near spelling reads every candidate, so it is made among this many at most.
 constexpr std::size_t max_suggestion_candidates = 1000;
 
-// One {{job...}} or {{task...}} in a text.
+// One {{job...}}, {{task...}} or {{backfill...}} in a text.
 struct Reference {
   std::size_t begin{};
   std::size_t end{};
@@ -31,7 +31,8 @@ std::optional<Reference> next_reference(std::string_view text, std::size_t from)
     const std::string_view before = text.substr(from, close - from);
     if (const auto open = before.rfind("{{"); open != std::string_view::npos) {
       const std::string_view name = trimmed(before.substr(open + 2));
-      if (name.starts_with("job.") || name.starts_with("task.")) return Reference{from + open, close + 2, name};
+      if (name.starts_with("job.") || name.starts_with("task.") || name.starts_with("backfill."))
+        return Reference{from + open, close + 2, name};
     }
     from = close + 2;
   }
@@ -79,7 +80,7 @@ void add_time_fields(std::vector<Field<Source>>& fields, std::string_view prefix
 std::string watched_location(const Run& run) { return run.spec ? run.spec->file_arrival : ""; }
 
 std::string trigger_type(const Run& run) {
-  if (run.cause == Cause::manual) return "one_time";
+  if (run.cause != Cause::table_update && run.cause != Cause::late_data) return "one_time";
   return watched_location(run).empty() ? "table" : "file_arrival";
 }
 
@@ -88,15 +89,14 @@ const std::vector<Field<Run>>& run_fields() {
   static const auto all = [] {
     const auto job_name = [](const Run& run) { return run.job; };
     const auto run_key = [](const Run& run) { return run.key.value; };
-    const auto no_window = [](const Run&) { return std::string(); };
     std::vector<Field<Run>> fields{
         {"job.id", [](const Run& run) { return std::to_string(run.job_id.value); }},
         {"job.name", job_name},
         {"job.run_id", run_key},
         {"job.repair_count", [](const Run& run) { return std::to_string(run.attempt - 1); }},
         {"job.partition", [](const Run& run) { return run.partition.value_or(""); }},
-        {"job.window.start", no_window},
-        {"job.window.end", no_window},
+        {"job.window.start", [](const Run& run) { return run.window ? format_time(run.window->start) : ""; }},
+        {"job.window.end", [](const Run& run) { return run.window ? format_time(run.window->end) : ""; }},
         {"job.trigger.type", trigger_type},
         {"job.trigger.file_arrival.location", watched_location},
         {"job.trigger.table_update.updated_tables", updated_tables_json},
@@ -104,6 +104,8 @@ const std::vector<Field<Run>>& run_fields() {
         {"task.run_id", run_key},
         {"task.execution_count", [](const Run& run) { return std::to_string(run.attempt); }}};
     add_time_fields(fields, "job.trigger.time", [](const Run& run) { return run.created_at; });
+    add_time_fields(fields, "backfill",
+                    [](const Run& run) { return run.window ? std::optional(run.window->start) : std::nullopt; });
     add_time_fields(fields, "job.start_time", [](const Run& run) { return run.admitted_at.value_or(run.created_at); });
     return fields;
   }();
@@ -224,6 +226,10 @@ std::optional<std::string> value_of(std::string_view name, const Run& run) {
 void append_escaped(std::string& result, std::string_view value, Landing landing) {
   for (const char& byte : value) {
     const std::string_view character(&byte, 1);
+    if (landing == Landing::json_string && (byte == '"' || byte == '\\' || has_control_character(character))) {
+      result += fmt::format("\\u{:04x}", static_cast<unsigned char>(byte));
+      continue;
+    }
     const bool is_unsafe = landing == Landing::url || (landing == Landing::header && has_control_character(character));
     result += is_unsafe ? percent_encode(character) : character;
   }
@@ -262,6 +268,8 @@ Target expand_references(const Target& target, const Run& run) {
   if (auto* command = std::get_if<CommandTarget>(&expanded)) {
     for (std::string& argument : command->arguments) argument = expand_references(argument, run, Landing::plain);
     for (auto& [name, value] : command->env) value = expand_references(value, run, Landing::plain);
+  } else if (auto* engine = std::get_if<EngineTarget>(&expanded)) {
+    engine->spec = expand_references(engine->spec, run, Landing::json_string);
   } else {
     auto& http = std::get<HttpTarget>(expanded);
     http.url = expand_references(http.url, run, Landing::url);

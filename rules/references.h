@@ -24,7 +24,7 @@ std::vector<std::string> check_references(std::string_view text, const Reference
 bool has_reference(std::string_view text);
 
 // Where a value lands, which decides how it is escaped.
-enum class Landing { plain, url, header };
+enum class Landing { plain, url, header, json_string };
 
 // Expands in one pass, so a value is never expanded again. A table that the run does not have gives empty text.
 std::string expand_references(std::string_view text, const Run& run, Landing landing);

@@ -13,12 +13,22 @@ constexpr std::array<std::string_view, 6> state_names{"queued", "running",   "su
 
 std::string_view name_of(RunState state) { return state_names.at(static_cast<std::size_t>(state)); }
 
-std::string_view name_of(Cause cause) { return cause == Cause::manual ? "manual" : "table_update"; }
+std::string_view name_of(Cause cause) {
+  constexpr std::array names{"table_update", "manual", "late_data", "backfill", "fingerprint"};
+  return names.at(static_cast<std::size_t>(cause));
+}
 
 std::optional<RunState> parse_run_state(std::string_view name) {
   const auto* const found = std::ranges::find(state_names, name);
   if (found == state_names.end()) return std::nullopt;
   return static_cast<RunState>(found - state_names.begin());
+}
+
+bool Run::closed() const {
+  if (state == RunState::succeeded || covered_by) return true;
+  if (unfinished()) return false;
+  if (is_aside) return state != RunState::unknown || cause == Cause::fingerprint;
+  return partition && !admitted_at && state != RunState::unknown;
 }
 
 std::vector<TableName> Run::updated_tables() const {

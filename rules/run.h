@@ -13,7 +13,7 @@ namespace tablecue {
 
 // Stored on disk: add at the end only.
 enum class RunState : std::uint8_t { queued, running, succeeded, failed, cancelled, unknown };
-enum class Cause : std::uint8_t { table_update, manual };
+enum class Cause : std::uint8_t { table_update, manual, late_data, backfill, fingerprint };
 
 std::string_view name_of(RunState state);
 std::string_view name_of(Cause cause);
@@ -53,6 +53,15 @@ struct Outcome {
   std::optional<WallTime> ended_at{};  // Where that is known better than "now", as after an adoption.
 };
 
+// What is known of an attempt that runs elsewhere.
+struct Remote {
+  std::string id{};       // The engine's own name for its run. Once set, that run is known to have been made.
+  std::string link{};     // Its page.
+  std::string trouble{};  // What keeps it from being started or followed just now, as a sentence for the user.
+
+  bool operator==(const Remote&) const = default;
+};
+
 struct AttemptId {
   RunKey key{};
   std::uint32_t attempt{};
@@ -67,11 +76,16 @@ struct Run {
   std::string job{};
   Cause cause{};
   std::optional<std::string> partition{};
+  std::optional<Window> window{};
   std::uint32_t revision{1};
   std::map<TableName, Range> tables{};
   TextMap parameters{};  // References expanded.
   bool full{};           // Forced from the start of every table.
   bool named_by_token{};
+  std::string backfill{};  // The id of the request that forced this run of a partition.
+  bool held{};             // Such a run, while an input is known to be missing.
+  bool ignores_missing{};  // Such a run, with `force`.
+  bool is_aside{};         // It repeats or fingerprints another run, so no range is owed if it fails.
 
   RunState state{};
   std::uint32_t attempt{1};
@@ -92,13 +106,14 @@ struct Run {
   std::optional<Moment> ended_at{};
   std::optional<std::int64_t> exit_code{};
   std::string message{};
+  Remote remote{};
 
   AttemptId attempt_id() const { return {key, attempt}; }
   bool unfinished() const { return state == RunState::queued || state == RunState::running; }
   // True from the moment that this attempt may have been started until its end is known.
   bool dispatched() const { return unfinished() && holds_slot && !retry_at; }
-  // A closed run never changes again: its range is done, or has passed to another run.
-  bool closed() const { return state == RunState::succeeded || covered_by.has_value(); }
+  // A closed run never changes again: its range is done, has passed to another run, or was never owed.
+  bool closed() const;
 
   // Sorted.
   std::vector<TableName> updated_tables() const;

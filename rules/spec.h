@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -18,6 +19,7 @@ using TextMap = std::map<std::string, std::string>;
 // A commit's source is one of these, or the name of a feed.
 constexpr std::string_view commits_source = "commits";  // POST /v1/commits.
 constexpr std::string_view log_source = "log";          // The table's own log, read by the daemon.
+constexpr std::string_view job_source = "job";          // A job with announce_writes.
 constexpr std::string_view s3_source = "s3";
 
 // An S3-compatible store.
@@ -66,6 +68,7 @@ struct TableSpec {
   std::string catalog_name{};  // "namespace.table" in the catalog, in its own letter case.
   bool allow_missing{};
   Duration poll{std::chrono::seconds(60)};
+  Duration expect_every{};
 };
 
 // A feed whose payload is mapped to commits by JSON pointers.
@@ -107,7 +110,19 @@ struct HttpTarget {
   bool operator==(const HttpTarget&) const = default;
 };
 
-using Target = std::variant<CommandTarget, HttpTarget>;
+struct EngineTarget {
+  // Stored on disk: add at the end only.
+  enum class Kind : std::uint8_t { airflow, temporal, prefect, databricks, kubernetes };
+
+  Kind kind{};
+  std::string url{};   // With no slash at the end.
+  TextMap settings{};  // Its other keys, by their names in the configuration. They hold no references.
+  std::string spec{};  // JSON whose strings may hold references, or empty.
+
+  bool operator==(const EngineTarget&) const = default;
+};
+
+using Target = std::variant<CommandTarget, HttpTarget, EngineTarget>;
 
 // All that an unfinished run needs, so that it can finish after its job is edited or removed.
 struct RunSpec {
@@ -126,6 +141,32 @@ struct TriggerEntry {
   std::vector<TableName> tables{};
 };
 
+enum class Period : std::uint8_t { hour, day, month };
+
+// Where a table's commits name their partition, and what the values mean.
+struct PartitionColumns {
+  std::vector<std::string> names{};  // In lower case.
+  std::optional<Period> period{};    // Null if each value tells its own.
+  std::string hour_zone{"UTC"};      // Of an hour that is written without an offset.
+};
+
+struct PartitionSpec {
+  PartitionColumns columns{};
+  std::map<TableName, PartitionColumns> tables{};  // Those that differ.
+  bool is_dated{true};                             // False leaves every value as it is, even one like a date.
+  std::string time_zone{"UTC"};
+  std::optional<WallTime> start{};  // Of the first window.
+  Duration complete_after{};
+  bool allow_empty{};
+  bool ignores_late_data{};
+  Duration late_data_within{};
+
+  const PartitionColumns& columns_of(const TableName& table) const {
+    const auto found = tables.find(table);
+    return found == tables.end() ? columns : found->second;
+  }
+};
+
 struct TriggerSpec {
   enum class Condition { any_updated, all_updated };
   enum class MinTimeFrom { trigger, completion };
@@ -142,6 +183,32 @@ struct TriggerSpec {
   StartFrom start_from{};
   bool paused{};
   std::vector<TableName> iceberg_tables{};  // Among those of `entries`; sorted.
+  std::shared_ptr<const PartitionSpec> partition_by{};
+  std::vector<std::pair<TableName, Duration>> expected{};  // Those of `entries` that have expect_every_seconds.
+};
+
+// The lists under email_notifications and webhook_notifications.
+enum class Occasion : std::uint8_t { start, success, failure, trigger_error, late };
+
+struct Recipient {
+  Occasion occasion{};
+  bool is_webhook{};
+  std::string address{};  // A mail address, or a URL.
+
+  bool operator==(const Recipient&) const = default;
+};
+
+struct SmtpSpec {
+  std::string url{};  // Empty if there is no mail server.
+  std::string from{};
+  TextMap settings{};  // Its other keys, by their names in the configuration.
+
+  bool operator==(const SmtpSpec&) const = default;
+};
+
+struct WrittenTable {
+  TableName name{};
+  bool readable{};
 };
 
 struct JobSpec {
@@ -151,6 +218,12 @@ struct JobSpec {
   std::shared_ptr<const RunSpec> run{};
   std::size_t max_concurrent_runs{1};
   bool depends_on_past{};
+  bool announce_writes{};
+  std::vector<WrittenTable> writes{};
+  Duration upstream_grace{std::chrono::seconds(30)};
+  std::shared_ptr<const RunSpec> fingerprint{};
+  Duration expect_every{};
+  std::vector<Recipient> recipients{};  // With on_failure's standing in for the two lists that may be absent.
 };
 
 struct Limits {
@@ -181,6 +254,7 @@ struct Config {
   Limits limits{};
   std::vector<TokenSpec> tokens{};
   TlsSpec tls{};
+  SmtpSpec smtp{};
   std::vector<FeedSpec> feeds{};
   std::vector<TableSpec> tables{};
   std::vector<std::shared_ptr<const JobSpec>> jobs{};

@@ -23,7 +23,8 @@ std::string why_running(const Run& run, Moment now) {
     return fmt::format("Run {} starts attempt {} at {}.", run.key, run.attempt,
                        format_time(now.wall_at(*run.retry_at)));
   }
-  return fmt::format("Run {} is {}.", run.key, run.cancel_requested ? "being cancelled" : name_of(run.state));
+  return fmt::format("Run {} is {}.{}{}", run.key, run.cancel_requested ? "being cancelled" : name_of(run.state),
+                     run.remote.trouble.empty() ? "" : " ", run.remote.trouble);
 }
 
 std::string why_waiting(const Job& job, const JobStatus& status, Moment now) {
@@ -65,6 +66,8 @@ std::string_view name_of(JobState state) {
   constexpr std::array names{"error", "paused", "blocked", "running", "waiting", "failed", "idle"};
   return names.at(static_cast<std::size_t>(state));
 }
+
+JobState state_of(const Job& job) { return status_of(job, {}).state; }
 
 JobStatus status_of(const Job& job, Moment now) {
   JobStatus status{.name = job.record.name, .paused = job.paused()};

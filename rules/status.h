@@ -24,6 +24,9 @@ struct JobStatus {
   std::optional<RunKey> blocked_by{};
 };
 
+// Cheap enough for every step.
+JobState state_of(const Job& job);
+
 // Needs views that are current.
 JobStatus status_of(const Job& job, Moment now);
 

@@ -63,7 +63,7 @@ class Intake {
       // After a reset, or a create under the same table_id, senders may well go on using it.
       begin_life(table_, commit.event == Event::reset || commit.table_id == table_.table_id, archive_);
     }
-    const bool repeated = carries_data(commit) && commit.version && has_seen(*commit.version);
+    const bool repeated = commit.carries_data() && commit.version && has_seen(*commit.version);
     // While the table is dropped, a known version may be the next life's, come early. Its resend must get through.
     if (!commit.id.empty() && !(repeated && dropped())) archive_.remember_id(commit.id, life());
     if (repeated && commit.event == Event::commit) {
@@ -72,13 +72,8 @@ class Intake {
     }
     if (!commit.table_id.empty()) table_.table_id = commit.table_id;
     apply_event(commit.event);
-    const Verdict verdict = carries_data(commit) && !repeated ? apply_data(commit) : Verdict::event;
+    const Verdict verdict = commit.carries_data() && !repeated ? apply_data(commit) : Verdict::event;
     accept(std::move(commit), verdict);
-  }
-
-  // A create with a version is the table's first commit too.
-  static bool carries_data(const Commit& commit) {
-    return commit.event == Event::commit || (commit.event == Event::create && commit.version);
   }
 
   bool starts_over(const Commit& commit) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "rules/boxed.h"
 #include "rules/notice.h"
 #include "rules/run.h"
 #include "rules/version_set.h"
@@ -73,7 +74,7 @@ struct Table {
   bool has_unnumbered{};
   std::optional<Instant> gap_since{};
   std::optional<Version> far_behind{};
-  std::optional<LogState> log{};  // Null unless it is readable, or once was.
+  Boxed<LogState> log{};  // Null unless it is readable, or once was.
 };
 
 struct LoggedCommit {
@@ -106,6 +107,10 @@ class TableArchive {
 
   virtual std::optional<Life> life_of_id(std::string_view id) const = 0;
   virtual void remember_id(std::string_view id, Life life) = 0;
+
+  // Fingerprints of the partitions that came with a remembered id, sorted.
+  virtual std::vector<std::uint64_t> partitions_of_id(std::string_view id) const = 0;
+  virtual void remember_partitions(std::string_view id, Life life, std::vector<std::uint64_t> partitions) = 0;
 
   virtual bool is_retired(std::string_view table_id) const = 0;
   virtual void retire(std::string_view table_id) = 0;

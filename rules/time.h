@@ -24,6 +24,18 @@ struct Moment {
   bool operator==(const Moment&) const = default;
 };
 
+// From `start` up to, but not including, `end`.
+struct Window {
+  WallTime start{};
+  WallTime end{};
+
+  bool overlaps(const Window& other) const { return start < other.end && other.start < end; }
+  auto operator<=>(const Window&) const = default;
+};
+
+// A longer wait is taken in steps, which keeps far deadlines out of the queue of timers.
+constexpr Duration longest_sleep = std::chrono::hours(1);
+
 // Safe to read from any thread.
 class Clock {
  public:

@@ -15,6 +15,15 @@ void StoredTableArchive::remember_id(std::string_view id, Life life) {
   written_[keys::commit_id(table_, id)] = encode(StoredId{now_, life});
 }
 
+std::vector<std::uint64_t> StoredTableArchive::partitions_of_id(std::string_view id) const {
+  const auto bytes = get(keys::commit_id(table_, id));
+  return bytes ? decode<StoredId>(*bytes).partitions : std::vector<std::uint64_t>();
+}
+
+void StoredTableArchive::remember_partitions(std::string_view id, Life life, std::vector<std::uint64_t> partitions) {
+  written_[keys::commit_id(table_, id)] = encode(StoredId{now_, life, std::move(partitions)});
+}
+
 bool StoredTableArchive::is_retired(std::string_view table_id) const {
   return get(keys::retired(table_, table_id)).has_value();
 }
@@ -81,7 +90,7 @@ Batch batch_of(const Step& step) {
   const Effects& effects = step.effects;
   Batch batch;
   if (effects.save_record) batch.put(keys::job(job.record.id), encode(job.record));
-  if (effects.save_trigger) batch.put(keys::trigger(job.record.id, job.trigger.partition), encode(job.trigger));
+  if (effects.save_trigger) batch.put(keys::trigger(job.record.id), encode(job.trigger));
   for (const auto& [key, run] : effects.save_runs) {
     batch.put(keys::run(key), encode(run));
     // Every run is first saved in this state. Writing its indexes again is harmless.
@@ -92,7 +101,10 @@ Batch batch_of(const Step& step) {
     }
     if (run.closed()) batch.erase(keys::open_run(run.number));
   }
-  for (const Alert& alert : effects.alerts) batch.put(keys::alert(alert.number), encode(alert));
+  for (const Alert& alert : effects.alerts) {
+    batch.put(keys::alert(alert.number), encode(alert));
+    if (job.tells_of(alert.occasion())) batch.put(keys::delivery(alert.number), encode(Delivery{}));
+  }
   return batch;
 }
 

@@ -19,6 +19,8 @@ class StoredTableArchive final : public ReadArchive {
 
   std::optional<Life> life_of_id(std::string_view id) const override;
   void remember_id(std::string_view id, Life life) override;
+  std::vector<std::uint64_t> partitions_of_id(std::string_view id) const override;
+  void remember_partitions(std::string_view id, Life life, std::vector<std::uint64_t> partitions) override;
   bool is_retired(std::string_view table_id) const override;
   void retire(std::string_view table_id) override;
   VersionSet old_versions(Life life, Version block) const override;

@@ -14,6 +14,7 @@
 #include <variant>
 #include <vector>
 
+#include "rules/boxed.h"
 #include "rules/names.h"
 #include "storage/journal.h"
 
@@ -75,6 +76,12 @@ class Encoder {
 
   template <class T>
   void put(const std::optional<T>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+
+  template <class T>
+  void put(const Boxed<T>& value) {
     put(value.has_value());
     if (value) put(*value);
   }
@@ -181,6 +188,11 @@ class Decoder {
 
   template <class T>
   void get(std::optional<T>& value) {
+    if (read<bool>()) get(value.emplace());
+  }
+
+  template <class T>
+  void get(Boxed<T>& value) {
     if (read<bool>()) get(value.emplace());
   }
 

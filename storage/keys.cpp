@@ -66,9 +66,19 @@ std::string open_run(Sequence number) { return numbered(prefix(Kind::open_run), 
 
 std::string run(const RunKey& key) { return prefix(Kind::run).append(key.value); }
 
-std::string trigger(JobId job, const std::optional<std::string>& partition) {
-  return prefix(Kind::trigger, job).append(partition ? "=" + *partition : "");
-}
+std::string trigger(JobId job) { return prefix(Kind::trigger, job); }
+
+std::string partitioning(JobId job) { return prefix(Kind::partitioning, job); }
+
+std::string writes(JobId job) { return prefix(Kind::writes, job); }
+
+std::string delivery(Sequence alert) { return numbered(prefix(Kind::delivery), alert); }
+
+std::string backfill(std::string_view id) { return prefix(Kind::backfill).append(id); }
+
+std::string partition(JobId job, std::string_view name) { return prefix(Kind::partition, job).append(name); }
+
+std::string open_partition(JobId job, std::string_view name) { return prefix(Kind::open_partition, job).append(name); }
 
 std::string old_versions(const TableName& table, Life life, Version block) {
   return with_number(with_number(prefix(Kind::old_versions, table), life.value), block.value);
@@ -81,7 +91,8 @@ std::string retired(const TableName& table, std::string_view table_id) {
 bool is_read_back(std::string_view key) {
   const auto kind = static_cast<Kind>(key.front());
   return kind == Kind::commit_id || kind == Kind::log_file || kind == Kind::old_versions || kind == Kind::retired ||
-         kind == Kind::run || kind == Kind::read || kind == Kind::notice;
+         kind == Kind::run || kind == Kind::read || kind == Kind::notice || kind == Kind::partition ||
+         kind == Kind::backfill;
 }
 
 TableName table_of(std::string_view key) {
@@ -93,5 +104,10 @@ TableName table_of(std::string_view key) {
 std::uint64_t first_number_of(std::string_view key) { return number_at(key, 1); }
 
 std::uint64_t last_number_of(std::string_view key) { return number_at(key, key.size() - number_bytes); }
+
+std::string_view partition_of(std::string_view key) {
+  if (key.size() <= number_bytes) throw malformed(key);
+  return key.substr(1 + number_bytes);
+}
 
 }  // namespace tablecue::keys

@@ -31,6 +31,7 @@ constexpr auto record_kinds = std::to_array<RecordKind>({
     {Kind::alert, "alerts", Owner::number, check<Alert>},
     {Kind::job_run, "the index of runs by job (rebuilt)", Owner::number},
     {Kind::log, "commits", Owner::table, check<LogEntry>},
+    {Kind::delivery, "which alerts have yet to be sent", Owner::number, check<Delivery>},
     {Kind::read, "the commits known from tables' own logs", Owner::table, check<StoredRead>},
     {Kind::log_file, "the order of store events", Owner::table, check<StoredLogFile>},
     {Kind::notice, "notices to readable tables", Owner::table, check<StoredId>},

@@ -24,12 +24,16 @@ TC_ENUM_LAYOUT(Verdict, named);
 TC_ENUM_LAYOUT(LogState::History, older);
 TC_ENUM_LAYOUT(ReadMemory::Kind, passed_over);
 TC_ENUM_LAYOUT(RunState, unknown);
-TC_ENUM_LAYOUT(Cause, manual);
-TC_ENUM_LAYOUT(Alert::Kind, run_unknown);
+TC_ENUM_LAYOUT(Cause, fingerprint);
+TC_ENUM_LAYOUT(Alert::Kind, no_partition);
+TC_ENUM_LAYOUT(EngineTarget::Kind, kubernetes);
 
 TC_LAYOUT(Moment, it.instant, it.wall);
 TC_LAYOUT(JournalMark, it.writes, it.sequence, it.moment);
-TC_LAYOUT(StoredId, it.stored_at, it.life);
+TC_LAYOUT(StoredId, it.stored_at, it.life, it.partitions);
+TC_LAYOUT(Delivery, it.served);
+TC_LAYOUT(Window, it.start, it.end);
+TC_LAYOUT(Remote, it.id, it.link, it.trouble);
 TC_LAYOUT(StoredLogFile, it.stored_at, it.memory.order, it.memory.life);
 TC_LAYOUT(StoredRead, it.stored_at, it.memory.life, it.memory.kind);
 TC_LAYOUT(VersionSet::Span, it.first, it.last);
@@ -50,13 +54,15 @@ TC_LAYOUT(Input, it.cursor);
 TC_LAYOUT(Trigger, it.partition, it.inputs, it.ready, it.last_fired, it.last_ended);
 TC_LAYOUT(CommandTarget, it.arguments, it.env, it.working_dir);
 TC_LAYOUT(HttpTarget, it.url, it.headers, it.wait_for_callback);
+TC_LAYOUT(EngineTarget, it.kind, it.url, it.settings, it.spec);
 TC_LAYOUT(RunSpec, it.target, it.parameters, it.file_arrival, it.timeout, it.max_retries, it.retry_interval,
           it.idempotent);
 TC_LAYOUT(Range, it.from, it.to, it.updated, it.commit_timestamp, it.is_iceberg);
 TC_LAYOUT(Run, it.key, it.number, it.job_id, it.job, it.cause, it.partition, it.revision, it.tables, it.parameters,
           it.full, it.named_by_token, it.state, it.attempt, it.token_attempt, it.retries, it.unknown_retries,
           it.holds_slot, it.retry_at, it.cancel_requested, it.resolved, it.covered_by, it.spec, it.created_at,
-          it.admitted_at, it.started_at, it.ended_at, it.exit_code, it.message);
+          it.admitted_at, it.started_at, it.ended_at, it.exit_code, it.message, it.window, it.backfill, it.held,
+          it.ignores_missing, it.is_aside, it.remote);
 TC_LAYOUT(Alert, it.number, it.kind, it.job, it.table, it.run, it.message, it.raised);
 
 }  // namespace codec
@@ -91,6 +97,7 @@ TC_RECORD(JobRecord);
 TC_RECORD(Trigger);
 TC_RECORD(Run);
 TC_RECORD(Alert);
+TC_RECORD(Delivery);
 
 std::string encode_log_entry(const Table& table, const LogRecord& record) {
   codec::Encoder encoder;

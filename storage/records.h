@@ -20,6 +20,12 @@ struct JournalMark {
 struct StoredId {
   Instant stored_at{};
   Life life{};
+  std::vector<std::uint64_t> partitions{};
+};
+
+// An alert that has yet to reach someone.
+struct Delivery {
+  std::vector<std::string> served{};  // A digest of each recipient who has it.
 };
 
 struct StoredLogFile {
@@ -38,7 +44,7 @@ struct LogEntry {
   LogRecord record{};
 };
 
-// For JournalMark, StoredId, StoredLogFile, StoredRead, LogEntry, VersionSet, JobRecord, Trigger, Run and Alert.
+// For each record that keys.h names.
 template <class Record>
 std::string encode(const Record& record);
 

@@ -101,7 +101,9 @@ class Sweeper {
 
   void sweep_alerts() {
     scan(reader_, keys::prefix(Kind::alert), [&](std::string_view key, std::string_view value) {
-      return decode<Alert>(value).raised.instant < sweep_.cutoff && erase(key);
+      const auto alert = decode<Alert>(value);
+      if (alert.raised.instant >= sweep_.cutoff) return false;
+      return reader_.get(keys::delivery(alert.number)) ? keep() : erase(key);
     });
   }
 

@@ -17,6 +17,8 @@ json::value plain(std::int64_t number) { return number; }
 json::value plain(WallTime time) { return plain(format_time(time)); }
 json::value plain(Moment moment) { return plain(moment.wall); }
 
+json::value plain(const Window& window) { return {{"start", plain(window.start)}, {"end", plain(window.end)}}; }
+
 template <class Tag, class Value>
 json::value plain(const Strong<Tag, Value>& strong) {
   return plain(strong.value);
@@ -67,7 +69,7 @@ json::object document_of(const Run& run) {
   document["tables"] = std::move(tables);
   document["partition"] = plain(run.partition);
   document["revision"] = run.revision;
-  document["window"] = nullptr;
+  document["window"] = plain(run.window);
   document["parameters"] = plain(run.parameters);
   return document;
 }
@@ -88,6 +90,10 @@ json::object to_json(const Run& run, Moment now) {
   object["cancel_requested"] = run.cancel_requested;
   object["resolved"] = run.resolved;
   object["covered_by"] = plain(run.covered_by);
+  object["backfill"] = null_if_empty(run.backfill);
+  object["remote_id"] = null_if_empty(valid_utf8(run.remote.id));
+  object["link"] = null_if_empty(valid_utf8(run.remote.link));
+  object["trouble"] = null_if_empty(valid_utf8(run.remote.trouble));
   return object;
 }
 
@@ -124,7 +130,8 @@ json::object to_json(const TableStatus& table) {
 }
 
 json::object to_json(const Alert& alert) {
-  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed", "run_unknown"};
+  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed", "run_unknown", "run_started",
+                              "run_succeeded", "table_late",        "job_late",   "no_partition"};
   json::object object;
   object["id"] = fmt::format("alert-{}", alert.number);
   object["event"] = events.at(static_cast<std::size_t>(alert.kind));

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "app/config/notifications.h"
 #include "app/config/target.h"
 #include "rules/references.h"
 #include "rules/text.h"
@@ -24,7 +25,9 @@ class JobReader {
  public:
   JobReader(Reader& reader, Tables& tables) : reader_(reader), tables_(tables) {}
 
-  JobSpec read(const Value& map, const std::filesystem::path& folder, std::vector<Value>& old_names) {
+  JobSpec read(const Value& map, const std::filesystem::path& folder, bool has_smtp, std::vector<Value>& old_names) {
+    std::optional<Value> emails;
+    std::optional<Value> webhooks;
     const auto read_run = [&](const Value& value) {
       run_.target = read_target(reader_, value, folder, [&](const Value& text) { check(text, &run_.parameters); });
     };
@@ -52,8 +55,9 @@ class JobReader {
               {"upstream_grace_seconds"},
               {"fingerprint"},
               {"expect_every_seconds"},
-              {"email_notifications"},
-              {"webhook_notifications"}});
+              {"email_notifications", [&](const Value& value) { emails = value; }},
+              {"webhook_notifications", [&](const Value& value) { webhooks = value; }}});
+    reader_.mistakes().attempt([&] { job_.recipients = read_recipients(reader_, emails, webhooks, has_smtp); });
     job_.run = std::make_shared<const RunSpec>(std::move(run_));
     return std::move(job_);
   }
@@ -203,7 +207,8 @@ class JobReader {
 void Jobs::read_job(const Entry& entry) {
   const auto [first, added] = declared_.try_emplace(as_name(entry.key), entry.key.node.place);
   if (!added) entry.key.refuse("is declared twice, first at " + reader_.mistakes().describe(first->second));
-  JobSpec job = JobReader(reader_, tables_).read(reader_.value_of(entry.value, "the job"), folder_, old_names_);
+  JobSpec job =
+      JobReader(reader_, tables_).read(reader_.value_of(entry.value, "the job"), folder_, has_smtp_, old_names_);
   job.name = entry.key.text;
   specs_.push_back(std::make_shared<const JobSpec>(std::move(job)));
 }

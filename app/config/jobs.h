@@ -15,8 +15,8 @@ namespace tablecue::config {
 // Reads jobs, once every table and view is known.
 class Jobs {
  public:
-  Jobs(Reader& reader, Tables& tables, std::filesystem::path folder)
-      : reader_(reader), tables_(tables), folder_(std::move(folder)) {}
+  Jobs(Reader& reader, Tables& tables, std::filesystem::path folder, bool has_smtp)
+      : reader_(reader), tables_(tables), folder_(std::move(folder)), has_smtp_(has_smtp) {}
 
   void read_job(const Entry& entry);
 
@@ -27,6 +27,7 @@ class Jobs {
   Reader& reader_;
   Tables& tables_;
   std::filesystem::path folder_;
+  bool has_smtp_;
   std::vector<std::shared_ptr<const JobSpec>> specs_;
   std::unordered_map<std::string, Place> declared_;
   std::vector<Value> old_names_;

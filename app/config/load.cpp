@@ -8,6 +8,7 @@
 #include "app/config/feeds.h"
 #include "app/config/files.h"
 #include "app/config/jobs.h"
+#include "app/config/notifications.h"
 #include "app/config/reader.h"
 #include "app/config/settings.h"
 #include "app/config/tables.h"
@@ -40,7 +41,7 @@ class Loader {
     read_sections(view_sections_, "view", [&](const Entry& entry) { tables.read_view(entry); });
     tables.resolve_views();
     tables.check_aliases();
-    Jobs jobs(reader_, tables, folder_);
+    Jobs jobs(reader_, tables, folder_, !config_.smtp.url.empty());
     read_sections(job_sections_, "job", [&](const Entry& entry) { jobs.read_job(entry); });
     config_.jobs = jobs.finish();
     config_.tables = tables.take_specs();
@@ -106,7 +107,7 @@ class Loader {
           })},
          {"catalogs", main_only([&](const Value& value) { around_.catalogs = read_catalogs(reader_, value); })},
          {"feeds", main_only([&](const Value& value) { config_.feeds = read_feeds(reader_, value); })},
-         {"smtp"}});
+         {"smtp", main_only([&](const Value& value) { config_.smtp = read_smtp(reader_, value, folder_); })}});
   }
 
   void read_auth(const Value& map) {
@@ -223,6 +224,15 @@ Config load_config(const std::filesystem::path& file, const TextMap& variable_ov
   Config config = loader.load(std::nullopt);
   for (const TokenSpec& token : config.tokens) secrets.push_back(token.token);
   loader.add_credentials_to(secrets);
+  const auto add_secrets_of = [&](const TextMap& settings) {
+    for (const auto& [key, value] : settings) {
+      if (key == "token" || key == "password" || key == "client_secret") secrets.push_back(value);
+    }
+  };
+  add_secrets_of(config.smtp.settings);
+  for (const auto& job : config.jobs) {
+    if (const auto* const engine = std::get_if<EngineTarget>(&job->run->target)) add_secrets_of(engine->settings);
+  }
   return config;
 }
 

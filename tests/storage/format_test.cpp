@@ -192,8 +192,8 @@ BOOST_AUTO_TEST_CASE(the_bytes_of_keys) {
   BOOST_TEST(keys::run_order(Sequence{258}) == "n" + number);
   BOOST_TEST(keys::open_run(Sequence{258}) == "o" + number);
   BOOST_TEST(keys::run(RunKey{"tc-1"}) == "rtc-1");
-  BOOST_TEST(keys::trigger(JobId{258}, std::nullopt) == "t" + number);
-  BOOST_TEST(keys::trigger(JobId{258}, "") == "t" + number + "=");
+  BOOST_TEST(keys::trigger(JobId{258}) == "t" + number);
+  BOOST_TEST(keys::partition(JobId{258}, "2026-01") == "p" + number + "2026-01");
   BOOST_TEST(keys::old_versions(table, Life{3}, Version{258}) == "vs.t\0\0\0\0\0\0\0\0\3"s + number);
   BOOST_TEST(keys::retired(table, "u") == "xs.t\0u"s);
 }
@@ -205,7 +205,7 @@ BOOST_AUTO_TEST_CASE(keys_sort_by_table_and_then_by_number_and_give_their_parts_
       const std::string& key = sorted.emplace_back(keys::log(TableName{name}, Sequence{number}));
       BOOST_TEST(keys::table_of(key).value == name);
       BOOST_TEST(keys::last_number_of(key) == number);
-      BOOST_TEST(keys::first_number_of(keys::trigger(JobId{number}, name)) == number);
+      BOOST_TEST(keys::first_number_of(keys::partition(JobId{number}, name)) == number);
     }
   }
   sorted.push_back(keys::after_all(keys::prefix(keys::Kind::log)));

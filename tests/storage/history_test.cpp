@@ -140,7 +140,7 @@ BOOST_AUTO_TEST_CASE(commits_that_a_job_has_yet_to_consume_stay) {
   for (const int version : {1, 2}) commit(orders, {version});
   for (const int version : {0, 1}) commit(other, {version});
   const Trigger trigger{.inputs = {{orders, {{.joined = true, .seen = seen.sequence}}}, {other, {{.joined = false}}}}};
-  store({{{keys::trigger(job, std::nullopt), encode(trigger)}}});
+  store({{{keys::trigger(job), encode(trigger)}}});
   sweep();
   expect_commits(orders, "2 1");
   expect_commits(other, "1");
@@ -190,7 +190,7 @@ BOOST_AUTO_TEST_CASE(ids_notices_store_events_and_alerts_expire_and_the_rest_nev
   put(keys::old_versions(orders, Life{}, Version{}), encode(VersionSet{}), true);
   put(keys::retired(orders, "uuid"), "", true);
   put(keys::job(job), encode(JobRecord{.removed = true}), true);
-  put(keys::trigger(job, std::nullopt), encode(Trigger{}), true);
+  put(keys::trigger(job), encode(Trigger{}), true);
   sweep();
   for (const auto& [key, is_kept] : stays) BOOST_TEST(has(key) == is_kept, "a key of kind " << key.front());
 }

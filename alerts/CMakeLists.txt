@@ -1,0 +1,1 @@
+tablecue_library(alerts SOURCES courier.cpp PUBLIC tablecue_storage)

@@ -1,0 +1,1 @@
+tablecue_library(bundle SOURCES import.cpp PUBLIC tablecue_config)

@@ -1,0 +1,1 @@
+// Reads run.airflow and its like.
