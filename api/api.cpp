@@ -28,6 +28,12 @@ constexpr auto all_routes = std::to_array<Route>({
     {"POST", "api/v1/lineage/batch", Access::feed, routes::post_lineage},
     {"GET", "v1/feeds", Access::read, routes::list_feeds},
     {"GET", "healthz", Access::open, routes::get_health},
+    {"GET", "", Access::open, routes::get_page},
+    {"GET", "static/*", Access::open, routes::get_static_file},
+    {"GET", "metrics", Access::read, routes::get_metrics},
+    {"GET", "openapi.json", Access::read, routes::get_openapi},
+    {"GET", "v1/summary", Access::read, routes::get_summary},
+    {"GET", "v1/graph", Access::read, routes::get_graph},
     {"GET", "v1/tables", Access::read, routes::list_tables},
     {"GET", "v1/tables/*", Access::read, routes::get_table},
     {"GET", "v1/tables/*/commits", Access::read, routes::list_table_commits},
@@ -84,6 +90,12 @@ Response no_route(const Request& request) {
 }
 
 }  // namespace
+
+std::vector<std::string> route_names() {
+  std::vector<std::string> names;
+  for (const Route& route : all_routes) names.push_back(fmt::format("{} /{}", route.method, route.path));
+  return names;
+}
 
 Access access_to(const Request& request) {
   const Route* const route = find_route(request);

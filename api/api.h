@@ -6,6 +6,8 @@
 
 #include "actors/scheduler.h"
 #include "api/auth.h"
+#include "api/board.h"
+#include "api/metrics.h"
 #include "feeds/activity.h"
 #include "feeds/locations.h"
 #include "http/message.h"
@@ -25,6 +27,7 @@ class Host {
 
   virtual std::shared_ptr<const Locations> locations() const = 0;
   virtual FeedActivity& feed_activity() = 0;
+  virtual Vitals vitals() const = 0;
 
   // These wait, so they are for the background. The first three may throw a Refusal.
   virtual std::string reload() = 0;  // Returns a summary.
@@ -38,8 +41,14 @@ struct Services {
   const Reader& reader;
   const Clock& clock;
   Host& host;
+  const Board& board;
+  Metrics& metrics;
+  std::string instance{};
   std::string secret{};  // Callback tokens are made with it.
 };
+
+// Each route as its method and path, such as "GET /v1/jobs/*".
+std::vector<std::string> route_names();
 
 // What the request's route asks of its caller. It needs only the header.
 Access access_to(const Request& request);

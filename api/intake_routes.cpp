@@ -85,7 +85,9 @@ void post_commits(Call& call) {
     }
   }
   call.services.scheduler.ingest(
-      std::move(notices), commits_source, [respond = std::move(call.respond)](const Tally& tally) {
+      std::move(notices), commits_source,
+      [&metrics = call.services.metrics, respond = std::move(call.respond)](const Tally& tally) {
+        metrics.note_commits(tally.accepted, tally.duplicates);
         respond({.body = fmt::format("{{\"accepted\":{},\"duplicates\":{},\"unwatched\":{}}}\n", tally.accepted,
                                      tally.duplicates, tally.unwatched)});
       });

@@ -1,3 +1,5 @@
+#include <charconv>
+
 #include "api/arguments.h"
 #include "api/replies.h"
 #include "rules/keys.h"
@@ -41,6 +43,17 @@ RunFilter run_filter(const Call& call) {
   return filter;
 }
 
+std::uint64_t log_offset(const Request& request) {
+  const std::string text = query_text(request, "offset");
+  std::uint64_t offset = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), offset);
+  if (!text.empty() && (error != std::errc{} || end != text.data() + text.size())) {
+    throw Refusal(Refusal::Kind::bad_input,
+                  fmt::format("offset is {}. Give a number of bytes, from 0 up.", quote(text)));
+  }
+  return offset;
+}
+
 }  // namespace
 
 void list_tables(Call& call) {
@@ -64,10 +77,6 @@ void reset_table(Call& call) {
   call.services.scheduler.reset_table(table_of(call), reply_with_json<TableStatus>(call));
 }
 
-void list_jobs(Call& call) {
-  call.services.scheduler.list_jobs(page_request(call.request), reply_with_page<JobStatus>(call, "jobs"));
-}
-
 void get_job(Call& call) { describe_job(call, std::nullopt); }
 
 void pause_job(Call& call) { describe_job(call, true); }
@@ -89,16 +98,23 @@ void get_run(Call& call) {
 void get_run_log(Call& call) {
   in_background(call, [](Call& call) {
     const Run run = run_of(call);
+    const std::uint64_t offset = log_offset(call.request);
     const auto wanted = query_number(call.request, "attempt");
     if (wanted > run.attempt) {
       throw Refusal(Refusal::Kind::not_found, fmt::format("run {} has no attempt {}", run.key, *wanted));
     }
     // Between retries, the newest output is that of the attempt that failed.
     const bool has_yet_to_start = run.attempt > 1 && !run.started_at;
-    const auto attempt = static_cast<std::uint32_t>(wanted.value_or(run.attempt));
+    auto attempt = static_cast<std::uint32_t>(wanted.value_or(run.attempt));
     auto output = call.services.host.output_of({run.key, attempt});
-    if (!output && !wanted && has_yet_to_start) output = call.services.host.output_of({run.key, attempt - 1});
-    call.respond({.body = std::move(output).value_or(""), .content_type = "text/plain; charset=utf-8"});
+    if (!output && !wanted && has_yet_to_start) output = call.services.host.output_of({run.key, --attempt});
+    std::string text = std::move(output).value_or("");
+    const std::size_t size = text.size();
+    text.erase(0, offset);
+    call.respond(
+        {.body = std::move(text),
+         .content_type = "text/plain; charset=utf-8",
+         .headers = {{"Tablecue-Next-Offset", std::to_string(size)}, {"Tablecue-Attempt", std::to_string(attempt)}}});
   });
 }
 
@@ -145,6 +161,13 @@ void list_alerts(Call& call) {
 }
 
 void get_health(Call& call) { call.respond({.body = "{\"status\":\"ok\"}\n"}); }
+
+void get_metrics(Call& call) {
+  in_background(call, [](Call& call) {
+    call.respond({.body = call.services.metrics.text(call.services),
+                  .content_type = "text/plain; version=0.0.4; charset=utf-8"});
+  });
+}
 
 void reload(Call& call) {
   in_background(call, [](Call& call) {

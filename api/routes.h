@@ -47,6 +47,13 @@ void retry_run(Call& call);
 void cancel_run(Call& call);
 void resolve_run(Call& call);
 
+void get_summary(Call& call);
+void get_graph(Call& call);
+void get_page(Call& call);
+void get_static_file(Call& call);
+void get_openapi(Call& call);
+void get_metrics(Call& call);
+
 void list_alerts(Call& call);
 void get_health(Call& call);
 void reload(Call& call);

@@ -76,6 +76,11 @@ class Daemon final : public Host {
         locations_(std::make_shared<const Locations>(config.tables, config.feeds)) {
     context_.reads = &poller_;
     if (courier_) context_.on_alerts = [this] { courier_->wake(); };
+    context_.on_step = [this](const Step& step) {
+      board_.note(step.job);
+      metrics_.note(step.effects);
+    };
+    board_.configure(config);
     Recovered recovered = recover(database_);
     recovered.launched_commands = remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
     const auto distrust = directory_.distrust();
@@ -142,28 +147,23 @@ class Daemon final : public Host {
 
   FeedActivity& feed_activity() override { return feed_activity_; }
 
+  Vitals vitals() const override {
+    return {.started_at = started_at_,
+            .free_disk_bytes = directory_.free_bytes(),
+            .min_free_disk_bytes = fixed_.limits.min_free_disk_bytes,
+            .last_reload_failed = last_reload_failed_};
+  }
+
   std::string reload() override {
     const std::lock_guard one_at_a_time(reload_mutex_);
-    const Config config = read_new_config();
-    const std::vector<std::string> warnings = check_new_tables(config);
-    // The last step that can refuse.
-    server_.set_identity(read_new_identity(config));
-    authority_.replace(config.tokens);
-    if (courier_) courier_->configure(config);
-    wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
-    janitor_->set_retention(config.retention);
-    auto locations = std::make_shared<const Locations>(config.tables, config.feeds);
-    {
-      const std::lock_guard lock(locations_mutex_);
-      locations_.swap(locations);
+    try {
+      std::string summary = apply_new_config();
+      last_reload_failed_ = false;
+      return summary;
+    } catch (const Refusal&) {
+      last_reload_failed_ = true;
+      throw;
     }
-    std::string summary = "reloaded " + summary_of(config);
-    spdlog::info("{}", summary);
-    for (const std::string& warning : warnings) {
-      spdlog::warn("{}", warning);
-      summary += "\nwarning: " + warning;
-    }
-    return summary;
   }
 
   void back_up(const std::filesystem::path& folder) override {
@@ -182,6 +182,30 @@ class Daemon final : public Host {
   std::optional<std::string> output_of(const AttemptId& id) const override { return read_output(fixed_.data_dir, id); }
 
  private:
+  std::string apply_new_config() {
+    const Config config = read_new_config();
+    const std::vector<std::string> warnings = check_new_tables(config);
+    // The last step that can refuse.
+    server_.set_identity(read_new_identity(config));
+    authority_.replace(config.tokens);
+    if (courier_) courier_->configure(config);
+    board_.configure(config);
+    wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
+    janitor_->set_retention(config.retention);
+    auto locations = std::make_shared<const Locations>(config.tables, config.feeds);
+    {
+      const std::lock_guard lock(locations_mutex_);
+      locations_.swap(locations);
+    }
+    std::string summary = "reloaded " + summary_of(config);
+    spdlog::info("{}", summary);
+    for (const std::string& warning : warnings) {
+      spdlog::warn("{}", warning);
+      summary += "\nwarning: " + warning;
+    }
+    return summary;
+  }
+
   Config read_new_config() const try {
     Config config = secrets_.load(source_);
     for (const auto& [key, is_same] : {std::pair{"listen", config.listen == fixed_.listen},
@@ -223,6 +247,8 @@ class Daemon final : public Host {
   Secrets& secrets_;
   Authority authority_;
   FeedActivity feed_activity_;
+  Board board_;
+  Metrics metrics_;
   DataDirectory directory_;
   Server server_;
   Database database_;
@@ -234,10 +260,12 @@ class Daemon final : public Host {
   std::unique_ptr<Launcher> launcher_;
   std::unique_ptr<StoppableRuntime> runtime_{make_caf_runtime()};
   Scheduler scheduler_{context_, *runtime_, *launcher_, affordable(fixed_.limits)};
-  Services services_{scheduler_, database_, clock_, *this, database_.secret()};
+  Services services_{scheduler_, database_, clock_, *this, board_, metrics_, fixed_.instance, database_.secret()};
   std::optional<Janitor> janitor_;
   boost::asio::thread_pool background_{background_threads};
 
+  WallTime started_at_{clock_.now().wall};
+  std::atomic<bool> last_reload_failed_{};
   std::mutex reload_mutex_;
   std::mutex backup_mutex_;
   mutable std::mutex locations_mutex_;

@@ -1,0 +1,4 @@
+tablecue_test(operate
+  SOURCES overview_test.cpp
+  LIBRARIES tablecue_api
+  PROGRAMS tablecue)

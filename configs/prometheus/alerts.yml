@@ -1,0 +1,43 @@
+# Example rules for a scrape job named "tablecue". The web page and `tablecue jobs` name the jobs concerned.
+groups:
+  - name: tablecue
+    rules:
+      - alert: TablecueDown
+        expr: up{job="tablecue"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "The daemon does not answer, so no job starts."}
+
+      - alert: TablecueJobsStuck
+        expr: tablecue_jobs{state=~"error|blocked"} > 0
+        for: 10m
+        labels: {severity: page}
+        annotations: {summary: "Jobs in the state {{ $labels.state }}: {{ $value }}."}
+
+      - alert: TablecueRunsFailed
+        expr: increase(tablecue_attempts_ended_total{outcome=~"failed|unknown"}[15m]) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "Runs have ended as {{ $labels.outcome }}."}
+
+      - alert: TablecueDiskNearlyFull
+        expr: tablecue_disk_free_bytes < 4 * tablecue_disk_min_free_bytes
+        for: 5m
+        labels: {severity: page}
+        annotations: {summary: "The data directory's disk is near the point where commits are refused."}
+
+      - alert: TablecueAlertsUndelivered
+        expr: tablecue_alerts_waiting > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations: {summary: "A mail server or a webhook does not take the daemon's alerts."}
+
+      - alert: TablecueFeedRejectsEvents
+        expr: increase(tablecue_feed_events_total{result="rejected"}[15m]) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "A feed gets events that it cannot use. GET /v1/feeds gives the reasons."}
+
+      - alert: TablecueReloadFailed
+        expr: tablecue_last_reload_failed == 1
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "The configuration on disk was refused, and would keep a restart from succeeding."}

@@ -1,0 +1,151 @@
+"""Checks /openapi.json against the real replies of every route, and /metrics with promtool."""
+
+import json
+import re
+import subprocess
+import unittest
+import urllib.parse
+
+from jsonschema import Draft202012Validator
+from openapi_spec_validator import validate
+
+from daemon import ROOT, Daemon, job, wait_until
+
+CONFIG = {
+    "tables": {"t": {}, "u": {}, "days": {}},
+    "jobs": {
+        "fine": job(["t"], "echo done", writes=["u"], parameters={"colour": "blue"}),
+        # Nothing listens on this port inside the test's namespace, so the alert stays undelivered.
+        "fails": job(["t"], "false", webhook_notifications={"on_failure": [{"url": "http://127.0.0.1:9/"}]}),
+        "slow": job(["t"], "sleep 60"),
+        "daily": job(["days"], trigger={"partition_by": "day"}),
+    },
+}
+
+
+def closed(schema):
+    """The published schemas leave room for new fields. Here, a field that is not described is a mistake."""
+    if isinstance(schema, list):
+        return [closed(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {key: closed(value) for key, value in schema.items()} | (
+        {"additionalProperties": False} if "properties" in schema else {})
+
+
+class DescriptionTest(unittest.TestCase):
+    def setUp(self):
+        self.daemon = Daemon(CONFIG)
+        self.addCleanup(self.daemon.close)
+        self.description = self.daemon.get("/openapi.json")
+        self.called = set()
+
+    def check(self, value, schema):
+        Draft202012Validator(closed({**schema, "components": self.description["components"]})).validate(value)
+
+    def call(self, route, body=None, query=None, status=200, **names):
+        """Calls a route as the description has it, and checks the request and the reply against that."""
+        method, path = route.split()
+        operation = self.description["paths"][path][method.lower()]
+        if body is not None:
+            self.check(body, operation["requestBody"]["content"]["application/json"]["schema"])
+        described = {item.get("name") or item["$ref"].split("/")[-1] for item in operation.get("parameters", [])}
+        self.assertLessEqual(set(query or {}), described)
+
+        found, headers, text = self.daemon.send(
+            method, f"{path.format(**names)}?{urllib.parse.urlencode(query or {})}", body)
+        self.assertEqual(found, status, f"{route}: {text}")
+        self.called.add(route)
+        response = operation["responses"].get(str(status), self.description["components"]["responses"]["Error"])
+        for name in response.get("headers", {}):
+            self.assertIn(name, headers)
+        kind = headers.get_content_type()
+        value = json.loads(text) if kind == "application/json" else text
+        if content := response.get("content"):
+            self.check(value, (content.get("*/*") or content[kind])["schema"])
+        return value
+
+    def call_list(self, route, **arguments):
+        items = self.call(route, **arguments)[route.split("/")[-1]]
+        self.assertTrue(items, f"{route} has no item to check")
+        return items
+
+    def call_intake(self):
+        self.call("POST /v1/commits", {"table": "t", "version": 1, "operation": "WRITE", "timestamp": 1767225600000})
+        self.call("POST /v1/commits", [{"table": "days", "id": "a", "partitions": [{"day": "2026-01-01"}]}])
+        self.call("POST /v1/commits", {"table": "t"}, status=400)
+        self.call("POST /v1/feeds/{feed}", {"nonsense": True}, feed="s3")
+        self.call("GET /v1/feeds/{feed}", feed="s3")
+        self.call("OPTIONS /v1/feeds/{feed}", feed="cloudevents")
+        self.call("POST /api/v1/lineage", {})
+        self.call("POST /api/v1/lineage/batch", [{}])
+        self.call_list("GET /v1/feeds")
+
+    def call_runs(self):
+        fine = self.daemon.wait_for_runs("fine", "succeeded")["key"]
+        failed = self.daemon.wait_for_runs("fails", "failed")["key"]
+        self.call_list("GET /v1/runs", query={"limit": 3})
+        self.call("GET /v1/runs/{run}", run=fine)
+        self.call("GET /v1/runs/{run}", run="tc-0", status=404)
+        self.call("GET /v1/runs/{run}/log", run=fine, query={"attempt": 1, "offset": 1})
+        self.call_list("GET /v1/runs/{run}/commits", run=fine)
+        self.call("POST /v1/runs/{run}/cancel", run=self.daemon.wait_for_runs("slow", "running")["key"])
+        self.call("POST /v1/runs/{run}/retry", run=failed)
+        self.daemon.wait_for_runs("fails", "failed")
+        self.call("POST /v1/runs/{run}/resolve", {"state": "succeeded", "message": "done elsewhere"}, run=failed)
+        self.call_list("GET /v1/alerts")
+
+    def call_jobs(self):
+        self.call_list("GET /v1/jobs", query={"order": "worst", "search": "f"})
+        self.call("GET /v1/jobs/{job}", job="daily")
+        self.call("POST /v1/jobs/{job}/pause", job="fine")
+        self.call("POST /v1/jobs/{job}/resume", job="fine")
+        request = {"partitions": {"from": "2026-01-01", "to": "2026-01-03"}}
+        self.call("POST /v1/jobs/{job}/runs", {**request, "dry_run": True}, job="daily")
+        backfill = self.call("POST /v1/jobs/{job}/runs", request, job="daily")["id"]
+        self.call("GET /v1/backfills/{backfill}", backfill=backfill)
+        self.call("POST /v1/backfills/{backfill}/cancel", backfill=backfill)
+        self.call_list("GET /v1/jobs/{job}/partitions", job="daily", query={"from": "2026-01-01"})
+
+    def call_tables(self):
+        self.call_list("GET /v1/tables")
+        self.call("GET /v1/tables/{table}", table="t")
+        self.call_list("GET /v1/tables/{table}/commits", table="days")
+        self.assertTrue(self.call("GET /v1/tables/{table}/trace", table="t", query={"version": 1})["jobs"])
+        self.call("POST /v1/tables/{table}/reset", table="u")
+
+    def call_the_rest(self):
+        for path in ("/v1/summary", "/v1/graph", "/healthz", "/metrics", "/openapi.json", "/"):
+            self.call(f"GET {path}")
+        self.call("GET /static/{file}", file="main.js")
+        self.call("POST /v1/reload")
+        self.call("POST /v1/backup", {"directory": str(self.daemon.folder / "backup")})
+        self.call("POST /v1/simulate", {})
+
+    def test_the_description_is_valid_and_fits_every_reply(self):
+        validate(self.description)
+        self.call_intake()
+        self.call_runs()
+        self.call_jobs()
+        self.call_tables()
+        self.call_the_rest()
+        paths = self.description["paths"]
+        self.assertEqual(self.called, {f"{method.upper()} {path}" for path in paths for method in paths[path]})
+
+    def test_metrics_pass_promtool_and_have_what_the_rules_and_the_manual_name(self):
+        def metrics():
+            return self.daemon.send("GET", "/metrics")[2]
+        self.assertIn("\ntablecue_alerts_waiting 0\n", metrics())
+        self.daemon.commit("t", 1)
+        wait_until("an alert waited", lambda: "\ntablecue_alerts_waiting 1\n" in metrics())
+        subprocess.run(["promtool", "check", "metrics"], input=metrics(), text=True, check=True)
+
+        def named_in(file):
+            return set(re.findall(r"\btablecue_\w+", (ROOT / file).read_text()))
+        served = set(re.findall(r"# TYPE (\w+)", metrics()))
+        self.assertLessEqual(named_in("configs/prometheus/alerts.yml"), served)
+        self.assertEqual(named_in("docs/monitoring.md"), served)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,184 @@
+// Chooses the view that the address names, and keeps it up to date.
+
+import { refresh, setMayOperate } from './actions.js';
+import { ApiError, get, token } from './api.js';
+import { html, patch } from './dom.js';
+import { sentence, setDaemonTime } from './format.js';
+import { graphView } from './graph.js';
+import { alertsView, runsView } from './history.js';
+import { jobView } from './job.js';
+import { jobsView } from './jobs.js';
+import { card, empty, heading } from './parts.js';
+import { runView } from './run.js';
+import { tablesView, tableView } from './tables.js';
+
+const refreshMs = 1500;
+const restPerWork = 4; // A slow answer lengthens the pause, so an open page never keeps a busy daemon busy.
+
+// The view of each section and of one item in it. A view makes a function from a route to the elements to show.
+const sections = new Map([
+  ['jobs', [jobsView, jobView]],
+  ['runs', [runsView, runView]],
+  ['tables', [tablesView, tableView]],
+  ['graph', [graphView]],
+  ['alerts', [alertsView]],
+]);
+
+const main = document.querySelector('main');
+const sectionLinks = [...document.querySelectorAll('.top nav a')];
+const byId = (id) => document.getElementById(id);
+
+let view = {};
+let shownAddress = null;
+let timer;
+let isDrawing = false;
+let isOutdated = false;
+
+function currentRoute() {
+  const [, address, query] = location.hash.match(/^([^?]*)\??(.*)$/);
+  const [, section = 'jobs', item] = address.split('/').filter(Boolean);
+  return { address: address || '#/jobs', section, item, query: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+function openView({ section, item }) {
+  const makeView = sections.get(section)?.[item ? 1 : 0];
+  try {
+    if (makeView) return makeView(item && decodeURIComponent(item));
+  } catch (error) {
+    if (!(error instanceof URIError)) throw error;
+  }
+  throw new ApiError(404, 'There is no such page.');
+}
+
+function signInForm() {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    token.set(event.target.elements.token.value.trim());
+    refresh();
+  };
+  return html(
+    'form',
+    { class: 'card sign-in', onsubmit },
+    html('h1', {}, 'Sign in'),
+    html('p', { class: 'muted' }, 'Give a token with the scope read or operate. This tab keeps it until it is closed.'),
+    html('input', { type: 'password', name: 'token', 'aria-label': 'Token', required: true, pattern: '[ -~]+' }),
+    token.get() && html('p', { class: 'refusal', role: 'alert' }, 'That token is not known, or may not read.'),
+    html('button', { class: 'primary' }, 'Sign in'),
+  );
+}
+
+function show(address, nodes) {
+  const isNew = address !== shownAddress;
+  if (isNew) main.replaceChildren();
+  patch(main, nodes);
+  if (!isNew) return;
+  document.title = `${main.querySelector('h1').firstChild.textContent.trim()} · tablecue`;
+  if (shownAddress !== null) main.focus({ preventScroll: true });
+  main.querySelector('[name=token]')?.focus();
+  shownAddress = address;
+  scrollTo(0, 0);
+}
+
+function showConnection(trouble) {
+  patch(byId('pulse'), [
+    html('span', { class: 'badge', 'data-state': trouble ? 'error' : 'ok' }, trouble ? 'offline' : 'live'),
+  ]);
+  patch(byId('trouble'), [trouble && new Text(`${sentence(trouble)} What you see may be out of date. Trying again…`)]);
+  byId('trouble').hidden = !trouble;
+}
+
+function showSummary(summary) {
+  setDaemonTime(summary.now);
+  setMayOperate(summary.may_operate);
+  byId('instance').textContent = summary.instance === 'default' ? '' : summary.instance;
+  byId('version').textContent = `tablecue ${summary.version}`;
+}
+
+function showRefusal(route, error) {
+  if (error.status === 401 || error.status === 403) return show('sign-in', [signInForm()]);
+  return show('refusal', [
+    heading({ title: error.status === 404 ? 'Not found' : 'Refused' }),
+    card(
+      null,
+      null,
+      empty(
+        sentence(error.message),
+        ' ',
+        html('a', { href: sections.has(route.section) ? `#/${route.section}` : '#/jobs' }, 'Back to the list'),
+      ),
+    ),
+  ]);
+}
+
+async function draw() {
+  const { hash } = location;
+  const route = currentRoute();
+  for (const link of sectionLinks) link.ariaCurrent = link.hash === `#/${route.section}` ? 'page' : null;
+  byId('sign-out').hidden = !token.get();
+  try {
+    const summary = await get('v1/summary');
+    showSummary(summary);
+    if (view.address !== route.address) view = { address: route.address, render: openView(route) };
+    const nodes = await view.render(route, summary);
+    if (hash === location.hash) show(route.address, nodes);
+    showConnection(null);
+  } catch (error) {
+    const isRefusal = error.status >= 400 && error.status < 500;
+    if (isRefusal && hash === location.hash) showRefusal(route, error);
+    showConnection(isRefusal ? null : error.message);
+    if (!(error instanceof ApiError)) reportError(error);
+  }
+}
+
+// One drawing at a time, so that answers cannot overtake each other.
+async function keepFresh() {
+  clearTimeout(timer);
+  isOutdated = true;
+  if (isDrawing) return;
+  isDrawing = true;
+  let began;
+  while (isOutdated) {
+    isOutdated = false;
+    began = performance.now();
+    await draw();
+  }
+  isDrawing = false;
+  const pause = Math.max(refreshMs, restPerWork * (performance.now() - began));
+  if (!document.hidden && shownAddress !== 'sign-in') timer = setTimeout(keepFresh, pause);
+}
+
+function moveAmongRows(step) {
+  const links = [...main.querySelectorAll('td.lead a')];
+  const at = links.findIndex((link) => link.closest('tr').contains(document.activeElement));
+  links[at < 0 ? 0 : at + step]?.focus();
+}
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest('dialog')) return;
+  if (event.target.matches('input')) {
+    if (event.target.type === 'search' && ['ArrowDown', 'Enter'].includes(event.key)) {
+      event.preventDefault();
+      moveAmongRows(1);
+    }
+  } else if (event.key === '/' && main.querySelector('[type=search]')) {
+    event.preventDefault();
+    main.querySelector('[type=search]').focus();
+  } else if (event.key === 'j' || event.key === 'k') {
+    moveAmongRows(event.key === 'j' ? 1 : -1);
+  } else {
+    sectionLinks[Number(event.key) - 1]?.click();
+  }
+}
+
+byId('sign-out').onclick = () => {
+  token.forget();
+  refresh();
+};
+main.addEventListener('click', ({ target }) => {
+  if (target.closest('.pager a, td.lead a')) scrollTo(0, 0);
+});
+addEventListener('keydown', onKey);
+addEventListener('hashchange', keepFresh);
+addEventListener('refresh', keepFresh);
+document.addEventListener('visibilitychange', keepFresh);
+keepFresh();

@@ -1,0 +1,139 @@
+// What several views are made of.
+
+import { path, withQuery } from './api.js';
+import { html } from './dom.js';
+import { ago, clock, runTime, shortKey, words } from './format.js';
+
+export const jobAddress = (name) => path`#/jobs/${name}`;
+export const tableAddress = (name) => path`#/tables/${name}`;
+export const runAddress = (key) => path`#/runs/${key}`;
+
+export const jobLink = (name) => html('a', { href: jobAddress(name) }, name);
+export const tableLink = (name) => html('a', { href: tableAddress(name) }, name);
+export const runLink = (key) => html('a', { class: 'key', href: runAddress(key), title: key }, shortKey(key));
+
+export const badge = (state, text = words(state)) => html('span', { class: 'badge', 'data-state': state }, text);
+
+export const muted = (...children) => html('span', { class: 'muted' }, children);
+
+export const empty = (...children) => html('p', { class: 'empty' }, children);
+
+export const commas = (items) => items.map((item, index) => [index > 0 && ', ', item]);
+
+// One of the daemon's sentences, with its commands set apart, its runs linked and its times local.
+export function prose(text) {
+  const special = /(`[^`]+`|\btc-[0-9a-f]{32}\b|\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z)/;
+  return (text ?? '').split(special).map((part, index) => {
+    if (index % 2 === 0) return part;
+    if (part.startsWith('`')) return html('code', {}, part.slice(1, -1));
+    if (part.startsWith('tc-')) return runLink(part);
+    return Number.isNaN(Date.parse(part)) ? part : clock(part);
+  });
+}
+
+export const heading = ({ above, title, state, actions }) =>
+  html(
+    'header',
+    { class: 'heading' },
+    html(
+      'div',
+      {},
+      above && html('p', { class: 'above' }, above),
+      html('div', { class: 'title' }, html('h1', {}, title), state && badge(state)),
+    ),
+    actions && html('div', { class: 'actions' }, actions),
+  );
+
+export const callout = (state, ...children) => html('p', { class: 'callout', 'data-state': state }, children);
+
+export const card = (title, aside, ...children) =>
+  html(
+    'section',
+    { class: 'card', 'data-key': title ?? 'list' },
+    title && html('header', {}, html('h2', {}, title), aside),
+    children,
+  );
+
+// Pairs of a name and a value. One without a value is left out.
+export const facts = (pairs) =>
+  html(
+    'dl',
+    { class: 'facts' },
+    pairs
+      .filter(([, value]) => value || value === 0)
+      .map(([name, value]) => html('div', {}, html('dt', {}, name), html('dd', {}, value))),
+  );
+
+// A column is [title, item => content, class]. In a "lead" column, the link stands for the whole row.
+export function table(columns, items, keyOf) {
+  const shown = columns.filter(Boolean);
+  return html(
+    'table',
+    {},
+    html(
+      'thead',
+      {},
+      html(
+        'tr',
+        {},
+        shown.map(([title, , kind]) => html('th', { scope: 'col', class: kind }, title)),
+      ),
+    ),
+    html(
+      'tbody',
+      {},
+      items.map((item) =>
+        html(
+          'tr',
+          { 'data-key': keyOf(item) },
+          shown.map(([title, content, kind]) => html('td', { class: kind, 'data-title': title }, content(item))),
+        ),
+      ),
+    ),
+  );
+}
+
+// The address of the same view, with some of its query changed.
+export const changed = (route, changes) => withQuery(route.address, { ...route.query, page: null, ...changes });
+
+export function pager(route, nextToken, parameter = 'page') {
+  const link = (token, text) => html('a', { class: 'button', href: changed(route, { [parameter]: token }) }, text);
+  return (
+    (route.query[parameter] || nextToken) &&
+    html(
+      'nav',
+      { class: 'pager', 'aria-label': 'Pages' },
+      route.query[parameter] && link(null, 'First page'),
+      nextToken && link(nextToken, 'Next page'),
+    )
+  );
+}
+
+// Nothing for a table that has no data yet.
+export function position(version, id) {
+  if (version !== null && version !== -1) return `version ${version}`;
+  return id;
+}
+
+function coverage(run) {
+  if (run.partition !== null) return [run.partition, run.revision > 1 && muted(` revision ${run.revision}`)];
+  const [first, ...others] = run.updated_tables;
+  if (!first) return muted('no new data');
+  const { version } = run.tables[first];
+  return [first, version !== null && muted(` v${version}`), others.length > 0 && muted(` and ${others.length} more`)];
+}
+
+export const runTable = (runs, { withJob }) =>
+  table(
+    [
+      ['State', (run) => badge(run.state), 'state'],
+      ['Run', (run) => runLink(run.key), 'lead tight'],
+      withJob && ['Job', (run) => jobLink(run.job)],
+      ['Covers', coverage],
+      ['Cause', (run) => muted(words(run.cause)), 'tight'],
+      ['Created', (run) => ago(run.created_at), 'number'],
+      ['Took', runTime, 'number'],
+    ],
+    runs,
+    (run) => run.key,
+  );

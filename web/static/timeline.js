@@ -1,0 +1,108 @@
+// A job's recent past on one axis: a lane of commits for each table, then its waits and its runs.
+
+import { get, path, withQuery } from './api.js';
+import { html } from './dom.js';
+import { clockText, count, duration, now, runTime, shortKey } from './format.js';
+import { card, empty, muted, position, runAddress, tableAddress, tableLink } from './parts.js';
+
+const maxTables = 6;
+const commitsPerTable = 50;
+const shortestSpanMs = 10000;
+const ticks = [0, 0.25, 0.5, 0.75];
+
+async function laneOf(table) {
+  const reply = await get(path`v1/tables/${table}/commits`, { limit: commitsPerTable });
+  const commits = reply.commits.map((commit) => ({ ...commit, at: Date.parse(commit.received_at) }));
+  return { table, commits, isCut: reply.next_page_token !== null };
+}
+
+// From the first commit that a run covers until its start, and likewise for the changes that still wait.
+function waitsOf(job, runs, lanes, end) {
+  const commits = lanes.flatMap((lane) => lane.commits).filter((commit) => commit.data_change);
+  const waits = runs.map((run) => {
+    const own = run.cause === 'backfill' ? [] : commits.filter((commit) => commit.runs.includes(run.key));
+    const from = Math.min(Date.parse(run.created_at), ...own.map((commit) => commit.at));
+    const to = Date.parse(run.started_at ?? run.ended_at) || end;
+    return { key: run.key, from, to, text: `Run ${shortKey(run.key)} waited ${duration(to - from)}` };
+  });
+  const lastRun = runs.length > 0 ? Date.parse(runs[0].created_at) : 0;
+  const pending = commits.filter(
+    (commit) => commit.runs.length === 0 && commit.at > lastRun && job.pending_tables.includes(commit.table),
+  );
+  if (pending.length === 0) return waits;
+  const from = Math.min(...pending.map((commit) => commit.at));
+  return [...waits, { key: 'pending', from, to: end, text: `Changes have waited ${duration(end - from)}` }];
+}
+
+function drawing(job, runs, lanes) {
+  const end = now();
+  const waits = waitsOf(job, runs, lanes, end);
+  const moments =
+    waits.length > 0
+      ? waits.map((wait) => wait.from)
+      : lanes.flatMap((lane) => lane.commits.map((commit) => commit.at));
+  const span = Math.max(shortestSpanMs, (end - Math.min(...moments)) * 1.03);
+  const start = end - span;
+  const percent = (ms) => `${((100 * Math.max(0, ms)) / span).toFixed(2)}%`;
+  const place = (from, to) => `left: ${percent(from - start)}; width: ${percent(to - from)}`;
+  const row = (label, ...marks) => [html('div', { class: 'lane-name' }, label), html('div', { class: 'lane' }, marks)];
+
+  // The lists of runs and commits hold the same links for the keyboard.
+  const commitMark = (commit) =>
+    html('a', {
+      class: commit.data_change ? 'commit' : 'commit inert',
+      style: `left: ${percent(commit.at - start)}`,
+      tabindex: -1,
+      href: withQuery(
+        tableAddress(commit.table),
+        commit.version === null ? { id: commit.id } : { version: commit.version },
+      ),
+      title: `${position(commit.version, commit.id) ?? commit.event} at ${clockText(commit.at)}. ${commit.why ?? ''}`,
+    });
+  const runMark = (run) =>
+    html('a', {
+      class: 'span',
+      'data-state': run.state,
+      style: place(Date.parse(run.started_at), Date.parse(run.ended_at) || end),
+      tabindex: -1,
+      href: runAddress(run.key),
+      title: `Run ${shortKey(run.key)}: ${run.state}, ${runTime(run)}`,
+    });
+  const cutMark = ({ isCut, commits }) =>
+    isCut &&
+    commits.at(-1)?.at > start &&
+    html('span', { class: 'cut', style: place(start, commits.at(-1).at) }, 'earlier commits are not shown');
+
+  return html(
+    'div',
+    { class: 'timeline' },
+    lanes.map((lane) =>
+      row(tableLink(lane.table), cutMark(lane), lane.commits.filter(({ at }) => at >= start).map(commitMark)),
+    ),
+    row(
+      muted('Waits'),
+      waits.map((wait) => html('span', { class: 'span wait', style: place(wait.from, wait.to), title: wait.text })),
+    ),
+    row(
+      muted('Runs'),
+      runs
+        .filter((run) => run.started_at)
+        .reverse()
+        .map(runMark),
+    ),
+    html(
+      'div',
+      { class: 'axis' },
+      ticks.map((share) => html('span', {}, clockText(start + share * span))),
+      html('span', {}, 'now'),
+    ),
+  );
+}
+
+export async function timelineCard(job, runs) {
+  const tables = [...new Set([...job.pending_tables, ...job.tables])].slice(0, maxTables).sort();
+  const lanes = await Promise.all(tables.map(laneOf));
+  const note = job.tables.length > tables.length && muted(`${tables.length} of ${count(job.tables.length, 'table')}`);
+  const isBlank = runs.length === 0 && lanes.every((lane) => lane.commits.length === 0);
+  return card('Timeline', note, isBlank ? empty('No commit has come yet.') : drawing(job, runs, lanes));
+}
