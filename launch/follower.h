@@ -34,6 +34,10 @@ class Follower {
     if (!std::exchange(started_, true) && observer_.on_started) observer_.on_started();
   }
 
+  void report_remote(const Remote& remote) const {
+    if (observer_.on_remote) observer_.on_remote(remote);
+  }
+
   void report_end(Outcome outcome) {
     if (!std::exchange(ended_, true) && observer_.on_ended) observer_.on_ended(std::move(outcome));
   }

@@ -1,11 +1,9 @@
 #include "launch/http_target.h"
 
-#include <random>
-
 #include <spdlog/spdlog.h>
 
-#include "launch/attempt_files.h"
 #include "launch/backoff.h"
+#include "launch/resending.h"
 #include "rules/text.h"
 
 namespace tablecue {
@@ -14,30 +12,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration default_timeout = 24h;
-constexpr Duration first_resend = 500ms;
-constexpr Duration longest_resend = 30s;
-constexpr std::chrono::seconds longest_retry_after = 5min;  // A target that asks for more gets this.
-constexpr std::size_t max_reply_bytes = 4096;               // Only a message needs the body.
-constexpr int max_logged_tries = 20;                        // Later ones are only counted.
-constexpr std::size_t shortest_secret_bytes = 8;            // Hiding a shorter value would garble ordinary words.
+constexpr std::size_t max_reply_bytes = 4096;  // Only a message needs the body.
 
-bool worth_resending(unsigned status) {
-  return status == 0 || status == 408 || status == 409 || status == 429 || status / 100 == 5;
-}
-
-// Spreads out the attempts that one outage failed together.
-Duration with_jitter(Duration delay) {
-  thread_local std::minstd_rand random(std::random_device{}());
-  return Duration(std::uniform_int_distribution<Duration::rep>(delay.count() / 2, delay.count())(random));
-}
-
-// For a target that echoes the request in its complaint.
-void hide(std::string_view secret, std::string& text) {
-  if (secret.size() < shortest_secret_bytes) return;
-  for (auto at = text.find(secret); at != text.npos; at = text.find(secret, at + 1)) {
-    text.replace(at, secret.size(), "***");
-  }
-}
+bool worth_resending(unsigned status) { return is_passing_failure(status) || status == 409; }
 
 class HttpFollower final : public Follower {
  public:
@@ -135,10 +112,7 @@ class HttpFollower final : public Follower {
     end_badly(RunState::unknown, fmt::format("timed out after {}: {}", limit, cause));
   }
 
-  void note(const std::string& line) const {
-    const auto now = std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
-    note_in_output(paths_of(services_.data_dir, attempt_.id), fmt::format("{} {}", format_time(now), line));
-  }
+  void note(const std::string& line) const { note_with_time(services_.data_dir, attempt_.id, line); }
 
   void end_badly(RunState state, const std::string& message) {
     note(message);

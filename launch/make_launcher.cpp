@@ -11,6 +11,7 @@
 #include "launch/attempt_files.h"
 #include "launch/command_target.h"
 #include "launch/descriptor_shares.h"
+#include "launch/engine_target.h"
 #include "launch/http_target.h"
 #include "rules/check.h"
 
@@ -59,6 +60,9 @@ class ThreadLauncher final : public Launcher {
     if (std::holds_alternative<CommandTarget>(attempt.target)) {
       return follow_command(loop_, shims_, std::move(attempt), std::move(observer));
     }
+    if (std::holds_alternative<EngineTarget>(attempt.target)) {
+      return follow_engine({loop_, client_, turns_, sessions_}, data_dir(), std::move(attempt), std::move(observer));
+    }
     return follow_http({loop_, client_, turns_, data_dir()}, std::move(attempt), std::move(observer));
   }
 
@@ -78,6 +82,7 @@ class ThreadLauncher final : public Launcher {
   EventLoop loop_;
   HttpClient client_{loop_};
   RequestTurns turns_{loop_, affordable_requests(max_requests_in_all)};
+  engines::Sessions sessions_;
   std::map<AttemptId, std::unique_ptr<Follower>> followers_;
   std::thread thread_;
 };

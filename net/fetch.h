@@ -23,6 +23,7 @@ struct OutboundReply {
   std::vector<std::pair<std::string, std::string>> headers{};  // Names in lower case.
   std::string error{};
   bool unsendable{};  // The URL or a header is malformed, so sending it again cannot help.
+  bool unsent{};      // No connection was made, so the server cannot have acted on it.
 
   // Empty if it is absent.
   std::string_view header(std::string_view lower_name) const;

@@ -127,8 +127,11 @@ OutboundReply Transfer::finish(CURLcode result) {
   if (reply_.error.empty()) reply_.error = error_[0] != '\0' ? valid_utf8(error_.data()) : curl_easy_strerror(result);
   // libcurl also says "unsupported protocol" of a server that answers in something other than HTTP.
   const bool wrong_scheme = result == CURLE_UNSUPPORTED_PROTOCOL && !ascii_lower(request_.url).starts_with("http");
-  return {.error = std::move(reply_.error),
-          .unsendable = reply_.unsendable || wrong_scheme || result == CURLE_URL_MALFORMAT};
+  const bool unsendable = reply_.unsendable || wrong_scheme || result == CURLE_URL_MALFORMAT;
+  const bool unconnected = result == CURLE_COULDNT_RESOLVE_HOST || result == CURLE_COULDNT_CONNECT ||
+                           result == CURLE_SSL_CONNECT_ERROR || result == CURLE_PEER_FAILED_VERIFICATION ||
+                           result == CURLE_SSL_CACERT_BADFILE;
+  return {.error = std::move(reply_.error), .unsendable = unsendable, .unsent = unsendable || unconnected};
 }
 
 }  // namespace tablecue

@@ -1,1 +1,197 @@
-// Reads run.airflow and its like.
+#include "app/config/engines.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <set>
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+#include <fmt/format.h>
+
+#include "app/config/target.h"
+#include "rules/references.h"
+#include "rules/text.h"
+
+namespace tablecue::config {
+namespace {
+
+namespace json = boost::json;
+
+constexpr auto required = Key::Presence::required;
+constexpr std::size_t max_spec_depth = 24;
+constexpr std::size_t max_spec_bytes = std::size_t{1} << 20;
+constexpr std::int64_t shortest_job_ttl_seconds = 60;
+
+// The fields of a Job's spec under which 1 and true are text. Elsewhere they are a number and a truth value.
+constexpr auto text_fields = std::to_array<std::string_view>(
+    {"annotations", "args", "command", "hostname", "image", "key", "labels", "matchLabels", "name", "nodeSelector",
+     "options", "path", "prefix", "subPath", "subdomain", "value", "volumeAttributes"});
+
+std::optional<std::int64_t> whole_number(std::string_view text, int base = 10) {
+  std::int64_t number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+  return error == std::errc{} && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+// Never shown.
+std::string as_credential(const Value& value) {
+  const std::string_view text = trimmed(as_text(value));
+  if (text.empty()) value.refuse("is empty");
+  if (has_control_character(text)) value.refuse("holds a control character");
+  return std::string(text);
+}
+
+std::string as_fixed_name(const Value& value) {
+  if (has_reference(as_name(value))) value.refuse("cannot hold a reference");
+  return std::string(trimmed(value.text));
+}
+
+std::string as_deployment(const Value& value) {
+  std::string name = as_fixed_name(value);
+  const bool is_id = name.size() == 36 && name.find_first_not_of("0123456789abcdefABCDEF-") == std::string::npos;
+  const bool is_pair = std::ranges::count(name, '/') == 1 && !name.starts_with('/') && !name.ends_with('/');
+  if (!is_id && !is_pair) value.refuse_as("Write FLOW/DEPLOYMENT, or the deployment's id");
+  return name;
+}
+
+std::string as_job_id(const Value& value) {
+  const auto id = whole_number(trimmed(value.text));
+  if (!id || *id <= 0) value.refuse_as("Write the job's number, which its page in the workspace shows as Job ID");
+  return std::to_string(*id);
+}
+
+std::string as_wait(const Value& value) { return fmt::format("{}", as_number(value, 0.05, 86'400, "seconds")); }
+
+json::value typed(const std::string& text) {
+  const std::string word = ascii_lower(text);
+  if (word == "true" || word == "false") return word == "true";
+  // A file's mode is written in octal.
+  if (const auto number = whole_number(text, text.starts_with('0') ? 8 : 10)) return *number;
+  return json::string(text);
+}
+
+class EngineReader {
+ public:
+  EngineReader(Reader& reader, const Value& map, const std::filesystem::path& folder, const ReadValue& check_references)
+      : reader_(reader), map_(map), folder_(folder), check_references_(check_references) {}
+
+  EngineTarget read(EngineTarget::Kind kind) {
+    target_.kind = kind;
+    switch (kind) {
+      case EngineTarget::Kind::airflow:
+        read_keys(setting("dag_id", as_fixed_name, required), setting("username", as_credential),
+                  setting("password", as_credential));
+        break;
+      case EngineTarget::Kind::temporal:
+        read_keys(setting("namespace", as_fixed_name), setting("workflow_type", as_fixed_name, required),
+                  setting("task_queue", as_fixed_name, required), setting("terminate_after_seconds", as_wait));
+        break;
+      case EngineTarget::Kind::prefect:
+        read_keys(setting("deployment", as_deployment, required), setting("username", as_credential),
+                  setting("password", as_credential));
+        break;
+      case EngineTarget::Kind::databricks:
+        read_keys(setting("job_id", as_job_id, required), setting("client_id", as_credential),
+                  setting("client_secret", as_credential),
+                  setting("pass_document", [](const Value& value) { return as_bool(value) ? "true" : "false"; }));
+        break;
+      case EngineTarget::Kind::kubernetes:
+        read_keys(setting("namespace", as_fixed_name),
+                  Key{"spec", [this](const Value& value) { read_job_spec(value); }, required});
+        break;
+    }
+    check_credentials();
+    return std::move(target_);
+  }
+
+ private:
+  Key setting(std::string_view name, std::function<std::string(const Value&)> read, Key::Presence presence = {}) {
+    return {name,
+            [this, name, read = std::move(read)](const Value& value) {
+              given_.insert(name);
+              target_.settings[std::string(name)] = read(value);
+            },
+            presence};
+  }
+
+  // With the keys that every engine takes.
+  template <class... Keys>
+  void read_keys(const Keys&... own) {
+    const auto as_file = [this](const Value& value) { return as_path(value, folder_); };
+    reader_.read_keys(map_, {Key{"url", [this](const Value& value) { target_.url = as_base_url(value); }, required},
+                             own..., setting("token", as_credential), setting("token_file", as_file),
+                             setting("ca_file", as_file), setting("ui_url", as_base_url),
+                             setting("poll_seconds", as_wait), setting("stop_wait_seconds", as_wait)});
+  }
+
+  void check_credentials() const {
+    for (const auto& [name, secret] : {std::pair("username", "password"), std::pair("client_id", "client_secret")}) {
+      if (given_.contains(name) != given_.contains(secret)) {
+        map_.refuse(fmt::format("takes both {} and {}, or neither", name, secret));
+      }
+    }
+    std::vector<std::string_view> ways;
+    for (const std::string_view way : {"token", "token_file", "username", "client_id"}) {
+      if (given_.contains(way)) ways.push_back(way);
+    }
+    if (ways.size() > 1) map_.refuse(fmt::format("takes one credential, but has {}", fmt::join(ways, " and ")));
+  }
+
+  void read_job_spec(const Value& value) {
+    const json::value spec = to_json(value, false, 0);
+    json::error_code ignored;
+    const json::value* const containers = spec.find_pointer("/template/spec/containers", ignored);
+    if (containers == nullptr || !containers->is_array() || containers->get_array().empty()) {
+      value.refuse("needs a list at template.spec.containers. Write what stands under `spec` in a Job's manifest");
+    }
+    const json::value* const ttl = spec.find_pointer("/ttlSecondsAfterFinished", ignored);
+    if (ttl != nullptr && ttl->is_int64() && ttl->get_int64() < shortest_job_ttl_seconds) {
+      value.refuse(fmt::format("has a ttlSecondsAfterFinished under {}, so a Job could be gone before its end is seen",
+                               shortest_job_ttl_seconds));
+    }
+    target_.spec = json::serialize(spec);
+    if (target_.spec.size() > max_spec_bytes) value.refuse(fmt::format("is over {} MiB", max_spec_bytes >> 20));
+  }
+
+  json::value to_json(const Value& value, bool is_text, std::size_t depth) {
+    if (depth > max_spec_depth) value.refuse(fmt::format("nests deeper than {} levels", max_spec_depth));
+    if (value.node.kind == Node::Kind::null) return nullptr;
+    if (value.node.kind == Node::Kind::list) {
+      json::array items;
+      reader_.read_items(value, [&](const Value& item) { items.push_back(to_json(item, is_text, depth + 1)); });
+      return items;
+    }
+    if (value.node.kind == Node::Kind::map) {
+      json::object members;
+      reader_.read_entries(value, "a key in spec", [&](const Entry& entry) {
+        const std::string& key = entry.key.text;
+        if (has_reference(key)) entry.key.refuse("cannot hold a reference");
+        // Of the two fields named `values`, that of onExitCodes holds numbers.
+        const bool holds_text = is_text || std::ranges::find(text_fields, key) != text_fields.end() ||
+                                key.ends_with("Name") || (key == "values" && value.label != "onExitCodes");
+        members[key] = to_json(reader_.value_of(entry.value, entry.key.written.value_or(key)), holds_text, depth + 1);
+      });
+      return members;
+    }
+    as_text(value);
+    check_references_(value);
+    return is_text ? json::value(json::string(value.text)) : typed(value.text);
+  }
+
+  Reader& reader_;
+  const Value& map_;
+  const std::filesystem::path& folder_;
+  const ReadValue& check_references_;
+  EngineTarget target_;
+  std::set<std::string_view> given_;  // Those with a mistake too, so that it causes no second one.
+};
+
+}  // namespace
+
+EngineTarget read_engine(Reader& reader, EngineTarget::Kind kind, const Value& map, const std::filesystem::path& folder,
+                         const ReadValue& check_references) {
+  return EngineReader(reader, map, folder, check_references).read(kind);
+}
+
+}  // namespace tablecue::config

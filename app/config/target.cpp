@@ -8,6 +8,7 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
+#include "app/config/engines.h"
 #include "rules/references.h"
 #include "rules/text.h"
 
@@ -142,23 +143,38 @@ class TargetReader {
 
 }  // namespace
 
+std::string as_base_url(const Value& value) {
+  std::string url = as_url(value);
+  if (has_reference(url)) value.refuse("cannot hold a reference");
+  if (url.find_first_of("@?#") != std::string::npos) value.refuse("must hold no user, password, query or fragment");
+  check_url_syntax(value, url);
+  url.erase(url.find_last_not_of('/') + 1);
+  return url;
+}
+
 Target read_target(Reader& reader, const Value& run, const std::filesystem::path& folder,
                    const ReadValue& check_references) {
   TargetReader parts(reader, check_references);
+  Target target;
   CommandTarget command{.working_dir = folder};
-  HttpTarget http;
-  bool has_command = false;
-  bool has_http = false;
+  std::vector<std::string> kinds;
   const auto read_command = [&](const Value& value) {
-    has_command = true;
+    kinds.push_back(value.label);
     command.arguments = parts.arguments(value);
   };
   const auto read_http = [&](const Value& value) {
-    has_http = true;
-    http = parts.http(value);
+    kinds.push_back(value.label);
+    target = parts.http(value);
+  };
+  const auto engine = [&](EngineTarget::Kind kind) -> ReadValue {
+    return [&, kind](const Value& value) {
+      kinds.push_back(value.label);
+      target = read_engine(reader, kind, value, folder, check_references);
+    };
   };
   const auto for_command = [&](const Value& value) {
-    if (has_http && !has_command) value.refuse("applies to a command only, not to http");
+    if (!kinds.empty() && kinds.front() != "command")
+      value.refuse("applies to a command only, not to " + kinds.front());
   };
   const auto read_env = [&](const Value& value) {
     for_command(value);
@@ -171,16 +187,18 @@ Target read_target(Reader& reader, const Value& run, const std::filesystem::path
   };
   reader.read_keys(run, {{"command", read_command},
                          {"http", read_http},
+                         {"airflow", engine(EngineTarget::Kind::airflow)},
+                         {"temporal", engine(EngineTarget::Kind::temporal)},
+                         {"prefect", engine(EngineTarget::Kind::prefect)},
+                         {"databricks", engine(EngineTarget::Kind::databricks)},
+                         {"kubernetes", engine(EngineTarget::Kind::kubernetes)},
                          {"env", read_env},
-                         {"working_dir", read_working_dir},
-                         {"airflow"},
-                         {"temporal"},
-                         {"prefect"},
-                         {"databricks"},
-                         {"kubernetes"}});
-  if (has_command == has_http) run.refuse("needs exactly one of command and http");
-  if (has_http) return http;
-  return command;
+                         {"working_dir", read_working_dir}});
+  if (kinds.size() != 1) {
+    run.refuse("needs exactly one of command, http, airflow, temporal, prefect, databricks and kubernetes");
+  }
+  if (kinds.front() == "command") return command;
+  return target;
 }
 
 }  // namespace tablecue::config

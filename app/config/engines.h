@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "app/config/reader.h"
+#include "rules/spec.h"
+
+namespace tablecue::config {
+
+// Reads run.airflow and its like. `check_references` sees each value in which references are expanded.
+EngineTarget read_engine(Reader& reader, EngineTarget::Kind kind, const Value& map, const std::filesystem::path& folder,
+                         const ReadValue& check_references);
+
+}  // namespace tablecue::config
