@@ -1,0 +1,131 @@
+"""Kubernetes' API server on etcd, with TLS and RBAC. No Pod runs: the tests write the status that a controller would."""
+
+import json
+import secrets
+import ssl
+import subprocess
+import unittest
+
+from harness import DaemonTest, call, exchange, wait_until
+from real_engine import PEERS, RealEngine
+
+ADMIN, TOKEN = secrets.token_hex(16), secrets.token_hex(16)
+JOBS = "/apis/batch/v1/namespaces/etl/jobs"
+PODS = "/api/v1/namespaces/etl/pods"
+RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/etl"
+NOW = "2026-01-01T00:00:00Z"
+
+
+class Kubernetes(RealEngine, DaemonTest):
+    KIND = "kubernetes"
+    URL = "https://127.0.0.1:6443"
+    MISSING = 'cannot create resource "jobs" in API group "batch" in the namespace "nowhere"'
+    FAILURE = "as failed: BackoffLimitExceeded"
+    IDLE = "The Job is suspended"
+
+    @classmethod
+    def setUpClass(cls):
+        cls.make_home()
+        programs = PEERS / "kubernetes/bin"
+        (cls.home / "users.csv").write_text(f"{ADMIN},admin,1,system:masters\n{TOKEN},tablecue,2\n")
+        (cls.home / "token").write_text(TOKEN + "\n")
+        (cls.home / "wrong-token").write_text(secrets.token_hex(16))
+        cls.WRONG_CREDENTIAL = {"token_file": str(cls.home / "wrong-token")}
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=api", "-addext",
+                        "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "ca.pem"],
+                       cwd=cls.home, check=True, capture_output=True)
+        cls.context = ssl.create_default_context(cafile=cls.home / "ca.pem")
+        cls.spawn("etcd", programs / "etcd", "--listen-client-urls=http://127.0.0.1:2379",
+                  "--advertise-client-urls=http://127.0.0.1:2379", "--listen-peer-urls=http://127.0.0.1:2380")
+        cls.spawn("api", programs / "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
+                  "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+                  "--tls-cert-file=ca.pem", "--tls-private-key-file=key.pem", "--token-auth-file=users.csv",
+                  "--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount",
+                  "--service-account-key-file=key.pem", "--service-account-signing-key-file=key.pem",
+                  "--service-account-issuer=https://127.0.0.1", "--service-cluster-ip-range=10.0.0.0/24")
+        cls.await_peer("the API server is ready", lambda: cls.status_of("/readyz") == 200)
+        cls.api("POST", "/api/v1/namespaces", {"metadata": {"name": "etl"}})
+        # The rights that docs/engines.md lists.
+        cls.api("POST", RBAC + "/roles", {"metadata": {"name": "tablecue"}, "rules": [
+            {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["create", "get", "delete"]},
+            {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]})
+        cls.api("POST", RBAC + "/rolebindings", {
+            "metadata": {"name": "tablecue"}, "roleRef": {"kind": "Role", "name": "tablecue"},
+            "subjects": [{"kind": "User", "name": "tablecue"}]})
+        cls.await_peer("the role holds", lambda: cls.status_of(PODS, TOKEN) == 200)
+
+    @classmethod
+    def status_of(cls, path, token=ADMIN):
+        return exchange("GET", cls.URL + path, None, {"Authorization": "Bearer " + token}, cls.context)[0]
+
+    @classmethod
+    def api(cls, method, path, body=None):
+        patch = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
+        return call(method, cls.URL + path, body, {"Authorization": "Bearer " + ADMIN} | patch, cls.context)
+
+    def keys_for(self, work):
+        container = {"name": work, "image": "etl", "args": ["{{job.trigger.table_update.updated_tables}}", 7, True],
+                     "env": [{"name": "LIMIT", "value": 10}], "resources": {"limits": {"cpu": 0.5}}}
+        return {"namespace": "nowhere" if work == "missing" else "etl", "token_file": str(self.home / "token"),
+                "ca_file": str(self.home / "ca.pem"),
+                "spec": {"suspend": work == "idle", "ttlSecondsAfterFinished": 86400,
+                         "template": {"spec": {"containers": [container]}}}}
+
+    def is_start(self, request):
+        return request.method == "POST"
+
+    def tokens_of(self, work):
+        return [job["metadata"]["name"] for job in self.api("GET", JOBS)["items"]
+                if job["spec"]["template"]["spec"]["containers"][0]["name"] == work]
+
+    def document_of(self, token):
+        spec = self.api("GET", f"{JOBS}/{token}")["spec"]
+        container = spec["template"]["spec"]["containers"][0]
+        variables = {each["name"]: each.get("value") for each in container["env"]}
+        self.assertEqual((spec["backoffLimit"], container["args"], variables["LIMIT"], variables["TABLECUE_RUN_KEY"]),
+                         (0, [f'["{self.name}"]', "7", "true"], "10", token))
+        return json.loads(variables["TABLECUE_RUN"])
+
+    def play_worker(self, token, work):
+        def conditions(reason, *kinds):
+            return [{"type": kind, "status": "True", "reason": reason} for kind in kinds]
+
+        status = {"succeed": {"succeeded": 1, "completionTime": NOW,
+                              "conditions": conditions("CompletionsReached", "SuccessCriteriaMet", "Complete")},
+                  "fail": {"failed": 1, "conditions": conditions("BackoffLimitExceeded", "FailureTarget", "Failed")},
+                  "hang": {"active": 1}}
+        if work in status:
+            self.api("PATCH", f"{JOBS}/{token}/status", {"status": {"startTime": NOW} | status[work]})
+
+    def is_working(self, token):
+        return self.api("GET", f"{JOBS}/{token}")["status"].get("active")
+
+    def is_stopped(self, token):
+        return self.api("GET", f"{JOBS}/{token}")["metadata"].get("finalizers") == ["foregroundDeletion"]
+
+    def remove(self, token):
+        self.api("DELETE", f"{JOBS}/{token}?propagationPolicy=Background")
+
+    def test_a_cancel_waits_for_the_pods(self):
+        key = self.begin("hang")
+        self.api("POST", PODS, {"metadata": {"name": key, "labels": {"job-name": key}},
+                                "spec": {"containers": [{"name": "c", "image": "etl"}]}})
+        self.cancel(key)
+        wait_until("the Job is being deleted", lambda: self.is_stopped(key))
+        self.restart()
+        self.shows(key, "was told to stop it")
+        self.api("PATCH", f"{JOBS}/{key}", {"metadata": {"finalizers": None}})  # As the garbage collector would.
+        self.ends(key, "cancelled")
+
+    def test_check_finds_a_misspelt_field_and_an_untrusted_certificate(self):
+        untrusted = self.job("succeed")
+        del untrusted["run"]["kubernetes"]["ca_file"]
+        self.configure(untrusted=untrusted,
+                       misspelt=self.job("succeed", spec=self.keys_for("succeed")["spec"] | {"paralelism": 2}))
+        errors = self.check("--connect")[1]
+        self.assertRegex(errors, 'job "untrusted": .*certificate')
+        self.assertRegex(errors, 'job "misspelt": .*unknown field "spec.paralelism"')
+
+
+if __name__ == "__main__":
+    unittest.main()
