@@ -105,10 +105,46 @@ BOOST_AUTO_TEST_CASE(an_unsupported_key_is_refused_not_ignored) {
   check_unsupported("tables: {t: {KEY: x}}", {"expect_every_seconds"});
   check_unsupported(job("KEY: x"), {"writes", "announce_writes", "upstream_grace_seconds", "fingerprint",
                                     "expect_every_seconds", "email_notifications", "webhook_notifications"});
-  check_unsupported(job("run: {KEY: {}}"), {"airflow", "temporal", "prefect", "databricks", "kubernetes"});
   check_unsupported("jobs: {j: {trigger: {KEY: {}}}}", {"periodic"});
   check_unsupported("jobs: {j: {trigger: {table_update: {KEY: x}}}}",
                     {"partition_by", "late_data", "late_data_within_seconds"});
+}
+
+EngineTarget engine(std::string_view run) {
+  return std::get<EngineTarget>(load(job(fmt::format("run: {{{}}}", run))).jobs.at(0)->run->target);
+}
+
+BOOST_AUTO_TEST_CASE(engine_keys_load_as_written) {
+  BOOST_CHECK((engine("databricks: {url: 'HTTPS://h/', token_file: t, job_id: 9007199254740993, poll_seconds: 1.5}") ==
+               EngineTarget{EngineTarget::Kind::databricks,
+                            "https://h",
+                            {{"token_file", "/srv/t"}, {"job_id", "9007199254740993"}, {"poll_seconds", "1.5"}}}));
+  BOOST_TEST(engine("kubernetes: {url: 'http://h', spec: {parallelism: 2, suspend: False, template: {spec: {"
+                    "containers: [{args: [1, true, '{{job.name}}']}], volumes: [{secret: {defaultMode: 0644}}]}}}}")
+                 .spec == R"({"parallelism":2,"suspend":false,"template":{"spec":{"containers":[{"args":)"
+                          R"(["1","true","{{job.name}}"]}],"volumes":[{"secret":{"defaultMode":420}}]}}})");
+}
+
+BOOST_AUTO_TEST_CASE(mistakes_in_engine_keys_are_named) {
+  for (const auto& [run, words] : std::initializer_list<std::pair<std::string_view, std::string_view>>{
+           {"airflow: {url: 'http://h'}", "airflow needs dag_id"},
+           {"airflow: {url: 'http://h', dagid: d}", R"(Did you mean "dag_id"?)"},
+           {"airflow: {url: 'http://u:p@h', dag_id: d}", "must hold no user"},
+           {"airflow: {url: 'http://h', dag_id: '{{job.name}}'}", "cannot hold a reference"},
+           {"airflow: {url: 'http://h', dag_id: d, username: u}", "both username and password"},
+           {"airflow: {url: 'http://h', dag_id: d, token: t, token_file: f}", "takes one credential"},
+           {"airflow: {url: 'http://h', dag_id: d}, command: x", "needs exactly one of"},
+           {"airflow: {url: 'http://h', dag_id: d}, env: {A: b}", "not to airflow"},
+           {"temporal: {url: 'h:7233', workflow_type: w, task_queue: q}", "must start with http"},
+           {"prefect: {url: 'http://h', deployment: d}", "Write FLOW/DEPLOYMENT"},
+           {"databricks: {url: 'http://h', job_id: revenue}", "Write the job's number"},
+           {"kubernetes: {url: 'http://h', spec: {kind: Job, spec: {}}}", "template.spec.containers"},
+           {"kubernetes: {url: 'http://h', spec: {template: {spec: {containers: [{image: '{{job.nme}}'}]}}}}",
+            "job.nme"},
+           {"kubernetes: {url: 'http://h', spec: {ttlSecondsAfterFinished: 0, template: {spec: {containers: [{}]}}}}",
+            "under 60"}}) {
+    refused(job(fmt::format("run: {{{}}}", run)), words);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(two_jobs_cannot_claim_one_former_name) {

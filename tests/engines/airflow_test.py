@@ -54,9 +54,12 @@ class Airflow(RealEngine, DaemonTest):
         cls.await_peer("Airflow has the DAGs", lambda: cls.api("GET", "/dags")["total_entries"] == 4)
 
     @classmethod
+    def fresh_login(cls):
+        return {"authorization": "Bearer " + call("POST", cls.URL + "/auth/token", LOGIN)["access_token"]}
+
+    @classmethod
     def api(cls, method, path):
-        token = call("POST", cls.URL + "/auth/token", LOGIN)["access_token"]
-        return call(method, f"{cls.URL}/api/v2{path}", headers={"Authorization": "Bearer " + token})
+        return call(method, f"{cls.URL}/api/v2{path}", headers=cls.fresh_login())
 
     def keys_for(self, work):
         return {"dag_id": work} | LOGIN

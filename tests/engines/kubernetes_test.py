@@ -1,4 +1,4 @@
-"""Kubernetes' API server on etcd, with TLS and RBAC. No Pod runs: the tests write the status that a controller would."""
+"""Kubernetes' API server on etcd, with TLS and RBAC. No Pod runs: the tests write each Job's status."""
 
 import json
 import secrets

@@ -57,6 +57,11 @@ class RealEngine:
         """For an engine that has none here."""
 
     @classmethod
+    def fresh_login(cls):
+        """Headers, for an engine whose credentials expire."""
+        return {}
+
+    @classmethod
     def make_home(cls):
         if [name for _, name in socket.if_nameindex()] != ["lo"]:
             sys.exit("run this through scripts/engine-test, which gives it a network with only loopback")
@@ -157,8 +162,9 @@ class RealEngine:
             headers = {name: request.headers[name] for name in ("authorization", "content-type")
                        if name in request.headers}
 
-            def forward():
-                return exchange(request.method, self.URL + request.path, request.body or None, headers, self.context)
+            def forward(**renewed):
+                return exchange(request.method, self.URL + request.path, request.body or None, headers | renewed,
+                                self.context)
 
             return meddle(forward) if self.is_start(request) else forward()
 
@@ -192,7 +198,7 @@ class RealEngine:
         self.play_worker(keys[0], "succeed")
         self.ends(keys[0], "succeeded")
         for forward in late:
-            self.assertIn(forward()[0], (200, 409))
+            wait_until("a late start is taken for a repeat", lambda: forward(**self.fresh_login())[0] in (200, 409))
         for key, work in zip(keys, works):
             wait_until("the engine lists the run", lambda: key in self.tokens_of(work))
             self.assertEqual([token for token in self.tokens_of(work) if key in token], [key])
