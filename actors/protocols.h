@@ -5,6 +5,8 @@
 //   Scheduler ─ Deliver ─► table ─ Bump, Seen ─► trigger ─ Start, Cancel, Release ─► dispatcher ─► launcher
 //                            ▲────── Look ─────────┘ ▲──────────────── Started, Ended ───────────────┘
 //
+//   trigger ─ Drain ─► upstream trigger ─ Drained ─► trigger       trigger ─ Deliver ─► table ─ Announced ─► trigger
+//
 //   Scheduler ─ Follow ─► table ─ ReadOrder ─► LogReads ─ ReadDone ─► table
 
 #include <functional>
@@ -15,6 +17,7 @@
 #include <vector>
 
 #include "actors/reply.h"
+#include "rules/backfill.h"
 #include "rules/lifecycle.h"
 #include "rules/reading.h"
 #include "rules/status.h"
@@ -55,6 +58,7 @@ struct Look {
   JobId job{};
   TriggerMailbox* watcher{};
   bool late_commits{};  // Bump for each of these too.
+  bool any_record{};    // The one Bump comes at the next record of any kind.
 };
 
 struct Unwatch {
@@ -93,12 +97,19 @@ struct TableMessage {
 
 // To a trigger --------------------------------------------------------------------------------------------------------
 
-// Always the first message.
+struct ChainLinks {
+  Neighbours neighbours{};
+  std::map<JobId, TriggerMailbox*> upstream{};
+  std::map<TableName, TableMailbox*> written{};  // Now or earlier.
+};
+
+// Handled before any other message.
 struct Configure {
   std::shared_ptr<const JobSpec> spec{};  // Null removes the job.
   std::map<TableName, TableMailbox*> tables{};
-  std::vector<Bump> missed{};             // In the first message only,
-  std::optional<std::string> distrust{};  // as is this: see DataDirectory::distrust.
+  std::shared_ptr<const ChainLinks> chain{};  // Null for a job that is in no chain.
+  std::vector<Bump> missed{};                 // In the first message only,
+  std::optional<std::string> distrust{};      // as is this: see DataDirectory::distrust.
   std::function<void()> on_durable{};
 };
 
@@ -106,6 +117,26 @@ struct Configure {
 struct Seen {
   TableName table{};
   TableView view{};
+};
+
+// All that the last look found is durable, so the logs can be read.
+struct ReadLogs {};
+
+// See rules/chain.h.
+struct Drain {
+  JobId asker{};
+  TriggerMailbox* reply_to{};
+  Wait wait{};
+};
+
+struct Drained {
+  JobId upstream{};
+  Wait wait{};
+};
+
+struct Announced {
+  RunKey run{};
+  TableName table{};
 };
 
 struct Wake {
@@ -134,7 +165,12 @@ struct DescribeJob {
 
 struct Force {
   ForceRequest request{};
-  Reply<Run> reply{};
+  Reply<Forced> reply{};
+};
+
+struct CancelBackfill {
+  std::string id{};
+  Reply<bool> reply{};
 };
 
 struct ChangeRun {
@@ -148,7 +184,9 @@ struct ChangeRun {
 };
 
 struct TriggerMessage {
-  std::variant<Configure, Bump, Seen, Wake, Started, Reported, Ended, DescribeJob, Force, ChangeRun> body{};
+  std::variant<Configure, Bump, Seen, ReadLogs, Drain, Drained, Announced, Wake, Started, Reported, Ended, DescribeJob,
+               Force, CancelBackfill, ChangeRun>
+      body{};
 };
 
 // To the dispatcher, only once the batch that causes them is durable --------------------------------------------------

@@ -5,7 +5,10 @@
 #include "actors/dispatcher_actor.h"
 #include "actors/table_actor.h"
 #include "actors/trigger_actor.h"
+#include "rules/chain.h"
+#include "rules/graph.h"
 #include "rules/text.h"
+#include "storage/receipts.h"
 
 namespace tablecue {
 namespace {
@@ -89,8 +92,10 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
   }
   declared_tables_ = config.tables.size();
 
-  std::map<JobId, std::shared_ptr<const JobSpec>> specs;
-  for (const auto& spec : config.jobs) specs[claim_job(*spec)] = spec;
+  for (auto& [id, entry] : jobs_) entry.spec.reset();
+  std::vector<JobId> ids;
+  for (const auto& spec : config.jobs) jobs_.at(ids.emplace_back(claim_job(*spec))).spec = spec;
+  std::map<JobId, ChainLinks> chains = chains_for(config, ids);
 
   // Readings begin only when every job watches its tables, since a job may need to hear of the first commit.
   const auto arrived = after(jobs_.size() + 1, [follows = follows_for(config), on_durable = std::move(on_durable)] {
@@ -98,10 +103,10 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
     on_durable();
   });
   for (auto& [id, entry] : jobs_) {
-    Configure request{.distrust = distrust, .on_durable = arrived};
+    Configure request{.spec = entry.spec, .distrust = distrust, .on_durable = arrived};
     if (recovered != nullptr) request.missed = std::move((*recovered)[id].missed);
-    if (const auto found = specs.find(id); found != specs.end()) {
-      request.spec = found->second;
+    if (auto chain = chains.extract(id)) request.chain = std::make_shared<const ChainLinks>(std::move(chain.mapped()));
+    if (request.spec) {
       for (const TriggerEntry& watched : request.spec->trigger.entries) {
         for (const TableName& name : watched.tables) {
           TableEntry& table = tables_.at(name);
@@ -115,6 +120,27 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
     if (recovered != nullptr) runtime_.catch_up();  // During a reload, intake would wait too.
   }
   context_.journal.submit({}, arrived);
+}
+
+std::map<JobId, ChainLinks> Scheduler::chains_for(const Config& config, const std::vector<JobId>& ids) {
+  std::map<JobId, ChainLinks> chains;
+  Duration longest_grace{};
+  const Upstreams upstreams = upstreams_of(config.jobs);
+  for (std::size_t job = 0; job < upstreams.size(); ++job) {
+    for (const WrittenTable& table : config.jobs[job]->writes) ever_written_[ids[job]].insert(table.name);
+    for (const std::size_t upstream : upstreams[job]) {
+      chains[ids[job]].upstream[ids[upstream]] = jobs_.at(ids[upstream]).mailbox;
+      chains[ids[job]].neighbours.upstream[ids[upstream]] = config.jobs[upstream]->name;
+      longest_grace = std::max(longest_grace, config.jobs[job]->upstream_grace);
+    }
+  }
+  for (const auto& feeders : upstreams) {
+    for (const std::size_t upstream : feeders) chains[ids[upstream]].neighbours.longest_grace = longest_grace;
+  }
+  for (const auto& [id, tables] : ever_written_) {
+    for (const TableName& table : tables) chains[id].written[table] = table_entry(table).mailbox;
+  }
+  return chains;
 }
 
 std::vector<std::pair<TableMailbox*, Follow>> Scheduler::follows_for(const Config& config) {
@@ -143,6 +169,9 @@ Scheduler::TableEntry& Scheduler::table_entry(const TableName& name, Table store
 void Scheduler::add_job(Job job) {
   JobEntry& entry = jobs_[job.record.id];
   entry.removed = job.record.removed;
+  if (job.chain) {
+    for (const Write& write : job.chain->writes.items) ever_written_[job.record.id].insert(write.table);
+  }
   entry.mailbox = &runtime_.spawn(make_trigger_actor(context_, dispatcher_, std::move(job)));
 }
 
@@ -256,9 +285,19 @@ void Scheduler::force(const std::string& job, Force request) {
 void Scheduler::change_run(ChangeRun request) {
   const JobId owner = known_run(context_.journal.durable(), request.key).job_id;
   const std::lock_guard lock(mutex_);
-  const auto job = jobs_.find(owner);
-  if (job == jobs_.end()) throw Refusal(Refusal::Kind::conflict, "a repair has lost the job of this run");
-  job->second.mailbox->send({std::move(request)});
+  trigger_of(owner).send({std::move(request)});
+}
+
+void Scheduler::cancel_backfill(CancelBackfill request) {
+  const JobId owner = job_of_backfill(context_.journal.durable(), request.id);
+  const std::lock_guard lock(mutex_);
+  trigger_of(owner).send({std::move(request)});
+}
+
+TriggerMailbox& Scheduler::trigger_of(JobId job) const {
+  const auto found = jobs_.find(job);
+  if (found == jobs_.end()) throw Refusal(Refusal::Kind::conflict, "a repair has lost the job of this run");
+  return *found->second.mailbox;
 }
 
 JobId Scheduler::id_of(const std::string& job) const {
@@ -266,9 +305,20 @@ JobId Scheduler::id_of(const std::string& job) const {
   return known_job(job, true);
 }
 
-std::vector<JobId> Scheduler::watchers_of(const TableName& name) const {
+std::vector<Watcher> Scheduler::watchers_of(const TableName& name) const {
   const std::lock_guard lock(mutex_);
-  return known_table(name).watchers;
+  std::vector<Watcher> watchers;
+  for (const JobId id : known_table(name).watchers) {
+    const JobSpec& spec = *jobs_.at(id).spec;
+    watchers.push_back({id, spec.name, spec.trigger.partition_by});
+  }
+  return watchers;
+}
+
+std::shared_ptr<const PartitionSpec> Scheduler::partition_by_of(JobId job) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = jobs_.find(job);
+  return found != jobs_.end() && found->second.spec ? found->second.spec->trigger.partition_by : nullptr;
 }
 
 void Scheduler::forget_log_files(const TableName& name, ForgetLogFiles request) {

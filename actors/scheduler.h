@@ -37,11 +37,13 @@ class Scheduler {
   void describe_job(const std::string& name, DescribeJob request);
   void list_jobs(const PageRequest& request, Reply<Page<JobStatus>> reply);
   void force(const std::string& job, Force request);
+  void cancel_backfill(CancelBackfill request);
   void change_run(ChangeRun request);
 
   // Of a removed job too.
   JobId id_of(const std::string& job) const;
-  std::vector<JobId> watchers_of(const TableName& name) const;
+  std::vector<Watcher> watchers_of(const TableName& name) const;
+  std::shared_ptr<const PartitionSpec> partition_by_of(JobId job) const;
 
   void forget_log_files(const TableName& name, ForgetLogFiles request);
 
@@ -57,12 +59,15 @@ class Scheduler {
   struct JobEntry {
     TriggerMailbox* mailbox{};
     bool removed{};
+    std::shared_ptr<const JobSpec> spec{};
   };
 
   // All of these need the lock held.
   void apply(const Config& config, std::map<JobId, RecoveredJob>* recovered, const std::optional<std::string>& distrust,
              std::function<void()> on_durable);
   std::vector<std::pair<TableMailbox*, Follow>> follows_for(const Config& config);
+  std::map<JobId, ChainLinks> chains_for(const Config& config, const std::vector<JobId>& ids);
+  TriggerMailbox& trigger_of(JobId job) const;
   TableEntry& table_entry(const TableName& name, Table stored = {});
   void add_job(Job job);
   JobId claim_job(const JobSpec& spec);
@@ -79,6 +84,7 @@ class Scheduler {
   std::size_t declared_tables_{};
   std::map<JobId, JobEntry> jobs_;
   std::map<std::string, JobId> job_names_;
+  std::map<JobId, std::set<TableName>> ever_written_;  // An announcement outlives an edit of its job.
 };
 
 }  // namespace tablecue

@@ -27,6 +27,7 @@ class TableActor final : public Actor<TableMessage> {
     TriggerMailbox* mailbox{};
     bool awaits_change{};
     bool follows_late{};
+    bool awaits_record{};
   };
 
   // What watchers always hear of, if it differs after a record.
@@ -110,21 +111,25 @@ class TableActor final : public Actor<TableMessage> {
     // History may satisfy a `requires`, but watchers still await their change.
     const bool tells_all = standing() != before || (moved && table_.view.has_only_history());
     const bool has_late = std::ranges::count(record.commits, Verdict::late, &LoggedCommit::verdict) > 0;
-    if (!tells_all && !(moved && any_awaits_change_) && !has_late) return;
+    const bool has_commits = !record.commits.empty();
+    if (!tells_all && !(moved && any_awaits_change_) && !has_late && !(has_commits && any_awaits_record_)) return;
 
     const Bump bump{name_, table_.view, record.lowest_data_version(table_.view.position.life)};
     for (Watcher& watcher : watchers_) {
-      if (tells_all || (moved && watcher.awaits_change) || (has_late && watcher.follows_late))
+      const bool awaited_record = has_commits && std::exchange(watcher.awaits_record, false);
+      if (tells_all || awaited_record || (moved && watcher.awaits_change) || (has_late && watcher.follows_late))
         watcher.mailbox->send({bump});
       if (tells_all || moved) watcher.awaits_change = tells_all;
     }
     if (tells_all || moved) any_awaits_change_ = tells_all;
+    if (has_commits) any_awaits_record_ = false;
   }
 
   void on(const Look& look) {
     auto watcher = std::ranges::lower_bound(watchers_, look.job, {}, &Watcher::job);
     if (watcher == watchers_.end() || watcher->job != look.job) watcher = watchers_.emplace(watcher);
-    *watcher = {look.job, look.watcher, true, look.late_commits};
+    *watcher = {look.job, look.watcher, true, look.late_commits, look.any_record};
+    any_awaits_record_ = any_awaits_record_ || look.any_record;
     any_awaits_change_ = true;
     look.watcher->send({Seen{name_, table_.view}});
   }
@@ -155,6 +160,7 @@ class TableActor final : public Actor<TableMessage> {
   std::unique_ptr<LogFollower> retired_follower_;  // Afterwards, since its last reading may yet come back.
   std::vector<Watcher> watchers_;                  // In order of job.
   bool any_awaits_change_{};
+  bool any_awaits_record_{};
 };
 
 }  // namespace

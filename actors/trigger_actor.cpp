@@ -1,17 +1,47 @@
 #include "actors/trigger_actor.h"
 
+#include <algorithm>
 #include <list>
 #include <span>
 
 #include <spdlog/spdlog.h>
 
+#include "rules/chain.h"
 #include "rules/check.h"
 #include "rules/keys.h"
+#include "rules/partition_intake.h"
 #include "rules/text.h"
+#include "rules/writes.h"
 #include "storage/archives.h"
+#include "storage/scan.h"
 
 namespace tablecue {
 namespace {
+
+// Of the commits and partitions in the logs, so that a long history neither fills a batch nor holds a thread.
+constexpr std::ptrdiff_t items_per_step = 2000;
+
+// Both return false if the budget ran out first.
+bool read_log(Step& step, const Reader& reader, const UnreadLog& log, std::ptrdiff_t& budget,
+              void (*take)(Step&, const TableName&, const LogRecord&)) {
+  scan_log(reader, log.table, Sequence{log.read.value + 1}, Direction::newer, [&](const LogEntry& entry) {
+    if (entry.record.sequence > log.last) return false;
+    take(step, log.table, entry.record);
+    for (const LoggedCommit& logged : entry.record.commits) budget -= 1 + std::ssize(logged.commit.partitions);
+    return entry.record.sequence < log.last && budget > 0;
+  });
+  if (budget > 0) take(step, log.table, {.sequence = log.last});  // The last record may be past retention, or empty.
+  return budget > 0;
+}
+
+bool read_logs(Step& step, const Reader& reader) {
+  std::ptrdiff_t budget = items_per_step;
+  const auto read_all = [&](const std::vector<UnreadLog>& logs, auto take) {
+    return std::ranges::all_of(logs, [&](const UnreadLog& log) { return read_log(step, reader, log, budget, take); });
+  };
+  return read_all(unread_partition_logs(step.job), take_partition_record) &&
+         read_all(unread_written_logs(step.job), take_written_record);
+}
 
 void log_effects(const Effects& effects) {
   for (const auto& [key, run] : effects.save_runs) {
@@ -31,7 +61,11 @@ class TriggerActor final : public Actor<TriggerMessage> {
 
   void receive(TriggerMessage message, TriggerMailbox& self) override {
     self_ = &self;
-    if (is_looking() && !std::holds_alternative<Bump>(message.body) && !std::holds_alternative<Seen>(message.body)) {
+    const auto& body = message.body;
+    const bool serves_look = std::holds_alternative<Bump>(body) || std::holds_alternative<Seen>(body) ||
+                             std::holds_alternative<ReadLogs>(body);
+    // Another job may be configured first, and ask this one to drain.
+    if (configured_ ? is_looking() && !serves_look : !std::holds_alternative<Configure>(body)) {
       deferred_.push_back(std::move(message));
       return;
     }
@@ -50,9 +84,10 @@ class TriggerActor final : public Actor<TriggerMessage> {
   struct Link {
     TableMailbox* table{};
     bool awaited{};
+    bool is_input{};  // Otherwise the job only writes it.
   };
 
-  bool is_looking() const { return awaited_ > 0; }
+  bool is_looking() const { return awaited_ > 0 || is_reading_; }
 
   void handle(TriggerMessage& message) {
     std::visit([this](auto& body) { on(body); }, message.body);
@@ -63,14 +98,19 @@ class TriggerActor final : public Actor<TriggerMessage> {
       if (!request.tables.contains(name)) link.table->send({Unwatch{job_.record.id}});
     }
     links_.clear();
-    for (const auto& [name, table] : request.tables) links_[name] = {table};
+    chain_ = std::move(request.chain);
+    if (chain_) {
+      for (const auto& [name, table] : chain_->written) links_[name] = {table};
+    }
+    for (const auto& [name, table] : request.tables) links_[name] = {.table = table, .is_input = true};
 
     Step step = begin_step();
-    configure(step, std::move(request.spec));
+    configure(step, std::move(request.spec), chain_ ? chain_->neighbours : Neighbours{});
     if (!std::exchange(configured_, true)) {
       if (request.distrust) distrust(step, *request.distrust);
       for (const Bump& bump : request.missed) on_bump(step, bump);
       resume_attempts(step);
+      if (job_.chain) announce_again(step);
     }
     finish(step, {});
     look([done = std::move(request.on_durable)](Step& settled) {
@@ -98,9 +138,50 @@ class TriggerActor final : public Actor<TriggerMessage> {
   }
 
   void on(const Seen& seen) {
-    TC_CHECK(std::exchange(links_.at(seen.table).awaited, false));
-    if (on_look(job_, seen.table, seen.view)) joined_ = true;  // Stored once, however many tables join.
-    if (--awaited_ == 0) end_look();
+    Link& link = links_.at(seen.table);
+    TC_CHECK(std::exchange(link.awaited, false));
+    if (link.is_input && on_look(job_, seen.table, seen.view))
+      joined_ = true;  // Stored once, however many tables join.
+    if (is_written(seen.table) && job_.chain) on_written_table(job_, seen.table, seen.view);
+    if (--awaited_ > 0) return;
+    if (!unread_partition_logs(job_).empty() || !unread_written_logs(job_).empty()) return read_when_durable();
+    Step step = begin_step();
+    end_look(step);
+  }
+
+  void read_when_durable() {
+    is_reading_ = true;
+    context_.journal.submit({}, [self = self_] { self->send({ReadLogs{}}); });
+  }
+
+  void on(ReadLogs /*unused*/) {
+    Step step = begin_step();
+    is_reading_ = !read_logs(step, context_.journal.durable());
+    if (!is_reading_) return end_look(step);
+    finish(step, {});
+    read_when_durable();
+  }
+
+  void on(const Drain& drain) {
+    askers_[drain.asker] = drain.reply_to;
+    take([&](Step& step) { on_asked(step, drain.asker, drain.wait); });
+  }
+
+  void on(const Drained& drained) {
+    take([&](Step& step) { on_answered(step, drained.upstream, drained.wait); });
+  }
+
+  void on(const Announced& event) {
+    take([&](Step& step) { on_announced(step, event.run, event.table); });
+  }
+
+  // An event that needs no look, unless it makes something due.
+  template <class Event>
+  void take(Event event) {
+    Step step = begin_step();
+    event(step);
+    settle(step, false);
+    finish(step, {});
   }
 
   void on(const Wake& wake) {
@@ -122,10 +203,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
   }
 
   void on(const Ended& event) {
-    Step step = begin_step();
-    on_ended(step, event.id, event.outcome);
-    settle(step, false);
-    finish(step, {});
+    take([&](Step& step) { on_ended(step, event.id, event.outcome); });
   }
 
   void on(DescribeJob& request) {
@@ -137,8 +215,23 @@ class TriggerActor final : public Actor<TriggerMessage> {
   }
 
   void on(Force& force) {
-    serve(std::move(force.reply),
-          [request = std::move(force.request)](Step& step) { return settled_run(step, force_run(step, request)); });
+    serve(std::move(force.reply), [request = std::move(force.request)](Step& step) {
+      Forced forced = force_runs(step, request);
+      settle(step, true);
+      for (Run& run : forced.runs) {
+        const auto saved = step.effects.save_runs.find(run.key);
+        if (saved != step.effects.save_runs.end()) run = saved->second;
+      }
+      return forced;
+    });
+  }
+
+  void on(CancelBackfill& request) {
+    serve(std::move(request.reply), [id = std::move(request.id)](Step& step) {
+      cancel_runs(step, [&](const Run& run) { return run.backfill == id || run.key.value == id; });
+      settle(step, true);
+      return true;
+    });
   }
 
   void on(ChangeRun& change) {
@@ -185,22 +278,28 @@ class TriggerActor final : public Actor<TriggerMessage> {
   void look(Errand errand) {
     TC_CHECK(!is_looking());
     errand_ = std::move(errand);
-    awaited_ = links_.size();
-    if (links_.empty()) {
-      end_look();
-      return;
+    const bool takes_written = follows_writes(job_);
+    for (auto& [name, link] : links_) {
+      link.awaited = link.is_input || takes_written;
+      awaited_ += link.awaited ? 1 : 0;
+    }
+    if (awaited_ == 0) {
+      Step step = begin_step();
+      return end_look(step);
     }
     std::unique_lock lock(context_.fan_out, std::defer_lock);
-    if (links_.size() > 1) lock.lock();
-    for (auto& [name, link] : links_) {
-      link.awaited = true;
-      link.table->send({Look{job_.record.id, self_, follows_late_commits(job_, job_.trigger.inputs.at(name))}});
+    if (awaited_ > 1) lock.lock();
+    for (const auto& [name, link] : links_) {
+      if (!link.awaited) continue;
+      const bool late_commits = link.is_input && follows_late_commits(job_, job_.trigger.inputs.at(name));
+      link.table->send({Look{job_.record.id, self_, late_commits, job_.partition_by() != nullptr || is_written(name)}});
     }
   }
 
-  void end_look() {
-    Step step = begin_step();
-    step.effects.save_trigger = std::exchange(joined_, false);
+  bool is_written(const TableName& table) const { return chain_ && chain_->written.contains(table); }
+
+  void end_look(Step& step) {
+    if (std::exchange(joined_, false)) step.effects.save_trigger = true;
     const Errand errand = std::exchange(errand_, {});
     if (!errand) settle(step, true);
     finish(step, errand ? errand(step) : Answer{});
@@ -210,8 +309,12 @@ class TriggerActor final : public Actor<TriggerMessage> {
   Step begin_step() { return {job_, context_.clock.now(), context_.instance, archive_}; }
 
   void finish(Step& step, Answer answer) {
+    close_step(step);
     if (context_.on_step) context_.on_step(step);
     const bool wants_look = step.effects.look;
+    Effects to_tell{.announcements = std::move(step.effects.announcements),
+                    .asks = std::move(step.effects.asks),
+                    .answers = std::move(step.effects.answers)};
     if (const auto wake = step.effects.wake) arm(std::min(*wake, step.now.instant + longest_sleep), step.now.instant);
     if (answer || step.effects.stores_something() || !step.effects.starts.empty()) {
       Batch batch = batch_of(step);
@@ -226,7 +329,24 @@ class TriggerActor final : public Actor<TriggerMessage> {
                                 if (answer) answer();
                               });
     }
+    tell(to_tell);
     if (wants_look) look({});
+  }
+
+  void tell(Effects& effects) {
+    for (Notice& notice : effects.announcements) {
+      TableMailbox* const table = links_.at(notice.table).table;
+      Deliver delivery{.source = std::string(job_source)};
+      delivery.on_durable = [self = self_, event = Announced{{notice.commit.id}, notice.table}](const Tally&) {
+        if (!event.run.value.empty()) self->send({event});
+      };
+      delivery.notices.push_back(std::move(notice));
+      table->send({std::move(delivery)});
+    }
+    for (const Wait& wait : effects.asks) {
+      for (const auto& [id, upstream] : chain_->upstream) upstream->send({Drain{job_.record.id, self_, wait}});
+    }
+    for (auto& [asker, wait] : effects.answers) askers_.at(asker)->send({Drained{job_.record.id, std::move(wait)}});
   }
 
   // Commits move the deadline, not the timer: an early wake finds the new deadline and sleeps again.
@@ -243,11 +363,14 @@ class TriggerActor final : public Actor<TriggerMessage> {
   Job job_;
   bool configured_{};
   std::map<TableName, Link> links_;
+  std::shared_ptr<const ChainLinks> chain_;
+  std::map<JobId, TriggerMailbox*> askers_;
   std::optional<Instant> wake_at_;
 
   // The look under way.
   std::size_t awaited_{};
   bool joined_{};
+  bool is_reading_{};
   Errand errand_;
   std::vector<Bump> later_bumps_;
   std::list<TriggerMessage> deferred_;

@@ -76,6 +76,18 @@ bool Body::flag(std::string_view field) const {
   return value != nullptr && value->get_bool();
 }
 
+std::optional<Body> Body::object(std::string_view field) const {
+  const auto* const value = find(field);
+  if (value == nullptr) return std::nullopt;
+  if (!value->is_object()) throw bad_input(fmt::format("{} must be an object", field));
+  return Body(value->get_object());
+}
+
+std::optional<std::string> Body::value(std::string_view field, std::size_t max_bytes) const {
+  const auto* const found = find(field);
+  return found != nullptr && found->is_int64() ? std::to_string(found->get_int64()) : text(field, max_bytes);
+}
+
 const boost::json::value* Body::find(std::string_view field) const {
   const auto* const value = object_.if_contains(field);
   return value == nullptr || value->is_null() ? nullptr : value;

@@ -29,8 +29,14 @@ class Body {
 
   std::optional<std::string> text(std::string_view field, std::size_t max_bytes) const;
   bool flag(std::string_view field) const;
+  // Empty if it is absent.
+  std::optional<Body> object(std::string_view field) const;
+  // Text, or a whole number as text.
+  std::optional<std::string> value(std::string_view field, std::size_t max_bytes) const;
 
  private:
+  explicit Body(boost::json::object object) : object_(std::move(object)) {}
+
   const boost::json::value* find(std::string_view field) const;
 
   boost::json::object object_;

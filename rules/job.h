@@ -1,7 +1,7 @@
 #pragma once
 
 // A job's state, and what a change to it asks of the world. The rules that change it are in trigger.h (when it
-// fires), ranges.h (what a run covers) and lifecycle.h (what becomes of a run).
+// fires), ranges.h (what a run covers), lifecycle.h (what becomes of a run), partition.h and chain.h.
 
 #include <map>
 #include <memory>
@@ -15,6 +15,18 @@
 
 namespace tablecue {
 
+// Only jobs that use these have them.
+struct Backfill;
+struct Chain;
+struct Partitions;
+struct PartitionState;
+
+// For expect_every_seconds.
+struct Expected {
+  std::optional<Instant> since{};  // When the watch began, or the job last succeeded.
+  bool is_late{};
+};
+
 // A job's place in one table. It is kept when the table leaves the job, so that ranges go on if it comes back.
 struct Cursor {
   bool joined{};                   // The job watches the table, and has learnt where it stood when the watch began.
@@ -24,6 +36,7 @@ struct Cursor {
   bool opening{};
   std::optional<Version> first_version{};
   bool alerted{};  // The table is dropped or out of reach, and an alert has said so.
+  Expected expectation{};
 };
 
 struct Input {
@@ -38,13 +51,13 @@ struct Input {
   bool changed() const { return watched && cursor.joined && view.last_change() > cursor.seen; }
 };
 
-// The stored state of a trigger, for one partition. A job without partitions has the null one only.
+// The stored state of a trigger. With partition_by, each partition has timers of its own instead.
 struct Trigger {
-  std::optional<std::string> partition{};
   std::map<TableName, Input> inputs{};
   std::optional<Instant> ready{};
   std::optional<Instant> last_fired{};
   std::optional<Instant> last_ended{};
+  Expected expectation{};
 };
 
 // The stored state of a job as a whole.
@@ -59,9 +72,12 @@ struct JobRecord {
 struct Job {
   JobRecord record{};
   Trigger trigger{};
-  std::vector<Run> runs{};                // Those that are not closed, oldest first.
-  std::shared_ptr<const JobSpec> spec{};  // Null once the job is removed.
+  std::vector<Run> runs{};                   // Those that are not closed, oldest first.
+  std::shared_ptr<const JobSpec> spec{};     // Null once the job is removed.
+  std::shared_ptr<Partitions> partitions{};  // Null unless it has partition_by, or once had.
+  std::shared_ptr<Chain> chain{};            // Null unless it writes a table, or watches one that a job writes.
 
+  const PartitionSpec* partition_by() const { return spec ? spec->trigger.partition_by.get() : nullptr; }
   bool paused() const { return record.paused || (spec && spec->trigger.paused); }
   // Whether it has a recipient for such alerts.
   bool tells_of(Occasion occasion) const;
@@ -92,12 +108,50 @@ struct Alert {
   Occasion occasion() const;
 };
 
-// The caller stores the first group in one batch, and acts on the second only when that is durable.
+// One job's wait for those upstream of it to drain.
+struct Wait {
+  JobId job{};
+  std::uint64_t serial{};
+  std::string partition{};  // Empty for all.
+  std::optional<Window> window{};
+  Duration grace{};
+
+  auto operator<=>(const Wait&) const = default;
+};
+
+struct WaitAnswer {
+  JobId asker{};
+  Wait wait{};
+};
+
+// A job's place among the others.
+struct Neighbours {
+  std::map<JobId, std::string> upstream{};
+  Duration longest_grace{};  // Of the jobs downstream, however far.
+};
+
+// The records of a table's log that lie after `read`, up to `last`.
+struct UnreadLog {
+  TableName table{};
+  Sequence read{};
+  Sequence last{};
+};
+
+// The caller stores the first group in one batch, then tells other actors the second, and acts on the third only when
+// the batch is durable.
 struct Effects {
   bool save_record{};
   bool save_trigger{};
   std::map<RunKey, Run> save_runs{};
   std::vector<Alert> alerts{};
+  bool save_partitioning{};
+  bool save_writes{};
+  std::vector<std::shared_ptr<const PartitionState>> save_partitions{};
+  std::shared_ptr<const Backfill> save_backfill{};
+
+  std::vector<Notice> announcements{};
+  std::vector<Wait> asks{};  // Of every job upstream.
+  std::vector<WaitAnswer> answers{};
 
   std::vector<AttemptId> releases{};
   std::vector<Run> starts{};
@@ -106,7 +160,10 @@ struct Effects {
   bool look{};  // Ask every table where it stands, then settle again.
   std::optional<Instant> wake{};
 
-  bool stores_something() const { return save_record || save_trigger || !save_runs.empty() || !alerts.empty(); }
+  bool stores_something() const {
+    return save_record || save_trigger || !save_runs.empty() || !alerts.empty() || save_partitioning || save_writes ||
+           !save_partitions.empty() || save_backfill;
+  }
 };
 
 // What the rules need of the journal. A read sees every batch that was handed in.
@@ -114,6 +171,9 @@ class RunArchive {
  public:
   virtual ~RunArchive() = default;
   virtual std::optional<Run> find_run(const RunKey& key) const = 0;
+  // Both leave `into` as it is, and return false, if there is none.
+  virtual bool load_partition(JobId job, const std::string& name, PartitionState& into) const = 0;
+  virtual bool load_backfill(const std::string& id, Backfill& into) const = 0;
   virtual Sequence next_sequence() = 0;
 };
 

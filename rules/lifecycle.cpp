@@ -7,7 +7,6 @@
 #include "rules/ranges.h"
 #include "rules/references.h"
 #include "rules/refusal.h"
-#include "rules/text.h"
 
 namespace tablecue {
 namespace {
@@ -30,13 +29,15 @@ Run* find_under_way(Job& job, const AttemptId& id) {
 }
 
 Refusal closed_to(std::string_view action, const Run& run) {
-  if (!run.covered_by) return conflict("run {} has succeeded, so it cannot be {}", run.key, action);
+  if (run.state == RunState::succeeded) return conflict("run {} has succeeded, so it cannot be {}", run.key, action);
+  if (!run.covered_by)
+    return conflict("run {} cannot be {}: nothing is owed for it. Force a new run.", run.key, action);
   return conflict("run {} cannot be {}: the later run {} has covered its range", run.key, action, *run.covered_by);
 }
 
 // The definition that the next attempt gets.
 const std::shared_ptr<const RunSpec>& latest_spec(const Job& job, const Run& run) {
-  return job.spec ? job.spec->run : run.spec;
+  return job.spec && run.cause != Cause::fingerprint ? job.spec->run : run.spec;
 }
 
 bool will_retry_unknown(const Job& job, const Run& run) {
@@ -53,29 +54,6 @@ void dispatch(Step& step, Run& run) {
   }
   step.save(run);
   step.effects.starts.push_back(run);
-}
-
-void close_folded(Step& step, const std::vector<Run*>& folded, const RunKey& into) {
-  for (Run* const run : folded) {
-    run->covered_by = into;
-    run->spec.reset();
-    step.save(*run);
-    step.effects.save_trigger = true;
-  }
-}
-
-Run new_run(Step& step, Cause cause, bool full) {
-  Job& job = step.job;
-  step.effects.save_trigger = true;
-  return {.number = step.archive.next_sequence(),
-          .job_id = job.record.id,
-          .job = job.record.name,
-          .cause = cause,
-          .partition = job.trigger.partition,
-          .tables = cut_ranges(job.trigger, full),
-          .full = full,
-          .spec = job.spec->run,
-          .created_at = step.now.wall};
 }
 
 void queue_next_attempt(Run& run, bool same_token) {
@@ -131,19 +109,16 @@ void end_attempt(Step& step, Run& run, const Outcome& outcome) {
   run.exit_code = outcome.exit_code;
   run.remote.trouble.clear();
   run.ended_at = ended;
-  run.holds_slot = false;
+  run.holds_slot = run.held = false;
   run.retry_at.reset();
   alert_on_end(step, run);
   if (run.closed()) run.spec.reset();
   step.save(run);
   Trigger& trigger = step.job.trigger;
   trigger.last_ended = std::max(trigger.last_ended, std::optional(ended.instant));
+  if (run.state == RunState::succeeded && !run.is_aside && trigger.expectation.since)
+    trigger.expectation.since = ended.instant;
   step.effects.save_trigger = true;
-}
-
-void drop_closed(Job& job) {
-  std::erase_if(job.runs, [](const Run& run) { return run.closed(); });
-  if (job.runs.empty()) job.runs.shrink_to_fit();  // Most jobs are idle most of the time, and a Run is large.
 }
 
 bool awaits_callback(const Run& run) {
@@ -151,22 +126,22 @@ bool awaits_callback(const Run& run) {
   return run.dispatched() && http != nullptr && http->wait_for_callback;
 }
 
-std::optional<RunKey> find_forced(const Step& step, const ForceRequest& request) {
-  const Job& job = step.job;
-  if (!request.named_by_token) {
-    const auto same = std::ranges::find_if(job.runs, [&](const Run& run) {
-      return run.cause == Cause::manual && run.unfinished() && !run.named_by_token && run.full == request.full;
-    });
-    return same == job.runs.end() ? std::nullopt : std::optional(same->key);
+const Run* find_blocker(const Job& job, bool counts_failed_partitions) {
+  const bool depends_on_past = job.spec && job.spec->depends_on_past;
+  const auto found = std::ranges::find_if(job.runs, [&](const Run& run) {
+    if (run.state == RunState::unknown) return !run.closed();
+    return depends_on_past && is_owed(run) && !run.resolved && (counts_failed_partitions || !run.partition);
+  });
+  return found == job.runs.end() ? nullptr : &*found;
+}
+
+void cancel_unfinished(Step& step, Run& run) {
+  if (!run.dispatched()) {
+    end_attempt(step, run, {.state = RunState::cancelled, .message = "cancelled while it was queued"});
+  } else if (!std::exchange(run.cancel_requested, true)) {
+    step.save(run);
+    step.effects.cancels.push_back(run.attempt_id());
   }
-  std::vector<std::string> names = job.record.former_names;
-  names.push_back(job.record.name);
-  for (const std::string& name : names) {
-    RunKey key = forced_key(step.instance, name, job.trigger.partition, request.token);
-    const auto run = step.archive.find_run(key);
-    if (run && (name == job.record.name || run->job_id == job.record.id)) return key;
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -182,43 +157,61 @@ std::size_t slots(const Job& job) {
   return job.spec && !job.spec->depends_on_past ? job.spec->max_concurrent_runs : 1;
 }
 
+std::size_t taken_slots(const Job& job) { return std::ranges::count_if(job.runs, &Run::holds_slot); }
+
 std::size_t unfinished_runs(const Job& job) { return std::ranges::count_if(job.runs, &Run::unfinished); }
 
-const Run* blocking_run(const Job& job) {
-  const bool depends_on_past = job.spec && job.spec->depends_on_past;
-  const auto found = std::ranges::find_if(job.runs, [&](const Run& run) {
-    return run.state == RunState::unknown || (depends_on_past && !run.unfinished() && !run.closed() && !run.resolved);
-  });
-  return found == job.runs.end() ? nullptr : &*found;
+bool is_owed(const Run& run) {
+  return (run.state == RunState::failed || run.state == RunState::cancelled) && !run.closed();
 }
 
+const Run* blocking_run(const Job& job) { return find_blocker(job, true); }
+
+const Run* halting_run(const Job& job) { return find_blocker(job, false); }
+
 void make_triggered_run(Step& step) {
-  Run run = new_run(step, Cause::table_update, false);
+  Run run = new_run(step, Cause::table_update);
+  run.tables = cut_ranges(step.job.trigger, false);
+  step.effects.save_trigger = true;
   const auto folded = fold_failures(step.job, run);
-  // New work meets an old key only when a sender reuses an id that was forgotten. It must not be lost to that.
-  while (step.archive.find_run(run.key = triggered_key(step.instance, run))) ++run.revision;
-  close_folded(step, folded, run.key);
+  give_triggered_key(step, run);
+  for (Run* const owed : folded) cover_run(step, *owed, run.key);
   step.job.runs.push_back(std::move(run));
   advance_runs(step);
   TC_CHECK(step.job.runs.back().dispatched());
 }
 
-RunKey force_run(Step& step, const ForceRequest& request) {
-  Job& job = step.job;
-  if (auto existing = find_forced(step, request)) return *std::move(existing);
-  if (!job.spec) throw Refusal(Refusal::Kind::not_found, fmt::format("job {} was removed", quote(job.record.name)));
-  if (const Run* const blocker = blocking_run(job)) {
-    throw conflict("job {} is blocked by the {} run {}. Retry or resolve that run first.", quote(job.record.name),
-                   name_of(blocker->state), blocker->key);
-  }
-  if (unfinished_runs(job) >= max_unfinished_runs) {
-    throw conflict("job {} has {} unfinished runs, which is the limit", quote(job.record.name), max_unfinished_runs);
-  }
-  Run run = new_run(step, Cause::manual, request.full);
-  run.key = forced_key(step.instance, run.job, run.partition, request.token);
-  run.named_by_token = request.named_by_token;
-  step.save(run);
-  return job.runs.emplace_back(std::move(run)).key;
+Run new_run(Step& step, Cause cause) {
+  const Job& job = step.job;
+  return {.number = step.archive.next_sequence(),
+          .job_id = job.record.id,
+          .job = job.record.name,
+          .cause = cause,
+          .spec = job.spec->run,
+          .created_at = step.now.wall};
+}
+
+// New work meets an old key only when a sender reuses an id that was forgotten. It must not be lost to that.
+void give_triggered_key(const Step& step, Run& run) {
+  while (step.archive.find_run(run.key = triggered_key(step.instance, run))) ++run.revision;
+}
+
+void cover_run(Step& step, Run& owed, const RunKey& later) {
+  owed.covered_by = later;
+  owed.spec.reset();
+  step.save(owed);
+  step.effects.save_trigger = true;
+}
+
+void admit_run(Step& step, Run& run) {
+  run.holds_slot = true;
+  run.admitted_at = run.admitted_at.value_or(step.now.wall);
+  dispatch(step, run);
+}
+
+void drop_closed(Job& job) {
+  std::erase_if(job.runs, [](const Run& run) { return run.closed(); });
+  if (job.runs.empty()) job.runs.shrink_to_fit();  // Most jobs are idle most of the time, and a Run is large.
 }
 
 void resume_attempts(Step& step) {
@@ -270,12 +263,15 @@ void cancel_run(Step& step, const RunKey& key) {
     if (state == RunState::cancelled) return;
     throw conflict("run {} has already ended as {}", key, name_of(state));
   }
-  if (!run->dispatched()) {
-    end_attempt(step, *run, {.state = RunState::cancelled, .message = "cancelled while it was queued"});
-  } else if (!std::exchange(run->cancel_requested, true)) {
-    step.save(*run);
-    step.effects.cancels.push_back(run->attempt_id());
+  cancel_unfinished(step, *run);
+  drop_closed(step.job);
+}
+
+void cancel_runs(Step& step, const std::function<bool(const Run&)>& is_meant) {
+  for (Run& run : step.job.runs) {
+    if (run.unfinished() && is_meant(run)) cancel_unfinished(step, run);
   }
+  drop_closed(step.job);
 }
 
 void resolve_run(Step& step, const RunKey& key, const Ruling& ruling) {
@@ -313,20 +309,21 @@ void advance_runs(Step& step) {
     queue_next_attempt(run, true);
     step.save(run);
   }
-  const bool blocked = blocking_run(job) != nullptr;
-  std::size_t taken = std::ranges::count_if(job.runs, &Run::holds_slot);
+  const bool blocked = halting_run(job) != nullptr;
+  std::size_t taken = taken_slots(job);
   for (Run& run : job.runs) {
     if (run.retry_at && *run.retry_at > step.now.instant) {
       step.wake_at(*run.retry_at);
     } else if (run.retry_at) {
       dispatch(step, run);
     } else if (run.unfinished() && !run.holds_slot && taken < slots(job) && (!blocked || run.attempt > 1)) {
+      if (job.partition_by() != nullptr && run.partition && !run.admitted_at && !run.is_aside) continue;
       // A forced run takes over what failed while it waited. A retry keeps its range.
-      if (run.attempt == 1) close_folded(step, fold_failures(job, run), run.key);
+      if (run.attempt == 1 && !run.is_aside && !run.partition) {
+        for (Run* const owed : fold_failures(job, run)) cover_run(step, *owed, run.key);
+      }
       ++taken;
-      run.holds_slot = true;
-      run.admitted_at = run.admitted_at.value_or(step.now.wall);
-      dispatch(step, run);
+      admit_run(step, run);
     }
   }
   drop_closed(job);

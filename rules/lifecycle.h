@@ -3,18 +3,11 @@
 // What becomes of a run: slots, attempts, retries, and the operator's rulings.
 // A function that throws a Refusal has changed nothing.
 
+#include <functional>
+
 #include "rules/job.h"
 
 namespace tablecue {
-
-// Forced runs beyond this many unfinished ones are refused.
-constexpr std::size_t max_unfinished_runs = 1000;
-
-struct ForceRequest {
-  bool full{};
-  std::string token{};  // Random unless `named_by_token`.
-  bool named_by_token{};
-};
 
 // Somebody's word on how a run ended.
 struct Ruling {
@@ -27,14 +20,27 @@ struct Ruling {
 Run stored_run(const Step& step, const RunKey& key);
 
 std::size_t slots(const Job& job);
+std::size_t taken_slots(const Job& job);
 std::size_t unfinished_runs(const Job& job);
+
+// It failed or was cancelled, and no later run has taken its work over.
+bool is_owed(const Run& run);
 
 // The oldest run that keeps the job from firing until it is retried or resolved, or null.
 const Run* blocking_run(const Job& job);
 
-// Both need views that are current.
+// The same, leaving out a failed partition, which holds back only those after it.
+const Run* halting_run(const Job& job);
+
+// Needs views that are current.
 void make_triggered_run(Step& step);
-RunKey force_run(Step& step, const ForceRequest& request);
+
+// The steps of making and starting a run. A new one has neither key nor ranges.
+Run new_run(Step& step, Cause cause);
+void give_triggered_key(const Step& step, Run& run);
+void cover_run(Step& step, Run& owed, const RunKey& later);
+void admit_run(Step& step, Run& run);
+void drop_closed(Job& job);
 
 // After a restart: hands the dispatcher every attempt that may be under way.
 void resume_attempts(Step& step);
@@ -49,7 +55,10 @@ void retry_run(Step& step, const RunKey& key);
 void cancel_run(Step& step, const RunKey& key);
 void resolve_run(Step& step, const RunKey& key, const Ruling& ruling);
 
-// Gives out free slots and starts the retries that are due.
+// Cancels each unfinished run that `is_meant`.
+void cancel_runs(Step& step, const std::function<bool(const Run&)>& is_meant);
+
+// Starts the retries that are due, and gives free slots to all runs but the first attempts of partitions.
 void advance_runs(Step& step);
 
 // For a data directory that may have forgotten what it started: pauses the job, and makes its unfinished runs unknown.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rules/check.h"
+#include "rules/lifecycle.h"
 
 namespace tablecue {
 namespace {
@@ -57,8 +58,7 @@ std::map<TableName, Range> cut_ranges(Trigger& trigger, bool full) {
 std::vector<Run*> fold_failures(Job& job, Run& run) {
   std::vector<Run*> folded;
   for (Run& earlier : job.runs) {
-    const bool owed = earlier.state == RunState::failed || earlier.state == RunState::cancelled;
-    if (!owed || earlier.closed() || earlier.number >= run.number) continue;
+    if (!is_owed(earlier) || earlier.number >= run.number) continue;
     for (const auto& [table, missed] : earlier.tables) {
       if (const auto found = run.tables.find(table); found != run.tables.end()) {
         Range& range = found->second;

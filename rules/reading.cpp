@@ -115,7 +115,16 @@ class Prompts : Change {
       result_.expected.version = std::max(result_.expected.version, commit.version);
     }
     const Verdict verdict = kind && counts ? claim(commit, name, *kind) : Verdict::notice;
+    if (kind == Kind::history && counts) claim_partitions(commit, name);
     keep(std::move(commit), verdict);
+  }
+
+  // A later run of the whole table holds all its history, but a run of one partition does not.
+  void claim_partitions(const Commit& commit, const std::string& name) {
+    std::vector<Partition> partitions = archive_.read_memory(name)->partitions;
+    if (partitions.empty()) return;
+    archive_.remember_read(name, {life(), Kind::history});
+    keep({.version = commit.version, .id = commit.id, .partitions = std::move(partitions)}, Verdict::more_partitions);
   }
 
   // The notice names a commit that has been read.
@@ -250,8 +259,13 @@ class Application : Change {
       move_to(commit);
       table_.view.history = table_.view.position;
     }
-    if (commit.data_change && !log().named && was_noticed(commit)) {
-      log().named = Commit{.version = commit.version, .id = commit.id};
+    const bool is_named = commit.data_change && was_noticed(commit);
+    if (is_named && !log().named) log().named = Commit{.version = commit.version, .id = commit.id};
+    if (is_named && !commit.partitions.empty()) {
+      keep(commit, Verdict::more_partitions);
+    } else if (commit.data_change && !commit.partitions.empty()) {
+      archive_.remember_read(commit.version ? name_of_version(*commit.version) : name_of_id(commit.id),
+                             {life(), Kind::history, commit.partitions});
     }
     keep(std::move(commit), Verdict::history);
   }

@@ -47,6 +47,7 @@ struct ReadMemory {
 
   Life life{};
   Kind kind{};
+  std::vector<Partition> partitions{};  // Of history, until a notice has named it.
 };
 
 // A `name` is that of an id or of a version.

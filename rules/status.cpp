@@ -5,59 +5,107 @@
 
 #include <fmt/format.h>
 
+#include "rules/chain.h"
+#include "rules/lateness.h"
 #include "rules/lifecycle.h"
+#include "rules/partition_status.h"
+#include "rules/prose.h"
+#include "rules/text.h"
 #include "rules/trigger.h"
 
 namespace tablecue {
 namespace {
 
-std::string list(const std::vector<TableName>& tables) {
-  constexpr std::size_t max_shown = 5;
-  std::string text;
-  for (std::size_t i = 0; i < std::min(tables.size(), max_shown); ++i) text += (i > 0 ? ", " : "") + tables[i].value;
-  return tables.size() > max_shown ? fmt::format("{} and {} more", text, tables.size() - max_shown) : text;
+constexpr std::size_t max_listed_runs = 1000;
+
+// A forced partition that has had no slot is only in line.
+bool is_under_way(const Run& run) { return run.unfinished() && (run.admitted_at || !run.partition || run.is_aside); }
+
+bool has_pending_changes(const Job& job) {
+  if (job.partition_by() != nullptr) return has_waiting_partitions(job);
+  return std::ranges::any_of(job.trigger.inputs, [](const auto& item) { return item.second.changed(); });
+}
+
+std::string named(const Run& run) {
+  return fmt::format("{}{}", run.key, run.partition ? fmt::format(" of partition {}", *run.partition) : "");
+}
+
+std::string reason_of(const Run& run) {
+  return run.message.empty() ? "" : fmt::format(" ({})", valid_utf8(run.message.substr(0, 300)));
 }
 
 std::string why_running(const Run& run, Moment now) {
   if (run.retry_at) {
-    return fmt::format("Run {} starts attempt {} at {}.", run.key, run.attempt,
+    return fmt::format("Run {} starts attempt {} at {}.", named(run), run.attempt,
                        format_time(now.wall_at(*run.retry_at)));
   }
-  return fmt::format("Run {} is {}.{}{}", run.key, run.cancel_requested ? "being cancelled" : name_of(run.state),
+  return fmt::format("Run {} is {}.{}{}", named(run), run.cancel_requested ? "being cancelled" : name_of(run.state),
                      run.remote.trouble.empty() ? "" : " ", run.remote.trouble);
 }
 
 std::string why_waiting(const Job& job, const JobStatus& status, Moment now) {
-  if (!job.trigger.ready) return fmt::format("Waiting for a change to {}.", list(missing_entries(job, now.instant)));
-  if (!status.waiting_for.empty()) return fmt::format("Waiting for the first data in {}.", list(status.waiting_for));
-  return fmt::format("Holding the changes to {} until {}.", list(status.pending_tables),
-                     format_time(status.due_at.value_or(now.wall)));
+  const Trigger& trigger = job.trigger;
+  if (!trigger.ready) {
+    Instant since = now.instant;
+    for (const TableName& table : status.pending_tables)
+      since = std::min(since, trigger.inputs.at(table).view.changed_at);
+    return fmt::format("Waiting for a change to {} since {}.", list_of(missing_entries(job, now.instant)),
+                       format_time(now.wall_at(since)));
+  }
+  if (!status.waiting_for.empty()) return fmt::format("Waiting for the first data in {}.", list_of(status.waiting_for));
+  if (!status.waiting_for_jobs.empty()) {
+    return fmt::format("Waiting for upstream {} to finish writing, since {}.", list_of(status.waiting_for_jobs),
+                       format_time(now.wall_at(*trigger.ready)));
+  }
+  const auto due = due_time(job).value_or(now.instant);
+  return fmt::format(
+      "Holding the changes to {} until {} ({}).", list_of(status.pending_tables), format_time(now.wall_at(due)),
+      holding_timer(job.spec->trigger,
+                    {.ready = *trigger.ready, .last_fired = trigger.last_fired, .last_ended = trigger.last_ended},
+                    due));
 }
 
-std::pair<JobState, std::string> explain(const Job& job, const JobStatus& status, Moment now) {
-  const std::string gathered = status.pending_tables.empty()
-                                   ? ""
-                                   : fmt::format(" Changes to {} wait for a later run.", list(status.pending_tables));
-  if (const auto errors = table_errors(job); !errors.empty()) {
-    return {JobState::error, fmt::format("{}{}", fmt::join(errors, " "), gathered)};
+// `waits` tells of the partitions that wait.
+std::string explain(const Job& job, const JobStatus& status, const std::string& waits, Moment now) {
+  const std::string gathered = status.pending_tables.empty() ? ""
+                                                             : fmt::format(" Changes to {} wait for a later run.",
+                                                                           list_of(status.pending_tables));
+  switch (status.state) {
+    case JobState::error: return fmt::format("{}{}", fmt::join(table_errors(job), " "), gathered);
+    case JobState::paused:
+      if (job.spec && job.spec->trigger.paused) return "Paused in the configuration." + gathered;
+      return fmt::format("Paused until `tablecue resume {}`.{}", shell_word(job.record.name), gathered);
+    case JobState::blocked:
+      if (const Run* const run = blocking_run(job)) {
+        return fmt::format(
+            "Run {0} ended as {1}{2}. Free the job with `tablecue retry {3}` or `tablecue resolve {3} succeeded`.{4}",
+            named(*run), name_of(run->state), reason_of(*run), run->key, gathered);
+      }
+      return waits;
+    case JobState::running: return why_running(*std::ranges::find_if(job.runs, is_under_way), now) + gathered;
+    case JobState::waiting: return status.partitioned ? waits : why_waiting(job, status, now);
+    case JobState::failed: {
+      const Run& run = *std::ranges::find(job.runs, RunState::failed, &Run::state);
+      return fmt::format("Run {} failed{}. {} `tablecue retry {}`.", named(run), reason_of(run),
+                         run.partition ? "It runs again after a change to it, or"
+                                       : "The next run covers its range, unless you first run",
+                         run.key);
+    }
+    case JobState::idle: break;
   }
-  if (job.paused()) {
-    const bool in_file = job.spec && job.spec->trigger.paused;
-    return {JobState::paused, (in_file ? "Paused in the configuration." : "Paused until it is resumed.") + gathered};
+  return "No table has changed since the job last ran or was added.";
+}
+
+void describe_whole(const Job& job, Moment now, JobStatus& status) {
+  for (const auto& [table, input] : job.trigger.inputs) {
+    if (input.changed()) status.pending_tables.push_back(table);
   }
-  if (const Run* const run = blocking_run(job)) {
-    return {JobState::blocked,
-            fmt::format("Run {} ended as {}: retry or resolve it.{}", run->key, name_of(run->state), gathered)};
+  if (!job.trigger.ready) status.waiting_for = missing_entries(job, now.instant);
+  for (TableName& table : required_without_data(job)) {
+    if (std::ranges::count(status.waiting_for, table) == 0) status.waiting_for.push_back(std::move(table));
   }
-  if (const auto run = std::ranges::find_if(job.runs, &Run::unfinished); run != job.runs.end()) {
-    return {JobState::running, why_running(*run, now) + gathered};
-  }
-  if (!status.pending_tables.empty()) return {JobState::waiting, why_waiting(job, status, now)};
-  if (const auto run = std::ranges::find(job.runs, RunState::failed, &Run::state); run != job.runs.end()) {
-    return {JobState::failed,
-            fmt::format("Run {} failed. The next run covers its range, unless it is retried.", run->key)};
-  }
-  return {JobState::idle, "No table has changed since the job last ran or was added."};
+  if (const auto due = due_time(job)) status.due_at = now.wall_at(*due);
+  status.waiting_for_jobs = awaited_jobs(job, "");
 }
 
 }  // namespace
@@ -67,24 +115,34 @@ std::string_view name_of(JobState state) {
   return names.at(static_cast<std::size_t>(state));
 }
 
-JobState state_of(const Job& job) { return status_of(job, {}).state; }
+JobState state_of(const Job& job) {
+  const auto is_failing = [](const auto& item) {
+    return item.second.in_use() && item.second.view.health != Health::ok;
+  };
+  if (std::ranges::any_of(job.trigger.inputs, is_failing)) return JobState::error;
+  if (job.paused()) return JobState::paused;
+  if (blocking_run(job) != nullptr || lacks_a_past_partition(job)) return JobState::blocked;
+  if (std::ranges::any_of(job.runs, is_under_way)) return JobState::running;
+  if (has_pending_changes(job)) return JobState::waiting;
+  return std::ranges::count(job.runs, RunState::failed, &Run::state) > 0 ? JobState::failed : JobState::idle;
+}
 
 JobStatus status_of(const Job& job, Moment now) {
-  JobStatus status{.name = job.record.name, .paused = job.paused()};
+  JobStatus status{.name = job.record.name,
+                   .state = state_of(job),
+                   .paused = job.paused(),
+                   .partitioned = job.partition_by() != nullptr,
+                   .warnings = lateness_warnings(job, now)};
   for (const auto& [table, input] : job.trigger.inputs) {
     if (input.watched) status.tables.push_back(table);
-    if (input.changed()) status.pending_tables.push_back(table);
   }
-  if (!job.trigger.ready) status.waiting_for = missing_entries(job, now.instant);
-  for (TableName& table : required_without_data(job)) {
-    if (std::ranges::count(status.waiting_for, table) == 0) status.waiting_for.push_back(std::move(table));
-  }
-  if (const auto due = due_time(job)) status.due_at = now.wall_at(*due);
   for (const Run& run : job.runs) {
-    if (run.unfinished()) status.unfinished_runs.push_back(run.key);
+    if (run.unfinished() && status.unfinished_runs.size() < max_listed_runs) status.unfinished_runs.push_back(run.key);
   }
   if (const Run* const run = blocking_run(job)) status.blocked_by = run->key;
-  std::tie(status.state, status.why) = explain(job, status, now);
+  if (!status.partitioned) describe_whole(job, now, status);
+  const std::string waits = status.partitioned ? describe_partitions(job, now, status) : "";
+  status.why = explain(job, status, waits, now);
   return status;
 }
 

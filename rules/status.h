@@ -22,6 +22,10 @@ struct JobStatus {
   std::vector<TableName> pending_tables{};  // Changed since the job last ran.
   std::vector<RunKey> unfinished_runs{};
   std::optional<RunKey> blocked_by{};
+  bool partitioned{};
+  std::size_t open_partitions{};
+  std::vector<std::string> waiting_for_jobs{};
+  std::vector<std::string> warnings{};
 };
 
 // Cheap enough for every step.
@@ -47,6 +51,28 @@ struct CommitEntry {
   LoggedCommit logged{};
   std::vector<RunKey> runs{};  // Those whose range holds it.
   std::string why{};           // Why it started no run, or has not yet.
+};
+
+// What one job made of one commit.
+struct Receipt {
+  struct Carrier {
+    RunKey key{};
+    RunState state{};
+    std::optional<std::string> partition{};
+  };
+
+  std::string job{};
+  std::vector<Carrier> runs{};
+  std::string why{};  // If there are none, or part of the commit went into none.
+  bool is_pending{};  // Then the job's own `why` says the rest.
+};
+
+struct BackfillStatus {
+  std::string id{};
+  std::string job{};
+  std::size_t total{};
+  std::map<RunState, std::size_t> counts{};
+  std::size_t held{};
 };
 
 // For an entry whose `runs` are filled in. Empty for a change that a run has covered.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "rules/calendar.h"
 #include "rules/reading.h"
 
 namespace tablecue {
@@ -51,6 +52,7 @@ class Intake {
 
   void take_commit(Commit commit) {
     if (const auto known = commit.id.empty() ? std::nullopt : archive_.life_of_id(commit.id)) {
+      if (*known == life() && !commit.partitions.empty()) keep_new_partitions(commit);
       repeat(std::move(commit), *known == life());
       return;
     }
@@ -65,7 +67,10 @@ class Intake {
     }
     const bool repeated = commit.carries_data() && commit.version && has_seen(*commit.version);
     // While the table is dropped, a known version may be the next life's, come early. Its resend must get through.
-    if (!commit.id.empty() && !(repeated && dropped())) archive_.remember_id(commit.id, life());
+    if (!commit.id.empty() && !(repeated && dropped())) {
+      archive_.remember_id(commit.id, life());
+      if (!commit.partitions.empty()) keep_new_partitions(commit);
+    }
     if (repeated && commit.event == Event::commit) {
       repeat(std::move(commit), true);
       return;
@@ -74,6 +79,21 @@ class Intake {
     apply_event(commit.event);
     const Verdict verdict = commit.carries_data() && !repeated ? apply_data(commit) : Verdict::event;
     accept(std::move(commit), verdict);
+  }
+
+  // Without a version, only this memory tells a partition that a duplicate repeats from one that it adds.
+  void keep_new_partitions(Commit& commit) {
+    const std::vector<std::uint64_t> known = archive_.partitions_of_id(commit.id);
+    std::vector<std::uint64_t> all = known;
+    std::erase_if(commit.partitions, [&](const Partition& partition) {
+      const std::uint64_t fingerprint = fingerprint_of(partition);
+      if (std::ranges::binary_search(known, fingerprint)) return true;
+      all.push_back(fingerprint);
+      return false;
+    });
+    if (all.size() == known.size()) return;
+    std::ranges::sort(all);
+    archive_.remember_partitions(commit.id, life(), std::move(all));
   }
 
   bool starts_over(const Commit& commit) const {

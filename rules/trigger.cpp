@@ -2,9 +2,14 @@
 
 #include <algorithm>
 
+#include "rules/chain.h"
+#include "rules/lateness.h"
 #include "rules/lifecycle.h"
+#include "rules/partition_firing.h"
+#include "rules/partition_intake.h"
 #include "rules/refusal.h"
 #include "rules/text.h"
+#include "rules/writes.h"
 
 namespace tablecue {
 namespace {
@@ -24,7 +29,7 @@ std::optional<Instant> last_change(const Trigger& trigger) {
 // The condition is judged at the time of the change, not of our learning of it, so a restart moves no timer.
 void note_ready(Step& step) {
   Trigger& trigger = step.job.trigger;
-  if (trigger.ready) return;
+  if (trigger.ready || step.job.partition_by() != nullptr) return;
   const auto latest = last_change(trigger);
   if (!latest || !missing_entries(step.job, *latest).empty()) return;
   trigger.ready = latest;
@@ -58,13 +63,38 @@ void alert_on_health(Step& step) {
 }
 
 bool may_fire(const Job& job) {
-  return !job.paused() && blocking_run(job) == nullptr && unfinished_runs(job) < slots(job) &&
+  return !job.paused() && halting_run(job) == nullptr && unfinished_runs(job) < slots(job) &&
          table_errors(job).empty() && required_without_data(job).empty();
+}
+
+void settle_whole(Step& step, bool views_are_current) {
+  Job& job = step.job;
+  if (!job.trigger.ready) forget_wait(job, "");
+  note_ready(step);
+  if (!job.trigger.ready) {
+    // A table tells only of its first change after a look. Under expiry, each later one matters too.
+    const TriggerSpec& spec = job.spec->trigger;
+    const bool expires = spec.condition == Condition::all_updated && spec.expire_after != Duration::zero();
+    if (expires && !views_are_current) step.effects.look = true;
+    return;
+  }
+  const Instant upstream = await_upstream(step, {}, *job.trigger.ready);
+  const auto timers = due_time(job);
+  if (!timers || !may_fire(job) || upstream == Instant::max()) return;
+  if (const Instant due = std::max(*timers, upstream); due > step.now.instant) {
+    step.wake_at(due);
+  } else if (views_are_current) {
+    job.trigger.last_fired = step.now.instant;
+    make_triggered_run(step);
+    forget_wait(job, "");
+  } else {
+    step.effects.look = true;
+  }
 }
 
 }  // namespace
 
-void configure(Step& step, std::shared_ptr<const JobSpec> spec) {
+void configure(Step& step, std::shared_ptr<const JobSpec> spec, Neighbours neighbours) {
   Job& job = step.job;
   job.spec = std::move(spec);
   const bool removed = job.spec == nullptr;
@@ -88,6 +118,8 @@ void configure(Step& step, std::shared_ptr<const JobSpec> spec) {
     if (!input.watched && std::exchange(input.cursor.joined, false)) step.effects.save_trigger = true;
     if (!input.in_use() && std::exchange(input.cursor.alerted, false)) step.effects.save_trigger = true;
   }
+  configure_partitions(step);
+  configure_chain(step, std::move(neighbours));
 }
 
 void on_bump(Step& step, const Bump& bump) {
@@ -138,42 +170,51 @@ void settle(Step& step, bool views_are_current) {
   alert_on_health(step);
   forget_empty_readiness(step);
   advance_runs(step);
-  if (!job.spec) return;
-  note_ready(step);
+  if (job.partition_by() != nullptr) {
+    settle_partitions(step, views_are_current);
+  } else if (job.spec) {
+    settle_whole(step, views_are_current);
+  }
+  if (job.spec) watch_lateness(step, views_are_current);
+  if (!job.chain) return;
+  note_writes(step);
+  settle_waiters(step, views_are_current);
+}
 
-  if (!job.trigger.ready) {
-    // A table tells only of its first change after a look. Under expiry, each later one matters too.
-    const TriggerSpec& spec = job.spec->trigger;
-    const bool expires = spec.condition == Condition::all_updated && spec.expire_after != Duration::zero();
-    step.effects.look = expires && !views_are_current;
-    return;
+void close_step(Step& step) {
+  if (step.job.chain) close_writes(step);
+  if (!step.job.partitions) return;
+  note_partition_runs(step);
+  put_away_partitions(step);
+}
+
+std::optional<Instant> due_time(const TriggerSpec& spec, const Timing& timing) {
+  Instant due = timing.last_change + spec.quiet;
+  if (spec.max_wait != Duration::zero()) due = std::min(due, timing.ready + spec.max_wait);
+  if (spec.min_interval == Duration::zero()) return due;
+
+  const bool from_completion = spec.min_time_from == TriggerSpec::MinTimeFrom::completion;
+  if (from_completion && timing.is_running) return std::nullopt;
+  const auto& since = from_completion ? timing.last_ended : timing.last_fired;
+  return since ? std::max(due, *since + spec.min_interval) : due;
+}
+
+std::string_view holding_timer(const TriggerSpec& spec, const Timing& timing, Instant due) {
+  const auto& since =
+      spec.min_time_from == TriggerSpec::MinTimeFrom::completion ? timing.last_ended : timing.last_fired;
+  if (spec.min_interval != Duration::zero() && since && due == *since + spec.min_interval) {
+    return "min_time_between_triggers_seconds";
   }
-  const auto due = due_time(job);
-  if (!due || !may_fire(job)) return;
-  if (*due > step.now.instant) {
-    step.wake_at(*due);
-  } else if (views_are_current) {
-    job.trigger.last_fired = step.now.instant;
-    make_triggered_run(step);
-  } else {
-    step.effects.look = true;
-  }
+  const bool is_capped = spec.max_wait != Duration::zero() && due == timing.ready + spec.max_wait;
+  return is_capped ? "max_wait_seconds" : "wait_after_last_change_seconds";
 }
 
 std::optional<Instant> due_time(const Job& job) {
   const Trigger& trigger = job.trigger;
   const auto latest = last_change(trigger);
   if (!job.spec || !trigger.ready || !latest) return std::nullopt;
-  const TriggerSpec& spec = job.spec->trigger;
-
-  Instant due = *latest + spec.quiet;
-  if (spec.max_wait != Duration::zero()) due = std::min(due, *trigger.ready + spec.max_wait);
-  if (spec.min_interval == Duration::zero()) return due;
-
-  const bool from_completion = spec.min_time_from == TriggerSpec::MinTimeFrom::completion;
-  if (from_completion && unfinished_runs(job) > 0) return std::nullopt;
-  const auto& since = from_completion ? trigger.last_ended : trigger.last_fired;
-  return since ? std::max(due, *since + spec.min_interval) : due;
+  return due_time(job.spec->trigger,
+                  {*trigger.ready, *latest, trigger.last_fired, trigger.last_ended, unfinished_runs(job) > 0});
 }
 
 std::vector<TableName> missing_entries(const Job& job, Instant time) {

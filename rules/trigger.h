@@ -14,7 +14,7 @@ struct Bump {
 };
 
 // Applies a new definition, or null to remove the job. Every table in use must be looked at before the next settle.
-void configure(Step& step, std::shared_ptr<const JobSpec> spec);
+void configure(Step& step, std::shared_ptr<const JobSpec> spec, Neighbours neighbours);
 
 void on_bump(Step& step, const Bump& bump);
 
@@ -26,9 +26,26 @@ bool follows_late_commits(const Job& job, const Input& input);
 
 void set_paused(Step& step, bool paused);
 
-// Ends every step: does what is due, and says when to wake. It fires only if `views_are_current`, which means that
+// Does what is due, and says when to wake. It fires only if `views_are_current`, which means that
 // they come from one look, with no request cut in two; otherwise it asks for such a look.
 void settle(Step& step, bool views_are_current);
+
+// Ends every step, once, before its effects are carried out.
+void close_step(Step& step);
+
+// What the timers of a ready job or partition count from.
+struct Timing {
+  Instant ready{};
+  Instant last_change{};
+  std::optional<Instant> last_fired{};
+  std::optional<Instant> last_ended{};
+  bool is_running{};
+};
+
+std::optional<Instant> due_time(const TriggerSpec& spec, const Timing& timing);
+
+// The setting that gives this due time.
+std::string_view holding_timer(const TriggerSpec& spec, const Timing& timing, Instant due);
 
 // When the timers let the job fire. Null until it is ready, or while the minimum interval waits for a run's end.
 std::optional<Instant> due_time(const Job& job);

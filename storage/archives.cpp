@@ -1,5 +1,7 @@
 #include "storage/archives.h"
 
+#include "rules/chain.h"
+#include "rules/partition.h"
 #include "storage/keys.h"
 #include "storage/records.h"
 
@@ -85,12 +87,34 @@ std::optional<Run> StoredRunArchive::find_run(const RunKey& key) const {
   return bytes ? std::optional(decode<Run>(*bytes)) : std::nullopt;
 }
 
+bool StoredRunArchive::load_partition(JobId job, const std::string& name, PartitionState& into) const {
+  const auto bytes = journal_.get_latest(keys::partition(job, name));
+  if (bytes) into = decode<PartitionState>(*bytes);
+  return bytes.has_value();
+}
+
+bool StoredRunArchive::load_backfill(const std::string& id, Backfill& into) const {
+  const auto bytes = journal_.get_latest(keys::backfill(id));
+  if (bytes) into = decode<Backfill>(*bytes);
+  return bytes.has_value();
+}
+
 Batch batch_of(const Step& step) {
   const Job& job = step.job;
   const Effects& effects = step.effects;
   Batch batch;
   if (effects.save_record) batch.put(keys::job(job.record.id), encode(job.record));
   if (effects.save_trigger) batch.put(keys::trigger(job.record.id), encode(job.trigger));
+  const JobId id = job.record.id;
+  if (effects.save_partitioning) batch.put(keys::partitioning(id), encode(job.partitions->stored));
+  for (const auto& state : effects.save_partitions) {
+    const std::string& name = state->slot.name;
+    batch.put(keys::partition(id, name), encode(*state));
+    batch.writes.push_back(
+        {keys::open_partition(id, name), state->is_open() ? std::optional<std::string>("") : std::nullopt});
+  }
+  if (effects.save_backfill) batch.put(keys::backfill(effects.save_backfill->id), encode(*effects.save_backfill));
+  if (effects.save_writes) batch.put(keys::writes(id), encode(job.chain->writes));
   for (const auto& [key, run] : effects.save_runs) {
     batch.put(keys::run(key), encode(run));
     // Every run is first saved in this state. Writing its indexes again is harmless.

@@ -50,6 +50,8 @@ class StoredRunArchive final : public RunArchive {
   explicit StoredRunArchive(Journal& journal) : journal_(journal) {}
 
   std::optional<Run> find_run(const RunKey& key) const override;
+  bool load_partition(JobId job, const std::string& name, PartitionState& into) const override;
+  bool load_backfill(const std::string& id, Backfill& into) const override;
   Sequence next_sequence() override { return journal_.next_sequence(); }
 
  private:

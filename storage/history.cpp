@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <charconv>
 
+#include "rules/partition.h"
 #include "rules/ranges.h"
 #include "rules/refusal.h"
 #include "rules/text.h"
 #include "storage/keys.h"
+#include "storage/receipts.h"
 #include "storage/scan.h"
 
 namespace tablecue {
@@ -69,39 +71,6 @@ class PageBuilder {
   Page<Item> page_;
 };
 
-// Whether this run ends before the commit. So then does every older run of its job.
-bool ends_before(const Range& range, const CommitEntry& entry) {
-  if (range.to.life != entry.logged.life) return range.to.life < entry.logged.life;
-  const auto& version = entry.logged.commit.version;
-  return version ? range.to.version < *version : range.to.sequence < entry.sequence;
-}
-
-// Ranges only rise from run to run, so the search goes outwards from the page's own time, and ends on each side at
-// the first run that lies wholly beyond it.
-void find_runs(const Reader& reader, const TableName& table, JobId job, std::vector<CommitEntry>& entries) {
-  constexpr std::size_t max_runs_searched = 10'000;
-  const Sequence oldest = entries.back().sequence;
-  for (const Direction direction : {Direction::older, Direction::newer}) {
-    std::size_t searched = 0;
-    scan_runs(reader, keys::prefix(Kind::job_run, job), oldest, direction, [&](const Run& run) {
-      const auto found = run.tables.find(table);
-      if (found == run.tables.end()) return direction == Direction::newer && ++searched < max_runs_searched;
-      const Range& range = found->second;
-      bool covers_any = false;
-      std::size_t ahead = 0;
-      for (CommitEntry& entry : entries) {
-        ahead += ends_before(range, entry) ? 1 : 0;
-        if (!covers(range, entry.logged, entry.sequence)) continue;
-        entry.runs.push_back(run.key);
-        covers_any = true;
-      }
-      const bool beyond = direction == Direction::older ? ahead == entries.size()
-                                                        : ahead == 0 && !covers_any && run.state == RunState::succeeded;
-      return !beyond && ++searched < max_runs_searched;
-    });
-  }
-}
-
 CommitEntry entry_of(const TableName& table, LogRecord& record, std::size_t item, std::vector<RunKey> runs = {}) {
   return {table,          record.sequence, record.received.wall, record.source, std::move(record.commits[item]),
           std::move(runs)};
@@ -141,7 +110,8 @@ Page<Run> list_runs(const Reader& reader, const RunFilter& filter, const PageReq
   PageBuilder<Run> page(request);
   scan_runs(reader, index, parse_token(request.token, newest_sequence).sequence, Direction::older, [&](Run run) {
     const Place place{run.number};
-    const bool fits = filter.job.value_or(run.job_id) == run.job_id && filter.state.value_or(run.state) == run.state;
+    const bool fits = run.cause != Cause::fingerprint && filter.job.value_or(run.job_id) == run.job_id &&
+                      filter.state.value_or(run.state) == run.state;
     return fits ? page.add(place, std::move(run)) : page.skip(place);
   });
   return page.take();
@@ -156,7 +126,7 @@ Page<Alert> list_alerts(const Reader& reader, const PageRequest& request) {
   return page.take();
 }
 
-Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table, const std::vector<JobId>& watchers,
+Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table, const std::vector<Watcher>& watchers,
                                    const PageRequest& request) {
   const Place start = parse_token(request.token, newest_sequence);
   PageBuilder<CommitEntry> builder(request);
@@ -173,17 +143,12 @@ Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table,
   });
   Page<CommitEntry> page = builder.take();
   if (page.items.empty()) return page;
-  for (const JobId job : watchers) find_runs(reader, table, job, page.items);
-  Life life;
-  scan_log(reader, table, newest_sequence, Direction::older, [&](const LogEntry& newest) {
-    life = newest.table.view.position.life;
-    return false;
-  });
-  for (CommitEntry& entry : page.items) entry.why = why_no_run(entry, life, !watchers.empty());
+  add_runs(reader, watchers, page.items);
   return page;
 }
 
-Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const PageRequest& request) {
+Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const PageRequest& request,
+                                 const PartitionSpec* partition_by) {
   const Place start = parse_token(request.token, Sequence{});
   PageBuilder<CommitEntry> page(request);
   std::uint64_t tables_passed = 0;
@@ -197,7 +162,9 @@ Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const Pag
       LogRecord& record = entry.record;
       for (std::size_t item = record.sequence == from.sequence ? from.item : 0; item < record.commits.size(); ++item) {
         const Place place{record.sequence, item, table_index};
-        const bool inside = covers(range, record.commits[item], record.sequence);
+        const bool inside = covers(range, record.commits[item], record.sequence) &&
+                            (!run.partition || partition_by == nullptr ||
+                             writes_to(*partition_by, input.first, record.commits[item].commit, *run.partition));
         if (!(inside ? page.add(place, entry_of(input.first, record, item, {run.key})) : page.skip(place)))
           return false;
       }
@@ -209,6 +176,25 @@ Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const Pag
     });
   }
   return page.take();
+}
+
+Page<std::shared_ptr<const PartitionState>> list_partitions(const Reader& reader, JobId job, const std::string& from,
+                                                            const std::string& to, const PageRequest& request) {
+  Page<std::shared_ptr<const PartitionState>> page;
+  // `to` takes in the names that start with it, as a day does its hours.
+  const std::string start = request.token.empty() ? keys::after_all(keys::partition(job, to))
+                                                  : keys::partition(job, name_in_token(request.token));
+  const auto at = reader.iterate(keys::prefix(Kind::partition, job));
+  for (bool is_there = at->seek_at_or_before(start); is_there; is_there = at->previous()) {
+    const std::string_view name = keys::partition_of(at->key());
+    if (name < from) break;
+    if (page.items.size() == request.limit) {
+      page.next_token = token_for_name(name);
+      break;
+    }
+    page.items.push_back(std::make_shared<const PartitionState>(decode<PartitionState>(at->value())));
+  }
+  return page;
 }
 
 }  // namespace tablecue

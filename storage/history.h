@@ -39,11 +39,22 @@ struct RunFilter {
 Page<Run> list_runs(const Reader& reader, const RunFilter& filter, const PageRequest& request);
 Page<Alert> list_alerts(const Reader& reader, const PageRequest& request);
 
+struct Watcher {
+  JobId id{};
+  std::string name{};
+  std::shared_ptr<const PartitionSpec> partition_by{};
+};
+
 // `watchers` are the jobs whose runs are searched.
-Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table, const std::vector<JobId>& watchers,
+Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table, const std::vector<Watcher>& watchers,
                                    const PageRequest& request);
 
-// Table by table, in the order of arrival.
-Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const PageRequest& request);
+// Table by table, in the order of arrival. With its job's `partition_by`, only those of the run's partition.
+Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const PageRequest& request,
+                                 const PartitionSpec* partition_by = nullptr);
+
+// The last name first. `from` and `to` are names, both included, or empty.
+Page<std::shared_ptr<const PartitionState>> list_partitions(const Reader& reader, JobId job, const std::string& from,
+                                                            const std::string& to, const PageRequest& request);
 
 }  // namespace tablecue

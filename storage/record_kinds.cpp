@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "rules/chain.h"
+#include "rules/partition.h"
 #include "rules/text.h"
 #include "storage/journal.h"
 #include "storage/keys.h"
@@ -37,12 +39,17 @@ constexpr auto record_kinds = std::to_array<RecordKind>({
     {Kind::notice, "notices to readable tables", Owner::table, check<StoredId>},
     {Kind::commit_id, "commit ids", Owner::table, check<StoredId>},
     {Kind::job, "jobs", Owner::number, check<JobRecord>},
+    {Kind::backfill, "backfills", Owner::nobody, check<Backfill>},
+    {Kind::partitioning, "how far partitioned jobs have read", Owner::number, check<Partitioning>},
     {Kind::meta, "the secret behind callback tokens"},
     {Kind::run_order, "the index of runs (rebuilt)", Owner::number},
     {Kind::open_run, "the index of open runs (rebuilt)", Owner::number},
+    {Kind::partition, "partitions and their revisions", Owner::number, check<PartitionState>},
+    {Kind::open_partition, "the index of partitions that wait", Owner::number},
     {Kind::run, "runs", Owner::nobody, check<Run>},
     {Kind::trigger, "jobs' ranges and timers", Owner::number, check<Trigger>},
     {Kind::old_versions, "old versions", Owner::table, check<VersionSet>},
+    {Kind::writes, "writes that jobs have yet to announce", Owner::number, check<Writes>},
     {Kind::retired, "retired table ids", Owner::table},
 });
 

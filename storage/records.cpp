@@ -1,5 +1,7 @@
 #include "storage/records.h"
 
+#include "rules/chain.h"
+#include "rules/partition.h"
 #include "storage/codec.h"
 
 namespace tablecue {
@@ -24,6 +26,7 @@ TC_ENUM_LAYOUT(Verdict, named);
 TC_ENUM_LAYOUT(LogState::History, older);
 TC_ENUM_LAYOUT(ReadMemory::Kind, passed_over);
 TC_ENUM_LAYOUT(RunState, unknown);
+TC_ENUM_LAYOUT(Period, month);
 TC_ENUM_LAYOUT(Cause, fingerprint);
 TC_ENUM_LAYOUT(Alert::Kind, no_partition);
 TC_ENUM_LAYOUT(EngineTarget::Kind, kubernetes);
@@ -35,7 +38,7 @@ TC_LAYOUT(Delivery, it.served);
 TC_LAYOUT(Window, it.start, it.end);
 TC_LAYOUT(Remote, it.id, it.link, it.trouble);
 TC_LAYOUT(StoredLogFile, it.stored_at, it.memory.order, it.memory.life);
-TC_LAYOUT(StoredRead, it.stored_at, it.memory.life, it.memory.kind);
+TC_LAYOUT(StoredRead, it.stored_at, it.memory.life, it.memory.kind, it.memory.partitions);
 TC_LAYOUT(VersionSet::Span, it.first, it.last);
 TC_LAYOUT(VersionSet, it.spans);
 TC_LAYOUT(Position, it.life, it.version, it.id, it.sequence);
@@ -49,9 +52,19 @@ TC_LAYOUT(LoggedCommit, it.commit, it.life, it.verdict);
 TC_LAYOUT(LogRecord, it.sequence, it.received, it.source, it.commits);
 TC_LAYOUT(LogEntry, it.table, it.record);
 TC_LAYOUT(JobRecord, it.id, it.name, it.former_names, it.removed, it.paused);
-TC_LAYOUT(Cursor, it.joined, it.seen, it.done, it.opening, it.first_version, it.alerted);
+TC_LAYOUT(Expected, it.since, it.is_late);
+TC_LAYOUT(Cursor, it.joined, it.seen, it.done, it.opening, it.first_version, it.alerted, it.expectation);
 TC_LAYOUT(Input, it.cursor);
-TC_LAYOUT(Trigger, it.partition, it.inputs, it.ready, it.last_fired, it.last_ended);
+TC_LAYOUT(Trigger, it.inputs, it.ready, it.last_fired, it.last_ended, it.expectation);
+TC_LAYOUT(Slot, it.name, it.window);
+TC_LAYOUT(Slice, it.life, it.version, it.is_whole, it.seconds, it.changed_at, it.is_pending);
+TC_LAYOUT(PartitionState, it.slot, it.slices, it.pending_since, it.is_owed, it.ready, it.last_fired, it.last_ended,
+          it.revision, it.run, it.run_state, it.unfinished, it.skipped);
+TC_LAYOUT(LogPlace, it.read, it.life, it.has_data, it.has_values, it.earliest, it.unplaced, it.unplaced_at);
+TC_LAYOUT(Partitioning, it.scheme, it.logs, it.period, it.first, it.last_skipped, it.skipped_at);
+TC_LAYOUT(Backfill, it.id, it.job_id, it.job, it.request, it.runs);
+TC_LAYOUT(Write, it.run, it.table, it.slot, it.after, it.ended, it.announcement, it.is_seen);
+TC_LAYOUT(Writes, it.items, it.read);
 TC_LAYOUT(CommandTarget, it.arguments, it.env, it.working_dir);
 TC_LAYOUT(HttpTarget, it.url, it.headers, it.wait_for_callback);
 TC_LAYOUT(EngineTarget, it.kind, it.url, it.settings, it.spec);
@@ -98,6 +111,10 @@ TC_RECORD(Trigger);
 TC_RECORD(Run);
 TC_RECORD(Alert);
 TC_RECORD(Delivery);
+TC_RECORD(PartitionState);
+TC_RECORD(Partitioning);
+TC_RECORD(Backfill);
+TC_RECORD(Writes);
 
 std::string encode_log_entry(const Table& table, const LogRecord& record) {
   codec::Encoder encoder;

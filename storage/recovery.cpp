@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rules/chain.h"
+#include "rules/partition.h"
 #include "storage/keys.h"
 #include "storage/scan.h"
 
@@ -39,6 +41,21 @@ void catch_up(const Reader& reader, const std::map<TableName, Table>& tables, Re
   std::ranges::sort(recovered.missed, {}, [](const Bump& bump) { return bump.view.record; });
 }
 
+// Calls `take` with the job of each record of the kind. Only a repair leaves one without its job, which starts afresh.
+template <class Take>
+void scan_by_job(const Reader& reader, Kind kind, Recovered& state, Take take) {
+  scan(reader, keys::prefix(kind), [&](std::string_view key, std::string_view value) {
+    const auto owner = state.jobs.find(JobId{keys::first_number_of(key)});
+    if (owner != state.jobs.end()) take(owner->second.job, key, value);
+    return true;
+  });
+}
+
+Partitions& partitions_of(Job& job) {
+  if (!job.partitions) job.partitions = std::make_shared<Partitions>();
+  return *job.partitions;
+}
+
 }  // namespace
 
 std::set<AttemptId> Recovered::attempts_under_way() const {
@@ -63,11 +80,17 @@ Recovered recover(const Reader& reader) {
     job.record = std::move(record);
     return true;
   });
-  // Only a repair leaves a trigger or a run without its job. Such a job starts afresh.
-  scan(reader, keys::prefix(Kind::trigger), [&](std::string_view key, std::string_view value) {
-    const auto owner = state.jobs.find(JobId{keys::first_number_of(key)});
-    if (owner != state.jobs.end()) owner->second.job.trigger = decode<Trigger>(value);
-    return true;
+  scan_by_job(reader, Kind::trigger, state, [](Job& job, auto, auto value) { job.trigger = decode<Trigger>(value); });
+  scan_by_job(reader, Kind::partitioning, state,
+              [](Job& job, auto, auto value) { partitions_of(job).stored = decode<Partitioning>(value); });
+  scan_by_job(reader, Kind::open_partition, state, [&](Job& job, auto key, auto) {
+    const std::string name(keys::partition_of(key));
+    if (const auto bytes = reader.get(keys::partition(job.record.id, name))) {
+      partitions_of(job).loaded[name] = decode<PartitionState>(*bytes);
+    }
+  });
+  scan_by_job(reader, Kind::writes, state, [](Job& job, auto, auto value) {
+    job.chain = std::make_shared<Chain>(Chain{.writes = decode<Writes>(value)});
   });
   scan_runs(reader, keys::prefix(Kind::open_run), Sequence{}, Direction::newer, [&](Run run) {
     const auto owner = state.jobs.find(run.job_id);

@@ -1,7 +1,9 @@
 #include "storage/retention.h"
 
+#include <algorithm>
 #include <map>
 
+#include "rules/partition.h"
 #include "storage/keys.h"
 #include "storage/scan.h"
 
@@ -23,6 +25,7 @@ class Sweeper {
     sweep_ids(Kind::notice);
     sweep_log_files();
     sweep_runs();
+    sweep_backfills();
     sweep_alerts();
     flush();
   }
@@ -43,6 +46,7 @@ class Sweeper {
       return true;
     });
     scan_runs(reader_, keys::prefix(Kind::open_run), Sequence{}, Direction::newer, [&](const Run& run) {
+      if (run.partition) return true;  // It is rebuilt from its tables, whatever their logs hold.
       for (const auto& [table, range] : run.tables) hold(table, range.from.sequence);
       return true;
     });
@@ -96,6 +100,14 @@ class Sweeper {
       batch_.erase(keys::job_run(run.job_id, run.number));
       batch_.erase(keys::run_order(run.number));
       return erase(keys::run(run.key));
+    });
+  }
+
+  // One sweep after its last run, since that run's removal is not durable yet.
+  void sweep_backfills() {
+    scan(reader_, keys::prefix(Kind::backfill), [&](std::string_view key, std::string_view value) {
+      const auto is_kept = [&](const RunKey& run) { return reader_.get(keys::run(run)).has_value(); };
+      return std::ranges::any_of(decode<Backfill>(value).runs, is_kept) ? keep() : erase(key);
     });
   }
 

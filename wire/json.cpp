@@ -4,6 +4,7 @@
 
 #include <boost/json/serialize.hpp>
 
+#include "rules/partition.h"
 #include "rules/text.h"
 #include "wire/run_document.h"
 
@@ -61,7 +62,7 @@ json::object document_of(const Run& run) {
     entry["commit_timestamp"] = plain(range.commit_timestamp);
   }
   json::object document;
-  document["key"] = plain(run.key);
+  document["key"] = null_if_empty(run.key.value);
   document["job"] = run.job;
   document["attempt"] = run.attempt;
   document["cause"] = name_of(run.cause);
@@ -109,6 +110,10 @@ json::object to_json(const JobStatus& job) {
   object["pending_tables"] = plain(job.pending_tables);
   object["unfinished_runs"] = plain(job.unfinished_runs);
   object["blocked_by"] = plain(job.blocked_by);
+  object["partitioned"] = job.partitioned;
+  object["open_partitions"] = job.open_partitions;
+  object["waiting_for_jobs"] = plain(job.waiting_for_jobs);
+  object["warnings"] = plain(job.warnings);
   return object;
 }
 
@@ -162,6 +167,49 @@ json::object to_json(const CommitEntry& entry) {
   object["received_at"] = plain(entry.received_at);
   object["runs"] = plain(entry.runs);
   object["why"] = null_if_empty(entry.why);
+  return object;
+}
+
+json::object to_json(const Receipt& receipt) {
+  json::object object;
+  object["job"] = receipt.job;
+  json::array& runs = object["runs"].emplace_array();
+  for (const auto& [key, state, partition] : receipt.runs) {
+    runs.push_back({{"key", plain(key)}, {"state", name_of(state)}, {"partition", plain(partition)}});
+  }
+  object["why"] = null_if_empty(receipt.why);
+  return object;
+}
+
+json::object to_json(const BackfillStatus& backfill) {
+  json::object counts;
+  for (const RunState state : {RunState::queued, RunState::running, RunState::succeeded, RunState::failed,
+                               RunState::cancelled, RunState::unknown}) {
+    counts[name_of(state)] = backfill.counts.contains(state) ? backfill.counts.at(state) : 0;
+  }
+  json::object object;
+  object["id"] = backfill.id;
+  object["job"] = backfill.job;
+  object["total"] = backfill.total;
+  object["done"] = !backfill.counts.contains(RunState::queued) && !backfill.counts.contains(RunState::running);
+  object["counts"] = std::move(counts);
+  object["held"] = backfill.held;
+  return object;
+}
+
+json::object to_json(const std::shared_ptr<const PartitionState>& partition) {
+  const PartitionState& state = *partition;
+  const bool is_running = state.run && state.run_state == RunState::running;
+  std::string_view shown = state.run ? name_of(state.run_state) : "not_run";
+  if (state.is_open() && !is_running) shown = "waiting";
+  if (!state.unfinished.empty() && !is_running) shown = "queued";
+  json::object object;
+  object["partition"] = state.slot.name;
+  object["window"] = plain(state.slot.window);
+  object["state"] = shown;
+  object["revision"] = state.revision;
+  object["run"] = state.unfinished.empty() || is_running ? plain(state.run) : plain(state.unfinished.front());
+  object["skipped_changes"] = state.skipped;
   return object;
 }
 

@@ -18,5 +18,8 @@ boost::json::object to_json(const JobStatus& job);
 boost::json::object to_json(const TableStatus& table);
 boost::json::object to_json(const Alert& alert);
 boost::json::object to_json(const CommitEntry& entry);
+boost::json::object to_json(const Receipt& receipt);
+boost::json::object to_json(const BackfillStatus& backfill);
+boost::json::object to_json(const std::shared_ptr<const PartitionState>& partition);
 
 }  // namespace tablecue

@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 
 #include "app/config/notifications.h"
+#include "app/config/partition_by.h"
 #include "app/config/target.h"
+#include "rules/graph.h"
 #include "rules/references.h"
 #include "rules/text.h"
 
@@ -50,14 +52,16 @@ class JobReader {
               {"idempotent", [&](const Value& value) { run_.idempotent = as_bool(value); }},
               {"depends_on_past", [&](const Value& value) { job_.depends_on_past = as_bool(value); }},
               {"renamed_from", read_renamed_from},
-              {"writes"},
-              {"announce_writes"},
-              {"upstream_grace_seconds"},
-              {"fingerprint"},
-              {"expect_every_seconds"},
+              {"announce_writes", [&](const Value& value) { job_.announce_writes = as_bool(value); }},
+              {"writes", [&](const Value& value) { read_writes(value); }},
+              {"upstream_grace_seconds", [&](const Value& value) { job_.upstream_grace = as_seconds(value); }},
+              {"fingerprint", [&](const Value& value) { read_fingerprint(value, folder); }},
+              {"expect_every_seconds", [&](const Value& value) { job_.expect_every = as_seconds(value); }},
               {"email_notifications", [&](const Value& value) { emails = value; }},
               {"webhook_notifications", [&](const Value& value) { webhooks = value; }}});
     reader_.mistakes().attempt([&] { job_.recipients = read_recipients(reader_, emails, webhooks, has_smtp); });
+    if (job_.announce_writes && !has_writes_)
+      reader_.mistakes().add(map.node.place, "announce_writes needs writes, which names the tables");
     job_.run = std::make_shared<const RunSpec>(std::move(run_));
     return std::move(job_);
   }
@@ -95,6 +99,7 @@ class JobReader {
     const auto read_url = [&](const Value& value) {
       const TableSpec& table = tables_.files_at(value);
       trigger.entries.push_back({table.name, {table.name}});
+      if (table.expect_every != Duration::zero()) trigger.expected.emplace_back(table.name, table.expect_every);
       base_tables_.push_back(table.name);
       has_secret_names_ = has_secret_names_ || value.written;
       // As it is written, unless that is a path, which may mean another folder to the command.
@@ -130,9 +135,58 @@ class JobReader {
               {"expire_after_seconds", [&](const Value& value) { trigger.expire_after = as_seconds(value); }},
               {"start_from", read_start_from},
               {"requires", [&](const Value& value) { read_required(value); }},
-              {"partition_by"},
-              {"late_data"},
-              {"late_data_within_seconds"}});
+              {"partition_by", [&](const Value& value) { read_partitions(value); }},
+              {"late_data",
+               [&](const Value& value) {
+                 partitions_for(value).ignores_late_data = as_choice(value, {"rerun", "ignore"}) == 1;
+               }},
+              {"late_data_within_seconds",
+               [&](const Value& value) { partitions_for(value).late_data_within = as_seconds(value); }}});
+  }
+
+  void read_partitions(const Value& value) {
+    job_.trigger.partition_by = partitions_ = std::make_shared<PartitionSpec>();
+    std::vector<TableName> tables = base_tables_;
+    std::ranges::copy(job_.trigger.required, std::back_inserter(tables));
+    *partitions_ = read_partition_by(reader_, value, tables);
+  }
+
+  PartitionSpec& partitions_for(const Value& key) const {
+    if (!partitions_) key.refuse("needs partition_by");
+    return *partitions_;
+  }
+
+  void read_writes(const Value& list) {
+    has_writes_ = list.node.size > 0;
+    reader_.read_items(list, [&](const Value& item) {
+      const TableName name = as_table_name(item);
+      if (tables_.tables_under(item) != std::vector{name})
+        item.refuse_as("That is a view. Name the tables that the job writes");
+      if (std::ranges::count(job_.writes, name, &WrittenTable::name) > 0) item.refuse("repeats " + item.shown());
+      const TableSpec* const table = tables_.find(name);
+      if (table == nullptr) return;
+      if (job_.announce_writes && !table->readable && !table->source.empty()) {
+        item.refuse_as(
+            "That table's source names another sender, so it takes no announcement. Remove source or announce_writes");
+      }
+      job_.writes.push_back({name, table->readable});
+    });
+  }
+
+  // It runs where the job's own command does, with the same variables and parameters.
+  void read_fingerprint(const Value& value, const std::filesystem::path& folder) {
+    const auto* const own = std::get_if<CommandTarget>(&run_.target);
+    CommandTarget command = own != nullptr ? *own : CommandTarget{.working_dir = folder};
+    command.arguments = {"/bin/sh", "-c", value.text};
+    if (value.node.kind == Node::Kind::list) {
+      command.arguments.clear();
+      reader_.read_items(value, [&](const Value& item) {
+        check(item, &run_.parameters);
+        command.arguments.push_back(as_text(item));
+      });
+    }
+    job_.fingerprint = std::make_shared<const RunSpec>(
+        RunSpec{.target = std::move(command), .parameters = run_.parameters, .timeout = run_.timeout});
   }
 
   void read_table_names(const Value& list) {
@@ -148,6 +202,11 @@ class JobReader {
     sort_distinct(base_tables_);
     std::ranges::copy_if(base_tables_, std::back_inserter(job_.trigger.iceberg_tables),
                          [&](const TableName& table) { return tables_.is_iceberg(table); });
+    for (const TableName& name : base_tables_) {
+      const TableSpec* const table = tables_.find(name);
+      if (table != nullptr && table->expect_every != Duration::zero())
+        job_.trigger.expected.emplace_back(name, table->expect_every);
+    }
   }
 
   void read_required(const Value& list) {
@@ -200,6 +259,8 @@ class JobReader {
   std::vector<TableName> base_tables_;
   bool has_secret_names_{};
   bool has_min_interval_{};
+  bool has_writes_{};
+  std::shared_ptr<PartitionSpec> partitions_;
 };
 
 }  // namespace
@@ -225,6 +286,16 @@ std::vector<std::shared_ptr<const JobSpec>> Jobs::finish() {
       mistakes.add(name.node.place, fmt::format("renamed_from names {}, which another job claims too, at {}",
                                                 name.shown(), mistakes.describe(first->second)));
     }
+  }
+  if (const auto cycle = find_cycle(upstreams_of(specs_)); !cycle.empty()) {
+    constexpr std::size_t max_shown = 20;
+    const std::string& first = specs_[cycle.front()]->name;
+    std::string path;
+    for (std::size_t at = 0; at < std::min(cycle.size(), max_shown); ++at)
+      path += quote(specs_[cycle[at]]->name) + " -> ";
+    mistakes.add(declared_.at(first),
+                 fmt::format("writes makes a cycle, in which each job would start the next: {}{}{}", path,
+                             cycle.size() > max_shown ? "... -> " : "", quote(first)));
   }
   return std::move(specs_);
 }

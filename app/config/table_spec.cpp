@@ -38,7 +38,7 @@ class TableReader {
                        {"source", [&](const Value& value) { read_source(value); }},
                        {"allow_missing", [&](const Value& value) { table_.allow_missing = as_bool(value); }},
                        {"poll_seconds", [&](const Value& value) { read_poll(value); }},
-                       {"expect_every_seconds"}});
+                       {"expect_every_seconds", [&](const Value& value) { table_.expect_every = as_seconds(value); }}});
     const std::size_t dot = table_.catalog_name.rfind('.');
     if (table_.catalog && (dot == std::string::npos || dot == 0 || dot + 1 == table_.catalog_name.size())) {
       reader_.mistakes().add(entry.key.node.place,

@@ -37,7 +37,7 @@ void Tables::read_table(const Entry& entry) {
 
 void Tables::add(TableSpec table) {
   connect_table(table, around_);
-  if (table.format == TableSpec::Format::iceberg) iceberg_tables_.insert(table.name);
+  indexes_.emplace(table.name, specs_.size());
   specs_.push_back(std::move(table));
 }
 

@@ -2,7 +2,6 @@
 
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "app/config/reader.h"
@@ -25,7 +24,15 @@ class Tables {
   // The reference is good until the next call.
   const TableSpec& files_at(const Value& url);
 
-  bool is_iceberg(const TableName& name) const { return iceberg_tables_.contains(name); }
+  // Null for a view, and for a name that is not declared.
+  const TableSpec* find(const TableName& name) const {
+    const auto found = indexes_.find(name);
+    return found == indexes_.end() ? nullptr : &specs_[found->second];
+  }
+
+  bool is_iceberg(const TableName& name) const {
+    return find(name) != nullptr && find(name)->format == TableSpec::Format::iceberg;
+  }
 
   // The table that `name` names, or those under the view, sorted. An undeclared name is recorded as a mistake and
   // stands for itself.
@@ -72,7 +79,7 @@ class Tables {
   std::unordered_map<TableName, Declaration> declared_;
   std::vector<std::string_view> spellings_;  // The keys of declared_ that messages may show.
   std::unordered_map<std::string, Located> locations_;
-  std::unordered_set<TableName> iceberg_tables_;
+  std::unordered_map<TableName, std::size_t> indexes_;  // In specs_.
   std::vector<Value> aliases_;
   std::vector<TableName> alias_owners_;  // Of each of aliases_.
 };

@@ -100,6 +100,7 @@ class Story::Stage final : public Host {
   FeedActivity& feed_activity() override { return feed_activity_; }
   std::string reload() override { throw std::logic_error("a story reloads by itself"); }
   void back_up(const std::filesystem::path& /*folder*/) override { throw std::logic_error("a story has no files"); }
+  std::string simulate(const std::string& /*body*/) const override { throw std::logic_error("a story is one"); }
   std::optional<std::string> output_of(const AttemptId& /*id*/) const override { return std::nullopt; }
 
  private:
@@ -136,6 +137,14 @@ class Story::Stage final : public Host {
         const bool has_version = parts.size() > 1 && parts[1].find('=') == std::string::npos;
         json::object commit = fields_of(parts, has_version ? 2 : 1);
         commit["table"] = parts[0];
+        for (const char* const column : {"day", "hour"}) {
+          const json::value* const values = commit.if_contains(column);
+          if (values == nullptr) continue;
+          json::array partitions;
+          for (const std::string& value : split(plain(*values), ','))
+            partitions.emplace_back(json::object{{column, value}});
+          commit["partitions"] = std::move(partitions);
+        }
         if (has_version) commit["version"] = parts[1];
         items.push_back(std::move(commit));
       }
@@ -200,12 +209,41 @@ class Story::Stage final : public Host {
       call("POST", fmt::format("v1/tables/{}/reset", words.at(1)));
     } else if (verb == "force") {
       const json::value reply =
-          call("POST", fmt::format("v1/jobs/{}/runs", words.at(1)), json::serialize(fields_of(words, 2)));
-      if (!reply.is_null()) answers_.push_back("forced " + plain(reply.at_pointer("/runs/0/key")));
+          call("POST", fmt::format("v1/jobs/{}/runs", words.at(1)), json::serialize(with_keys(fields_of(words, 2))));
+      if (!reply.is_null()) note_forced(reply);
+    } else if (verb == "backfill") {
+      json::object body = fields_of(words, 4);
+      body["partitions"] = {{"from", words.at(2)}, {"to", words.at(3)}};
+      const json::value reply = call("POST", fmt::format("v1/jobs/{}/runs", words[1]), json::serialize(body));
+      if (!reply.is_null()) note_forced(reply);
+    } else if (verb == "cancel-backfill") {
+      answers_.push_back(plain(call("POST", fmt::format("v1/backfills/{}/cancel", last_forced_)).at("counts")));
+    } else if (verb == "trace") {
+      const json::value reply =
+          call("GET", fmt::format("v1/tables/{}/trace", words.at(1)), "", "", {{"version", words.at(2)}});
+      if (reply.is_null()) return true;
+      for (const json::value& job : reply.at("jobs").as_array()) answers_.push_back(plain(job));
     } else {
       return false;
     }
     return true;
+  }
+
+  json::object with_keys(json::object fields) const {
+    for (auto& field : fields) {
+      if (field.key() == "repeat" || field.key() == "fingerprint") field.value() = key_of(plain(field.value())).value;
+    }
+    return fields;
+  }
+
+  void note_forced(const json::value& reply) {
+    last_forced_ = plain(reply.at("id"));
+    Words runs;
+    for (const json::value& run : reply.at("runs").as_array()) {
+      runs.push_back(plain(run.at(run.at("key").is_null() ? "partition" : "key")));
+      if (!run.at("message").is_null()) runs.back() += fmt::format(" ({})", plain(run.at("message")));
+    }
+    answers_.push_back(fmt::format("forced {}", runs.empty() ? "nothing" : fmt::to_string(fmt::join(runs, ", "))));
   }
 
   // "show job j state why" prints those fields; "list tables/a/commits version runs" does so for each item.
@@ -233,13 +271,15 @@ class Story::Stage final : public Host {
   }
 
   // Null if it is refused, which is noted.
-  json::value call(std::string method, const std::string& path, std::string body = "", const std::string& token = "") {
+  json::value call(std::string method, const std::string& path, std::string body = "", const std::string& token = "",
+                   TextMap query = {}) {
     std::optional<Response> response;
     const Services services{world_.scheduler(), world_.disk, world_, *this};
     try {
       handle_request(services,
                      {.method = std::move(method),
                       .path = split(path, '/'),
+                      .query = std::move(query),
                       .headers = {{"tablecue-callback-token", token}},
                       .body = std::move(body)},
                      [&](Response given) { response = std::move(given); });
@@ -277,6 +317,7 @@ class Story::Stage final : public Host {
   void note_start(const Attempt& attempt) {
     const json::value run = json::parse(attempt.document);
     std::string line = fmt::format("start {} of {}: {}", attempt.id.key, plain(run.at("job")), ranges_of(run));
+    if (!run.at("partition").is_null()) line += ", for " + plain(run.at("partition"));
     if (run.at("cause") != "table_update") line += ", " + plain(run.at("cause"));
     if (run.at("revision") != 1) line += ", revision " + plain(run.at("revision"));
     if (attempt.id.attempt > 1) line += fmt::format(", attempt {} as {}", attempt.id.attempt, attempt.idempotency_key);
@@ -285,7 +326,9 @@ class Story::Stage final : public Host {
   }
 
   void note_writes(const Batch& batch) {
-    for (const auto& [key, value] : batch.writes) {
+    auto writes = batch.writes;
+    std::ranges::stable_sort(writes, {}, &Batch::Write::key);  // Runs are named in the order of their numbers.
+    for (const auto& [key, value] : writes) {
       const auto kind = static_cast<keys::Kind>(key.front());
       if (value && kind == keys::Kind::alert) say("alert: " + decode<Alert>(*value).message);
       if (value && kind == keys::Kind::run_order && std::ranges::count(runs_, RunKey{*value}) == 0)
@@ -305,6 +348,7 @@ class Story::Stage final : public Host {
   Config config_;
   FeedActivity feed_activity_;
   bool holds_runs_{};
+  std::string last_forced_;
   std::vector<RunKey> runs_;
   std::map<RunKey, Attempt> last_attempts_;
   Words answers_;

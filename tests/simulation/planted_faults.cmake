@@ -35,14 +35,14 @@ plant_fault(fire-without-looking actors/trigger_actor.cpp
   "if (!is_looking()) settle(step, false);"
   "if (!is_looking()) settle(step, true);")
 plant_fault(cursors-not-stored rules/lifecycle.cpp
-  "step.effects.save_trigger = true;\n  return {.number"
-  "return {.number")
+  "step.effects.save_trigger = true;\n  const auto folded"
+  "const auto folded")
 plant_fault(failure-not-folded rules/ranges.cpp
   "reach_back(range.from, missed.from);"
   "")
 plant_fault(quiet-period-from-first-change rules/trigger.cpp
-  "*latest + spec.quiet"
-  "*trigger.ready + spec.quiet")
+  "timing.last_change + spec.quiet"
+  "timing.ready + spec.quiet")
 plant_fault(timers-start-over rules/time.cpp
   "std::max(wall - stored.wall, Duration::zero())"
   "Duration::zero()")

@@ -238,7 +238,7 @@ class Simulation {
     if (dice_.one_in(4)) {
       const ForceRequest request{dice_.one_in(4), fmt::format("token-{}", step_), dice_.one_in(2)};
       say("force {}{}", job, request.full ? " in full" : "");
-      world_.scheduler().force(job, {request, [](const Result<Run>&) {}});
+      world_.scheduler().force(job, {request, [](const Result<Forced>&) {}});
     } else {
       set_paused(job, dice_.pick<std::optional<bool>>({true, false, false, false, std::nullopt}));
     }

@@ -109,7 +109,7 @@ BOOST_AUTO_TEST_CASE(commits_page_within_a_record_and_name_their_runs) {
   const Run b =
       add_run("b", job, RunState::succeeded, {{orders, {first, second}}, {other, {{}, commit(other, {8, 9})}}});
   commit(orders, {6});
-  expect_list([&](const PageRequest& page) { return commits_of_table(database, orders, {job}, page); },
+  expect_list([&](const PageRequest& page) { return commits_of_table(database, orders, {{job}}, page); },
               "6 5b 2a 4b 3a 1a 0a");
   expect_list([&](const PageRequest& page) { return commits_of_run(database, a, page); }, "0a 1a 3a 2a");
   expect_list([&](const PageRequest& page) { return commits_of_run(database, b, page); }, "4b 5b 8b 9b");

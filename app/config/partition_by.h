@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+
+#include "app/config/reader.h"
+#include "rules/spec.h"
+
+namespace tablecue::config {
+
+// `tables` are those that the job watches or requires.
+PartitionSpec read_partition_by(Reader& reader, const Value& value, std::span<const TableName> tables);
+
+}  // namespace tablecue::config

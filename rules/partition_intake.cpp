@@ -1,0 +1,194 @@
+#include "rules/partition_intake.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "rules/lifecycle.h"
+#include "rules/partition.h"
+#include "rules/refusal.h"
+#include "rules/text.h"
+
+namespace tablecue {
+namespace {
+
+// After this long without another, a change that goes to no partition is alerted again.
+constexpr Duration unplaced_alert_pause = std::chrono::days(7);
+
+std::string scheme_of(const PartitionColumns& columns) {
+  return fmt::format("[{}] {} {};", fmt::join(columns.names, ","), columns.period ? name_of(*columns.period) : "",
+                     columns.hour_zone);
+}
+
+std::string scheme_of(const PartitionSpec& spec) {
+  std::string scheme = fmt::format("{} {} {}", spec.is_dated, spec.time_zone, scheme_of(spec.columns));
+  for (const auto& [table, columns] : spec.tables) scheme += fmt::format("{}{}", table, scheme_of(columns));
+  return scheme;
+}
+
+// What waited in a partition now waits for the job as a whole.
+void merge_pending_changes(Step& step) {
+  std::vector<Slot> open;
+  for (const auto& [name, state] : step.job.partitions->loaded) open.push_back(state.slot);
+  for (const Slot& slot : open) {
+    PartitionState& state = change_partition(step, slot);
+    for (auto& [table, slice] : state.slices) {
+      if (std::exchange(slice.is_pending, false)) step.job.trigger.inputs[table].cursor.seen = {};
+    }
+    state.pending_since.reset();
+    state.ready.reset();
+    state.is_owed = false;
+  }
+  step.effects.save_trigger = true;
+}
+
+// True if it brings something new.
+bool add_part(Slice& slice, const Placement& placement) {
+  if (slice.is_whole) return false;
+  if (!placement.part) return slice.is_whole = true;
+  const Window& window = *placement.slot.window;
+  const auto second_at = [&](WallTime time) {
+    return std::chrono::floor<std::chrono::seconds>(std::clamp(time, window.start, window.end) - window.start).count();
+  };
+  const auto before = slice.seconds.spans;
+  slice.seconds.insert({Version{second_at(placement.part->start)}, Version{second_at(placement.part->end) - 1}});
+  if (slice.seconds.spans.front() != VersionSet::Span{Version{0}, Version{second_at(window.end) - 1}}) {
+    return slice.seconds.spans != before;
+  }
+  slice.seconds = {};
+  return slice.is_whole = true;
+}
+
+class RecordReader {
+ public:
+  RecordReader(Step& step, const TableName& table, const LogRecord& record)
+      : step_(step), table_(table), record_(record), input_(step.job.trigger.inputs.at(table)) {}
+
+  void read() {
+    Cursor& cursor = input_.cursor;
+    const Life life = input_.view.position.life;
+    if (log_.life != life) {
+      log_ = {.read = log_.read, .life = life};
+      rejudge_all(*step_.job.partitions);
+    }
+    for (const LoggedCommit& logged : record_.commits) {
+      const Verdict verdict = logged.verdict;
+      const bool is_news =
+          verdict == Verdict::change || verdict == Verdict::late || verdict == Verdict::more_partitions;
+      if (logged.life != life || !logged.commit.data_change || (!is_news && verdict != Verdict::history)) continue;
+      take(logged, is_news && input_.watched && record_.sequence > cursor.seen);
+    }
+    log_.read = record_.sequence;
+    if (cursor.joined) cursor.seen = std::max(cursor.seen, record_.sequence);
+  }
+
+ private:
+  void take(const LoggedCommit& logged, bool is_live) {
+    if (!std::exchange(log_.has_data, true) && input_.required) rejudge_all(*step_.job.partitions);
+    const PartitionSpec& spec = *step_.job.partition_by();
+    const auto no_value = [&] {
+      return fmt::format("it names no value for {}", fmt::join(spec.columns_of(table_).names, " and "));
+    };
+    std::string problem = logged.commit.partitions.empty() ? no_value() : "";
+    for (const Partition& values : logged.commit.partitions) {
+      try {
+        const auto placements = place(spec, table_, values);
+        if (placements.empty()) problem = no_value();
+        for (const Placement& placement : placements) add(logged, placement, is_live);
+      } catch (const Refusal& refusal) {
+        problem = refusal.what();
+      }
+    }
+    if (is_live && !problem.empty()) note_unplaced(logged.commit, problem);
+  }
+
+  void add(const LoggedCommit& logged, const Placement& placement, bool is_live) {
+    PartitionState& state = change_partition(step_, placement.slot);
+    Slice& slice = state.slices[table_];
+    if (slice.life != logged.life) slice = {.life = logged.life};
+    const auto& version = logged.commit.version;
+    const bool is_change = add_part(slice, placement) || !version || *version > slice.version;
+    // A notice may yet name a commit of the history, which then counts.
+    if (version && logged.verdict != Verdict::history) slice.version = std::max(slice.version, *version);
+
+    log_.has_values = true;
+    const auto& window = placement.slot.window;
+    if (window) {
+      log_.earliest = std::min(window->start, log_.earliest.value_or(window->start));
+      stored_.period = period_of(*window);
+    }
+    if (!is_change) return;
+    slice.changed_at = std::max(slice.changed_at, record_.received.instant);
+    if (!is_live) return;
+    slice.is_pending = true;
+    if (!state.pending_since) state.pending_since = record_.received.wall;
+    if (window) stored_.first = std::min(window->start, stored_.first.value_or(window->start));
+  }
+
+  void note_unplaced(const Commit& commit, const std::string& problem) {
+    const bool is_first = log_.unplaced.empty() || record_.received.instant - log_.unplaced_at > unplaced_alert_pause;
+    log_.unplaced_at = record_.received.instant;
+    log_.unplaced = fmt::format(
+        "{} of table {} has a change that starts nothing: {}.",
+        commit.version ? fmt::format("Version {}", *commit.version) : "Commit " + quote(commit.id), table_, problem);
+    if (is_first) step_.raise({.kind = Alert::Kind::no_partition, .table = table_, .message = log_.unplaced});
+  }
+
+  Step& step_;
+  const TableName& table_;
+  const LogRecord& record_;
+  Input& input_;
+  Partitioning& stored_{step_.job.partitions->stored};
+  LogPlace& log_{stored_.logs[table_]};
+};
+
+}  // namespace
+
+void configure_partitions(Step& step) {
+  Job& job = step.job;
+  const PartitionSpec* const spec = job.partition_by();
+  if (!job.partitions && spec == nullptr) return;
+  if (!job.partitions) job.partitions = std::make_shared<Partitions>();
+  Partitions& partitions = *job.partitions;
+  if (spec == nullptr) {
+    cancel_runs(step, [](const Run& run) { return run.held; });
+    if (!job.spec) return;
+    merge_pending_changes(step);
+    partitions.listed_at.clear();
+    partitions.timers.clear();
+    partitions.due.clear();
+    partitions.corrections.clear();
+    partitions.behind.clear();
+  } else if (std::exchange(job.trigger.ready, std::nullopt)) {
+    step.effects.save_trigger = true;
+  }
+  // The logs are read again. What the job has seen before counts toward the condition, and starts nothing.
+  if (const std::string scheme = spec != nullptr ? scheme_of(*spec) : ""; scheme != partitions.stored.scheme) {
+    partitions.stored = {.scheme = scheme, .first = partitions.stored.first};
+    step.effects.save_partitioning = true;
+  }
+  // The new definition may need less than a forced run has waited for.
+  for (const Run& run : job.runs) {
+    if (run.held && run.unfinished()) read_partition(step, {*run.partition, run.window});
+  }
+  rejudge_all(partitions);
+}
+
+std::vector<UnreadLog> unread_partition_logs(const Job& job) {
+  std::vector<UnreadLog> unread;
+  if (job.partition_by() == nullptr) return unread;
+  const auto& logs = job.partitions->stored.logs;
+  for (const auto& [table, input] : job.trigger.inputs) {
+    const auto log = logs.find(table);
+    const Sequence read = log == logs.end() ? Sequence{} : log->second.read;
+    if (input.in_use() && input.view.record > read) unread.push_back({table, read, input.view.record});
+  }
+  return unread;
+}
+
+void take_partition_record(Step& step, const TableName& table, const LogRecord& record) {
+  RecordReader(step, table, record).read();
+  step.effects.save_partitioning = step.effects.save_trigger = true;
+}
+
+}  // namespace tablecue
