@@ -1,1 +1,1 @@
-tablecue_library(bundle SOURCES import.cpp PUBLIC tablecue_config)
+tablecue_library(bundle SOURCES bundle.cpp import.cpp item.cpp PUBLIC tablecue_config PRIVATE yaml-cpp)

@@ -1,11 +1,392 @@
 #include "app/bundle/import.h"
 
-#include <stdexcept>
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+#include <yaml-cpp/emitter.h>
+
+#include "app/bundle/bundle.h"
+#include "rules/references.h"
+#include "rules/text.h"
 
 namespace tablecue {
+namespace bundle {
+namespace {
 
-ImportedBundle import_bundle(const std::filesystem::path&, const std::string&, const TextMap&) {
-  throw std::runtime_error("import-bundle is not supported by this version");
+using Names = std::initializer_list<std::string_view>;
+
+constexpr std::string_view variable_start = "${var.";
+constexpr std::int64_t max_concurrent_runs = 1000;  // In Databricks.
+
+// YAML that reads back as `text`.
+std::string scalar(const std::string& text) {
+  YAML::Emitter emitter;
+  if (shown(text) != text) emitter << YAML::DoubleQuoted;
+  emitter << text;
+  return emitter.c_str();
+}
+
+// Text that goes into the configuration, where ${env.NAME} would hand out a secret of the daemon's.
+std::string carried_text(const Item& item, std::string_view label) {
+  const config::Value value = item.value(label);
+  if (config::as_text(value).find("${env.") != std::string::npos)
+    value.refuse("holds ${env., which bundles do not have");
+  return value.text;
+}
+
+bool has_blank(const Item& item) { return item.text.find(variable_start) != std::string::npos; }
+
+std::string seconds(const Item& item, std::string_view label) {
+  if (!has_blank(item)) config::as_seconds(item.value(label));
+  return scalar(carried_text(item, label));
+}
+
+// In capitals, as Databricks spells its choices.
+std::string choice(const Item& item, std::string_view label, Names names) {
+  return std::string(names.begin()[config::as_choice(item.value(label), names)]);
+}
+
+// Whether a {{reference}} in the text starts with one of `prefixes`.
+bool refers_to(std::string_view text, Names prefixes) {
+  for (auto at = text.find("{{"); at != text.npos; at = text.find("{{", at + 1)) {
+    const std::string_view name = text.substr(std::min(text.find_first_not_of(' ', at + 2), text.size()));
+    if (std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); })) return true;
+  }
+  return false;
+}
+
+// The set keys of a map besides `carried`, joined by commas.
+std::string other_keys(const Item& map, std::string_view label, Names carried) {
+  std::vector<std::string> keys;
+  for (const auto& [key, member] : map.as_map(label)) {
+    if (member.is_set() && std::ranges::count(carried, key) == 0) keys.push_back(shown(key));
+  }
+  return fmt::to_string(fmt::join(keys, ", "));
+}
+
+// What all jobs add to.
+struct Draft {
+  Bundle& bundle;
+  Item presets{};
+  std::set<TableName> tables{};
+  std::string jobs{};
+  bool sends_mail{};
+  std::vector<std::string> left_out{};
+
+  void leave_out(std::string_view path, std::string_view why) { left_out.push_back(fmt::format("{}: {}", path, why)); }
+
+  void leave_out_others(const std::string& path, const Item& map, Names carried, std::string_view why) {
+    if (const std::string keys = other_keys(map, path, carried); !keys.empty()) {
+      leave_out(path, fmt::format("{}. {}", keys, why));
+    }
+  }
+};
+
+class JobImporter {
+ public:
+  JobImporter(Draft& draft, const std::string& key, const Item& job)
+      : draft_(draft), key_(key), path_("resources.jobs." + shown(key)), job_(draft.bundle.resolve(job)) {}
+
+  void write() {
+    job_.as_map(path_);
+    const Item& trigger = job_["trigger"];
+    trigger.as_map("trigger");
+    // Old SDKs write `table`.
+    const std::string_view update = trigger["table_update"].is_set() ? "table_update" : "table";
+    const std::string_view kind = trigger[update].is_set() ? update : "file_arrival";
+    if (!trigger[kind].is_set()) return leave_out_job();
+
+    const Item name{.kind = Kind::text, .place = job_.place, .text = key_};
+    config::as_name(name.value("the job's key"));
+    line(1, scalar(carried_text(name, "the job's key")) + ":");
+    const Item& limit = own_or_preset(job_["max_concurrent_runs"], "jobs_max_concurrent_runs");
+    const std::string runs = concurrent_runs(limit);
+    line(2, "trigger:");
+    if (is_paused() || runs == "0") line(3, "pause_status: PAUSED");
+    if (kind == "file_arrival") {
+      write_file_arrival(trigger[kind]);
+    } else {
+      write_table_update(trigger[kind], fmt::format("{}.trigger.{}", path_, kind));
+    }
+    draft_.leave_out_others(path_ + ".trigger", trigger, {kind, "pause_status"}, "tablecue has nothing like it");
+    write_run();
+    write_parameters();
+    if (runs == "0") {
+      draft_.leave_out(path_ + ".max_concurrent_runs", "0 skips every run, so the job is paused instead");
+    } else if (!runs.empty()) {
+      line(2, "max_concurrent_runs: " + runs);
+    }
+    if (const Item& timeout = job_["timeout_seconds"]; timeout.is_set()) {
+      line(2, "timeout_seconds: " + seconds(timeout, "timeout_seconds"));
+    }
+    write_emails();
+    list_the_rest();
+  }
+
+ private:
+  void line(std::size_t level, std::string_view text) { draft_.jobs.append(2 * level, ' ').append(text) += '\n'; }
+
+  const Item& own_or_preset(const Item& own, std::string_view preset) const {
+    return own.is_set() ? own : draft_.presets[preset];
+  }
+
+  void leave_out_job() {
+    std::string why = "it has no table_update or file_arrival trigger";
+    if (job_["schedule"].is_set()) why = "it runs on a schedule";
+    if (job_["continuous"].is_set()) why = "it runs continuously";
+    if (job_["triggers"].is_set()) why = "its `triggers` list is not read. Write a job for each item";
+    if (const std::string kinds = other_keys(job_["trigger"], "trigger", {"pause_status"}); !kinds.empty()) {
+      why = fmt::format("its trigger is {}, not table_update or file_arrival", kinds);
+    }
+    draft_.leave_out(path_, "the whole job, since " + why);
+  }
+
+  bool is_paused() const {
+    const Item& status = own_or_preset(job_["trigger"]["pause_status"], "trigger_pause_status");
+    if (!status.is_set()) return draft_.bundle.is_development();
+    return choice(status, "pause_status", {"UNPAUSED", "PAUSED"}) == "PAUSED";
+  }
+
+  // Empty for the default.
+  std::string concurrent_runs(const Item& limit) const {
+    if (!limit.is_set()) return draft_.bundle.is_development() ? "4" : "";
+    return std::to_string(config::as_integer(limit.value("max_concurrent_runs"), 0, max_concurrent_runs));
+  }
+
+  void write_timers(const Item& trigger) {
+    for (const std::string_view key : {"wait_after_last_change_seconds", "min_time_between_triggers_seconds"}) {
+      if (trigger[key].is_set()) line(4, fmt::format("{}: {}", key, seconds(trigger[key], key)));
+    }
+  }
+
+  void write_table_update(const Item& update, const std::string& path) {
+    draft_.leave_out_others(
+        path, update,
+        {"table_names", "condition", "wait_after_last_change_seconds", "min_time_between_triggers_seconds"},
+        "tablecue has nothing like it");
+    line(3, "table_update:");
+    line(4, "table_names:");
+    std::set<TableName> seen;  // A target's list is joined to the job's, and often repeats it.
+    for (const Item& item : update["table_names"].as_list("table_names")) {
+      carried_text(item, "an item of table_names");
+      const TableName table = config::as_table_name(item.value("an item of table_names"));
+      if (seen.insert(table).second) line(5, "- " + scalar(table.value));
+    }
+    if (seen.empty()) throw Mistake(update.place, "table_update needs table_names");
+    tables_.assign(seen.begin(), seen.end());
+    draft_.tables.merge(seen);
+    if (update["condition"].is_set()) {
+      line(4, "condition: " + choice(update["condition"], "condition", {"ANY_UPDATED", "ALL_UPDATED"}));
+    }
+    write_timers(update);
+  }
+
+  void write_file_arrival(const Item& arrival) {
+    const std::string path = path_ + ".trigger.file_arrival";
+    draft_.leave_out_others(path, arrival,
+                            {"url", "wait_after_last_change_seconds", "min_time_between_triggers_seconds"},
+                            "tablecue has nothing like it");
+    if (!arrival["url"].is_set()) throw Mistake(arrival.place, "file_arrival needs url");
+    std::string url = carried_text(arrival["url"], "url");
+    if (url.find("://") == std::string::npos || url.starts_with("dbfs:")) {
+      draft_.leave_out(path + ".url",
+                       quote(url) + " is a path inside Databricks. Fill in the storage location behind it");
+      url = draft_.bundle.blank(key_ + "_location", "The s3://, gs:// or abfss:// location behind " + quote(url));
+    }
+    line(3, "file_arrival:");
+    line(4, "url: " + scalar(url));
+    write_timers(arrival);
+  }
+
+  void write_run() {
+    const std::string description = fmt::format("The id that Databricks gave the bundle's job {}", shown(key_));
+    line(2, "run:");
+    line(3, "databricks:");
+    line(4, R"(url: "${var.databricks_url}")");
+    line(4, R"(token: "${env.DATABRICKS_TOKEN}")");
+    line(4, "job_id: " + scalar(draft_.bundle.blank(key_ + "_job_id", description)));
+  }
+
+  // One that is left out keeps its default in the Databricks job.
+  void write_parameters() {
+    std::map<std::string, std::string> parameters;  // A target's replace those of the same name.
+    for (const Item& parameter : job_["parameters"].as_list("parameters")) {
+      parameter.as_map("an item of parameters");
+      if (!parameter["name"].is_set()) throw Mistake(parameter.place, "a parameter needs a name");
+      const std::string name = carried_text(parameter["name"], "a parameter's name");
+      config::as_name(parameter["name"].value("a parameter's name"));
+      draft_.leave_out_others(path_ + ".parameters." + shown(name), parameter, {"name", "default"},
+                              "tablecue has nothing like it");
+      parameters.try_emplace(name);
+      if (parameter["default"].is_set()) parameters[name] = carried_text(parameter["default"], "a parameter's default");
+    }
+    bool is_first = true;
+    for (const auto& [name, text] : parameters) {
+      const std::string path = path_ + ".parameters." + shown(name);
+      const bool needs_databricks = refers_to(
+          text, {"job.id", "job.name", "job.run_id", "job.repair_count", "task.", "tasks.", "workspace.", "backfill."});
+      if (needs_databricks && !refers_to(text, {"job.trigger."})) {
+        draft_.leave_out(path, quote(text) + " is left for Databricks to fill in");
+      } else if (const auto problems = check_references(text, {tables_}); !problems.empty()) {
+        draft_.leave_out(path, problems.front());
+      } else {
+        if (needs_databricks) draft_.leave_out(path, "its references to the job or run give tablecue's ids and names");
+        if (std::exchange(is_first, false)) line(2, "parameters:");
+        line(3, "- name: " + scalar(name));
+        line(4, "default: " + scalar(text));
+      }
+    }
+  }
+
+  void write_emails() {
+    const Item& emails = job_["email_notifications"];
+    const Names lists{"on_start", "on_success", "on_failure"};
+    draft_.leave_out_others(path_ + ".email_notifications", emails, lists, "These stay with Databricks");
+    bool is_first = true;
+    for (const std::string_view list : lists) {
+      if (emails[list].as_list(list).empty()) continue;
+      if (std::exchange(is_first, false)) line(2, "email_notifications:");
+      draft_.sends_mail = true;
+      line(3, fmt::format("{}:", list));
+      for (const Item& address : emails[list].items) line(4, "- " + scalar(carried_text(address, "a mail address")));
+    }
+  }
+
+  void list_the_rest() {
+    for (const auto& [list, destinations] : job_["webhook_notifications"].as_map("webhook_notifications")) {
+      std::vector<std::string> ids;
+      for (const Item& destination : destinations.as_list(list)) ids.push_back(shown(destination["id"].text));
+      if (ids.empty()) continue;
+      draft_.leave_out(fmt::format("{}.webhook_notifications.{}", path_, shown(list)),
+                       fmt::format("{}. Only the workspace knows a destination's URL. Add it as {{url: ...}}",
+                                   fmt::join(ids, ", ")));
+    }
+    if (const Item& enabled = job_["queue"]["enabled"];
+        enabled.is_set() && !config::as_bool(enabled.value("enabled"))) {
+      draft_.leave_out(path_ + ".queue", "tablecue never skips a run. Changes gather into the next one");
+    }
+    for (const std::string_view key : {"schedule", "continuous", "triggers"}) {
+      if (job_[key].is_set()) draft_.leave_out(fmt::format("{}.{}", path_, key), "only `trigger` is carried over");
+    }
+    for (const Item& task : job_["tasks"].as_list("tasks")) {
+      const std::string path = fmt::format("{}.tasks.{}", path_, shown(task["task_key"].text));
+      if (task["max_retries"].is_set()) {
+        draft_.leave_out(path + ".max_retries",
+                         "Databricks still retries the task. tablecue's would repeat the whole job");
+      }
+      list_trigger_references(task, path);
+    }
+    draft_.leave_out_others(path_, job_,
+                            {"trigger", "parameters", "max_concurrent_runs", "timeout_seconds", "email_notifications",
+                             "webhook_notifications", "queue", "schedule", "continuous", "triggers"},
+                            "These stay in the Databricks job");
+  }
+
+  void list_trigger_references(const Item& item, const std::string& path) {
+    if (refers_to(item.text, {"job.trigger."})) {
+      draft_.leave_out(path, quote(item.text) +
+                                 " will not see the trigger once tablecue starts the job. Move it to a job parameter");
+    }
+    for (const Item& part : item.items) list_trigger_references(part, path);
+    for (const auto& [key, member] : item.members) list_trigger_references(member, path + "." + shown(key));
+  }
+
+  Draft& draft_;
+  const std::string& key_;
+  std::string path_;
+  Item job_;
+  std::vector<TableName> tables_;
+};
+
+void list_all_but_jobs(Draft& draft) {
+  constexpr std::string_view why = "These concern the deployment only";
+  const Item& root = draft.bundle.root();
+  for (const auto& [kind, resources] : root["resources"].as_map("resources")) {
+    if (kind != "jobs") draft.leave_out_others("resources." + shown(kind), resources, {}, "Only jobs are carried over");
+  }
+  if (root["python"].is_set() || root["experimental"]["python"].is_set()) {
+    draft.leave_out("python", "jobs that Python code defines or changes are not seen");
+  }
+  draft.leave_out_others("bundle", root["bundle"], {"name", "target", "environment"}, why);
+  draft.leave_out_others("workspace", root["workspace"], {"host"}, why);
+  draft.leave_out_others("presets", draft.presets, {"trigger_pause_status", "jobs_max_concurrent_runs"}, why);
+  draft.leave_out_others("the top level", root, {"bundle", "workspace", "presets", "resources", "mode", "python"},
+                         "tablecue has nothing like it");
+  std::ranges::copy(draft.bundle.passed_over(), std::back_inserter(draft.left_out));
+}
+
+// Declares the blanks that `body` uses. One that only a task uses needs no value.
+std::string variables_of(const std::string& body, const Bundle& bundle, const std::string& host) {
+  std::set<std::string> used;
+  for (auto at = body.find(variable_start); at != body.npos; at = body.find(variable_start, at)) {
+    at += variable_start.size();
+    used.insert(body.substr(at, body.find('}', at) - at));
+  }
+  std::string text;
+  for (auto [name, description] : bundle.blanks()) {
+    if (!used.contains(name)) continue;
+    std::erase(description, '$');  // It may quote a blank that is not declared.
+    text += fmt::format("  {}:\n    description: {}\n", name, scalar(description));
+    if (name == "databricks_url" && !host.empty()) text += fmt::format("    default: {}\n", scalar(host));
+  }
+  return text.empty() ? "" : "variables:\n" + text + "\n";
+}
+
+std::string configuration_of(Draft& draft) {
+  Bundle& bundle = draft.bundle;
+  Item name = bundle.resolve(bundle.root()["bundle"]["name"]);
+  if (!name.is_set()) throw Mistake(bundle.root().place, "the bundle needs bundle.name");
+  const std::string label = carried_text(name, "bundle.name");
+  name.text += "-" + bundle.target();
+  config::as_name(name.value("bundle.name with the target"));
+  const Item host = bundle.resolve(bundle.root()["workspace"]["host"]);
+  std::string url = host.is_set() && !has_blank(host) ? carried_text(host, "workspace.host") : "";
+  if (!url.empty() && url.find("://") == std::string::npos) url.insert(0, "https://");
+  url.resize(std::min(url.size(), url.find_first_of("/?", url.find("://") + 3)));
+
+  std::string body = fmt::format("instance: {}\n\n", scalar(carried_text(name, "the target's name")));
+  if (draft.sends_mail) {
+    body += fmt::format("smtp:\n  url: {}\n  from: {}\n\n",
+                        scalar(bundle.blank("smtp_url", "The mail server, such as smtp://mail.example.com:587")),
+                        scalar(bundle.blank("smtp_from", "The address that alerts come from")));
+  }
+  if (!draft.tables.empty()) {
+    body += "# Give each table a location, or send its commits. Move a view to `views`, with the tables under it.\n";
+    body += "tables:\n";
+    for (const TableName& table : draft.tables) body += fmt::format("  {}: {{}}\n", scalar(table.value));
+    body += "\n";
+  }
+  body += draft.jobs.empty() ? "jobs: {}\n" : "jobs:\n" + draft.jobs;
+
+  std::string head = fmt::format(
+      "# From the Databricks bundle {}, target {}.\n"
+      "# Give each variable a default or a --var, and set DATABRICKS_TOKEN. Pause these jobs' triggers in Databricks,\n"
+      "# or each change runs twice. Databricks also goes on sending its own notifications.\n",
+      shown(label), shown(bundle.target()));
+  if (!draft.left_out.empty()) head += "#\n# Not carried over:\n";
+  for (const std::string& sentence : draft.left_out) head += fmt::format("# - {}\n", sentence);
+  return head + "\n" + variables_of(body, bundle, url) + body;
+}
+
+}  // namespace
+}  // namespace bundle
+
+ImportedBundle import_bundle(const std::filesystem::path& folder, const std::string& target, const TextMap& variables) {
+  bundle::Files files;
+  try {
+    bundle::Bundle source(files, folder, target, variables);
+    source.blank("databricks_url", "The workspace's address");
+    bundle::Draft draft{source, source.resolve(source.root()["presets"])};
+    for (const auto& [key, job] : source.root()["resources"]["jobs"].as_map("resources.jobs")) {
+      bundle::JobImporter(draft, key, job).write();
+    }
+    bundle::list_all_but_jobs(draft);
+    std::string configuration = bundle::configuration_of(draft);
+    return {std::move(configuration), std::move(draft.left_out)};
+  } catch (const config::Mistake& mistake) {
+    throw std::runtime_error(fmt::format("{}: {}", files.describe(mistake.place()), mistake.what()));
+  }
 }
 
 }  // namespace tablecue
