@@ -2,11 +2,32 @@
 
 // What the daemon asks of the operating system.
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <thread>
 
 namespace tablecue {
+
+struct LogStyle {
+  bool is_json{};
+  std::string level{};  // If empty, TABLECUE_LOG_LEVEL or info.
+};
+
+// For the DaemonProcess that is made next.
+void set_log_style(LogStyle style);
+
+// {"time", "level", "message"} and a line break. Valid JSON, whatever bytes the message has.
+std::string json_log_line(std::chrono::system_clock::time_point time, std::string_view level, std::string_view message);
+
+// While it lives, what this thread logs is dropped. A replay's actors tell of runs that never happen.
+class MutedLog {
+ public:
+  MutedLog();
+  ~MutedLog();
+  MutedLog(const MutedLog&) = delete;
+  MutedLog& operator=(const MutedLog&) = delete;
+};
 
 // Sets up signals, the descriptor limit and logging. Make it before any thread; at its end the log is flushed.
 class DaemonProcess {
@@ -30,7 +51,7 @@ class SignalListener {
 // Hands back to the system what loading a configuration has freed.
 void return_free_memory();
 
-// tablecue-shim, beside this program.
+// tablecue-shim, beside this program or where `cmake --install` puts it.
 std::string shim_path();
 
 }  // namespace tablecue

@@ -1,1 +1,4 @@
-tablecue_library(client SOURCES client.cpp PRIVATE tablecue_net tablecue_rules Boost::json)
+tablecue_library(client
+  SOURCES client.cpp connection.cpp runs.cpp simulation.cpp terminal.cpp
+  PUBLIC Boost::json
+  PRIVATE tablecue_net tablecue_rules)

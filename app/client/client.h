@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tablecue::client {
 
@@ -22,12 +23,16 @@ struct Notification {
   std::string event{};
   std::string operation{};
   std::string table_id{};
+  std::vector<std::string> partitions{};  // COLUMN=VALUE. A column that comes again begins another partition.
   bool no_data_change{};
 };
 
-struct RunQuery {
+// Empty strings do not filter.
+struct Query {
   std::string job{};
   std::string state{};
+  std::string from{};
+  std::string to{};
   std::size_t limit{20};
 };
 
@@ -37,10 +42,13 @@ void notify(const Options& options, const Notification& notification);
 void show_tables(const Options& options, const std::string& table);
 void show_jobs(const Options& options, const std::string& job);
 
-void show_runs(const Options& options, const RunQuery& query);
-void show_log(const Options& options, const std::string& key, std::optional<unsigned> attempt);
+void show_runs(const Options& options, const Query& query);
+void show_partitions(const Options& options, const Query& query);
+void show_alerts(const Options& options, const Query& query);
+void show_why(const Options& options, const std::string& job);
 
-void force_run(const Options& options, const std::string& job, bool full, const std::optional<std::string>& token);
+// `commit` is a version or an id. With `is_id`, digits are an id too.
+void show_trace(const Options& options, const std::string& table, const std::string& commit, bool is_id);
 
 // `action` is the route's last segment. `state` is for resolve.
 void change_job(const Options& options, const std::string& job, const std::string& action);

@@ -1,9 +1,6 @@
 // The program's commands, and the examples in configs/.
 
-#include <boost/json/parse.hpp>
-#include <boost/test/unit_test.hpp>
-
-#include "fixture.h"
+#include "../command_line/commands.h"
 #include "tests/support/http_target.h"
 
 namespace tablecue::testing {
@@ -11,27 +8,8 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace json = boost::json;
-using Words = std::vector<std::string>;
 
 const std::string one_job = tables_then_jobs + job("j", succeeds);
-
-std::string output_of(const TestDaemon& daemon, const Words& words) {
-  const Finished finished = daemon.command(words);
-  BOOST_CHECK_MESSAGE(finished.status == 0 && finished.errors.empty(), words.front() << " said " << finished.errors);
-  return finished.output;
-}
-
-json::value json_of(const TestDaemon& daemon, Words words) {
-  words.emplace_back("--json");
-  return json::parse(output_of(daemon, words));
-}
-
-void check_fails(const TestDaemon& daemon, const Words& words, int status, std::string_view message_part) {
-  const Finished finished = daemon.command(words);
-  BOOST_CHECK_MESSAGE(finished.status == status && finished.output.empty() && contains(finished.errors, message_part),
-                      "wanted " << status << " with <" << message_part << ">, got " << finished.status << " "
-                                << finished.output << finished.errors);
-}
 
 std::string example(const std::string& name) { return read_file(source_path("configs/" + name)); }
 
@@ -48,8 +26,13 @@ BOOST_AUTO_TEST_CASE(wrong_usage_exits_2) {
   BOOST_TEST(output_of(daemon, {"--version"}).starts_with("tablecue "));
   check_fails(daemon, {}, 2, "command is required");
   check_fails(daemon, {"stauts"}, 2, "stauts");
-  for (const char* command :
-       {"notify", "logs", "run", "retry", "cancel", "resolve", "pause", "resume", "backup", "restore"}) {
+  check_fails(daemon, {"bakcfill"}, 2, "Did you mean `tablecue backfill`?");
+  check_fails(daemon, {"backfill", "j", "--from", "2026-01-01"}, 2, "--to is required");
+  check_fails(daemon, {"why", ""}, 2, "is empty");
+  check_fails(daemon, {"notify", "t", "--partition", "monday"}, 2, "COLUMN=VALUE");
+  check_fails(daemon, {"serve", "--log-level", "loud"}, 2, "--log-level");
+  for (const char* command : {"why", "trace", "verify", "partitions", "completion", "notify", "logs", "run", "retry",
+                              "cancel", "resolve", "pause", "resume", "backup", "restore"}) {
     check_fails(daemon, {command}, 2, "is required");
   }
   for (const char* command : {"serve", "check", "tables", "jobs", "runs", "reload"}) {
@@ -63,7 +46,7 @@ BOOST_AUTO_TEST_CASE(wrong_usage_exits_2) {
 
 BOOST_AUTO_TEST_CASE(a_refusal_exits_1_with_the_daemons_message) {
   const RunningDaemon daemon(one_job);
-  for (const char* command : {"jobs", "runs", "run", "pause", "resume"}) {
+  for (const char* command : {"jobs", "why", "verify", "runs", "run", "pause", "resume"}) {
     check_fails(daemon, {command, "nothing"}, 1, R"(tablecue: there is no job "nothing")");
   }
   for (const char* command : {"logs", "retry", "cancel"}) check_fails(daemon, {command, "tc-0"}, 1, "no run");
@@ -78,6 +61,7 @@ BOOST_AUTO_TEST_CASE(check_serve_and_reload_judge_a_file_alike) {
                              job("j", succeeds, "table_names: ['${var.name}']"));
   const std::string file = daemon.config_file();
   BOOST_TEST(output_of(daemon, {"check", "--config", file}) == file + " is valid: 2 tables and 1 job\n");
+  BOOST_TEST(at(json_of(daemon, {"check", "--config", file}), "") == R"({"tables":2,"jobs":1,"warnings":[]})");
   BOOST_TEST(output_of(daemon, {"reload"}) == "reloaded 2 tables and 1 job\n");
   check_contains(at(json_of(daemon, {"reload"}), "/message"), "reloaded");
   check_fails(daemon, {"check", "--config", file, "--var", "name=other"}, 1, R"("other")");
@@ -107,6 +91,11 @@ BOOST_AUTO_TEST_CASE(notify_sends_each_field) {
              "u      dropped  -1\n"
              "x      ok       10\n");
   BOOST_TEST(at(json_of(daemon, {"tables", "T"}), "/version") == "1");
+
+  output_of(daemon, {"notify", "--partition", "day=a=b", "x", "--version", "11", "--partition", "hour=5", "--partition",
+                     "day=c/d e"});
+  BOOST_TEST(at(daemon.get_json("/v1/tables/x/commits"), "/commits/0/partitions") ==
+             R"([{"day":"a=b","hour":"5"},{"day":"c/d e"}])");
 }
 
 BOOST_AUTO_TEST_CASE(an_operator_follows_and_mends_runs) {
@@ -164,6 +153,7 @@ BOOST_AUTO_TEST_CASE(repair_leaves_a_running_or_healthy_data_directory_alone) {
   check_fails(daemon, repair, 1, (daemon.folder() / "data").string());
   BOOST_TEST(daemon.stop() == 0);
   check_contains(output_of(daemon, repair), "is healthy");
+  BOOST_TEST(at(json_of(daemon, repair), "/copy") == "null");
 }
 
 BOOST_AUTO_TEST_CASE(url_outranks_the_environment) {

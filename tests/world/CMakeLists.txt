@@ -1,1 +1,1 @@
-tablecue_library(world SOURCES machine.cpp memory_journal.cpp world.cpp PUBLIC tablecue_actors)
+tablecue_library(world SOURCES machine.cpp world.cpp PUBLIC tablecue_replay)

@@ -1,9 +1,9 @@
-#include "tests/world/memory_journal.h"
+#include "replay/memory_journal.h"
 
 #include "rules/check.h"
 #include "storage/keys.h"
 
-namespace tablecue::testing {
+namespace tablecue {
 namespace {
 
 // Holds a copy of its place, so that keys may be erased under it.
@@ -79,4 +79,4 @@ void MemoryJournal::sync(std::size_t count, bool tell) {
   for (const auto& callback : callbacks) callback();
 }
 
-}  // namespace tablecue::testing
+}  // namespace tablecue

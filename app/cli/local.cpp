@@ -1,0 +1,111 @@
+#include "app/cli/local.h"
+
+#include <boost/json/value.hpp>
+#include <fmt/format.h>
+
+#include "app/bundle/import.h"
+#include "app/cli/command.h"
+#include "app/client/simulation.h"
+#include "app/client/terminal.h"
+#include "app/config/load.h"
+#include "app/portable_config.h"
+#include "app/probes.h"
+#include "app/security.h"
+#include "launch/engine_check.h"
+#include "storage/backup.h"
+#include "storage/repair.h"
+
+namespace tablecue::cli {
+namespace {
+
+using client::print_json;
+using client::printable;
+
+boost::json::array array_of(const std::vector<std::string>& texts) {
+  return boost::json::array(texts.begin(), texts.end());
+}
+
+Config load(const ConfigSource& source) { return load_config(source.file, source.variables); }
+
+}  // namespace
+
+void run_daemon(const ConfigSource& source, const LogStyle& style) {
+  set_log_style(style);
+  try {
+    serve(source);
+  } catch (const std::exception& error) {
+    if (!style.is_json) throw;
+    std::fputs(json_log_line(std::chrono::system_clock::now(), "error", error.what()).c_str(), stderr);
+    throw Reported{};
+  }
+}
+
+void check(const ConfigSource& source, bool connect, bool json) {
+  std::vector<std::string> warnings;
+  const auto warn = [&](const std::vector<std::string>& found) {
+    warnings.insert(warnings.end(), found.begin(), found.end());
+    for (const std::string& warning : found) fmt::print(stderr, "warning: {}\n", printable(warning));
+  };
+  const Config config = load(source);
+  warn(security_warnings(config, load_identity(config).get()));
+  const Findings findings = probe_tables(config.tables);
+  warn(findings.warnings);
+  findings.refuse_mistakes(source.file);
+  if (const auto problems = connect ? check_engines(config) : std::vector<std::string>(); !problems.empty()) {
+    throw ConfigError(fmt::format("{}", fmt::join(problems, "\n")));
+  }
+  if (!json) return fmt::print("{} is valid: {}\n", printable(source.file.string()), summary_of(config));
+  print_json({{"tables", config.tables.size()}, {"jobs", config.jobs.size()}, {"warnings", array_of(warnings)}});
+}
+
+void print_bundle(const std::string& folder, const std::string& target, const TextMap& variables, bool json) {
+  const ImportedBundle imported = import_bundle(folder, target, variables);
+  if (json) return print_json({{"configuration", imported.configuration}, {"left_out", array_of(imported.left_out)}});
+  fmt::print("{}", client::is_interactive() ? client::printable_lines(imported.configuration) : imported.configuration);
+  for (const std::string& item : imported.left_out) fmt::print(stderr, "not carried over: {}\n", printable(item));
+}
+
+void restore_backup(const ConfigSource& source, const std::string& backup, bool json) {
+  const std::string data_dir = load(source).data_dir;
+  const std::string time = format_time(restore(backup, data_dir).moment.wall);
+  if (json) return print_json({{"data_dir", data_dir}, {"as_of", time}});
+  fmt::print(
+      "restored {} as it was at {}.\nRuns since then are forgotten, so every job starts paused and unfinished "
+      "runs are unknown.\n",
+      printable(data_dir), time);
+}
+
+void repair_data(const ConfigSource& source, std::string copy, bool json) {
+  const std::string data_dir = load(source).data_dir;
+  if (copy.empty()) copy = data_dir + ".repaired";
+  const auto findings = repair(data_dir, copy);
+  if (json) {
+    return print_json({{"data_dir", data_dir},
+                       {"copy", findings ? boost::json::value(copy) : nullptr},
+                       {"findings", findings ? array_of(*findings) : boost::json::array()}});
+  }
+  if (!findings) return fmt::print("{} is healthy, so no copy was made.\n", printable(data_dir));
+  fmt::print("repaired {} into {}. The original is unchanged.\n\n", printable(data_dir), printable(copy));
+  for (const std::string& finding : *findings) fmt::print("- {}\n", printable(finding));
+  fmt::print(
+      "\nNext:\n"
+      "1. Move the original aside and the copy into its place, or point data_dir at the copy.\n"
+      "2. Start tablecue. Every job is paused, and unfinished runs are unknown.\n"
+      "3. Have senders resend what may be lost. Repeats are harmless.\n"
+      "4. Check what each job really ran: a run that was lost can start again. Settle unknown runs with\n"
+      "   `tablecue resolve` or `tablecue retry`, then `tablecue resume` each job.\n");
+}
+
+void simulate(const client::Options& options, const ConfigSource& source, const std::string& commits_file,
+              const SimulationQuery& query) {
+  // Loaded here in either case, so that a mistake is shown with its file and line.
+  const Config config = load(source);
+  if (!commits_file.empty()) return client::print_simulation(options, simulate_file(config, commits_file, query));
+  boost::json::object body{{"config", portable_config(source.file, source.variables)}, {"limit", query.limit}};
+  if (!query.since.empty()) body["since"] = query.since;
+  if (!query.job.empty()) body["job"] = query.job;
+  if (query.run_seconds) body["run_seconds"] = *query.run_seconds;
+  client::simulate(options, body);
+}
+
+}  // namespace tablecue::cli

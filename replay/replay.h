@@ -1,0 +1,27 @@
+#pragma once
+
+// Runs a history through the real rules and actors, on this thread and a virtual clock. It starts and reads nothing.
+
+#include <map>
+
+#include "replay/history.h"
+
+namespace tablecue {
+
+struct ReplayedRun {
+  std::string job{};
+  WallTime started_at{};
+  std::string document{};
+};
+
+struct ReplayPlan {
+  std::map<std::string, Duration> run_times{};  // By job; zero if absent. Every run succeeds.
+  // Past either of these, the replay is refused.
+  std::size_t max_runs{};
+  std::chrono::seconds max_real_time{};
+};
+
+// The runs in the order of their starts, those that timers start after the last arrival included.
+std::vector<ReplayedRun> replay(Config config, History history, const ReplayPlan& plan);
+
+}  // namespace tablecue
