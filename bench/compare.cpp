@@ -26,6 +26,7 @@ constexpr auto all_rows = std::to_array<Row>({
     {"command-latency", rows::command_latency},
     {"many-tables", rows::many_tables},
     {"busy-table", rows::busy_table},
+    {"partitions", rows::partitions},
     {"start-tables", rows::start_tables},
     {"start-history", rows::start_history},
     {"rest", rows::rest},

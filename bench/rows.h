@@ -22,6 +22,9 @@ RowResult start_history(const CompareOptions& options);
 RowResult rest(const CompareOptions& options);
 RowResult soak(const CompareOptions& options);
 
+// rows_partitions.cpp
+RowResult partitions(const CompareOptions& options);
+
 // rows_peers.cpp
 RowResult batch(const CompareOptions& options);
 RowResult postgres(const CompareOptions& options);

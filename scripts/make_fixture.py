@@ -83,6 +83,10 @@ def write_table_files(daemon: Daemon) -> None:
     daemon.wait_for_runs("succeeds", ("succeeded", 1))
     daemon.wait_for_runs("fails", ("failed", 1))
     daemon.wait_for_runs("retries", ("failed", 2))
+    daemon.commit({"table": "days", "id": "both", "partitions": [{"day": "2026-01-01"}, {"day": "2026-01-02"}]})
+    daemon.wait_for_runs("daily", ("succeeded", 1))
+    wait_for("the announcement", lambda: daemon.get("/v1/tables/sums")["id"])
+    daemon.text("/v1/jobs/daily/runs", {"partitions": {"from": "2026-01-02", "to": "2026-01-02"}, "token": "old"})
     daemon.process.terminate()
     daemon.process.wait()
 
@@ -111,7 +115,11 @@ def read_replies(daemon: Daemon) -> dict[str, Any]:
     for table in replies["/v1/tables"]["tables"]:
         path = f"/v1/tables/{table['name']}/commits"
         replies[path] = daemon.get(path)
+    replies["/v1/jobs/daily/partitions"] = daemon.get("/v1/jobs/daily/partitions")
     for run in replies["/v1/runs"]["runs"]:
+        if run["backfill"]:
+            path = f"/v1/backfills/{run['backfill']}"
+            replies[path] = daemon.get(path)
         path = f"/v1/runs/{run['key']}/log"
         replies[path] = daemon.text(path)
     return replies

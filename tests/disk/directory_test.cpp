@@ -214,7 +214,7 @@ BOOST_AUTO_TEST_CASE(the_fixture_of_format_1_holds_every_kind_of_record) {
   BOOST_TEST(fs::file_size(numbered_files(folder / "data/db", ".log").back()) > 0U);
   DataDirectory directory(folder / "data");
   const Database database(directory);
-  for (const char kind : std::string_view("abcefhijmnortvx")) {
+  for (const char kind : std::string_view("abcdefhijklmnopqrtvwx")) {
     BOOST_TEST(database.iterate({kind})->seek_at_or_after(std::string{kind}), "no key of kind " << kind);
   }
 }
@@ -254,6 +254,10 @@ BOOST_AUTO_TEST_CASE(the_fixture_of_format_1_opens_whole) {
 
   daemon.commit("orders", 3);
   BOOST_TEST(daemon.wait_for_run("succeeds", 2, "succeeded").at_pointer("/tables/orders/from_version").as_int64() == 2);
+
+  // The backfill that waited runs once its input comes.
+  daemon.post_json("/v1/commits", R"({"table": "orders", "version": 4, "partitions": [{"day": "2026-01-02"}]})");
+  BOOST_TEST(daemon.wait_for_run("daily", 1, "succeeded").at("cause").as_string() == "backfill");
 
   // A readable table knows its notices, and reads on from its cursor.
   BOOST_TEST(daemon.post_json("/v1/commits", R"({"table": "local", "id": "noticed"})").at("duplicates").as_int64() ==

@@ -98,6 +98,7 @@ class Story::Stage final : public Host {
   void require_disk_space() override {}
   std::shared_ptr<const Locations> locations() const override { return std::make_shared<Locations>(config_.tables); }
   FeedActivity& feed_activity() override { return feed_activity_; }
+  Vitals vitals() const override { return {}; }
   std::string reload() override { throw std::logic_error("a story reloads by itself"); }
   void back_up(const std::filesystem::path& /*folder*/) override { throw std::logic_error("a story has no files"); }
   std::string simulate(const std::string& /*body*/) const override { throw std::logic_error("a story is one"); }
@@ -274,7 +275,7 @@ class Story::Stage final : public Host {
   json::value call(std::string method, const std::string& path, std::string body = "", const std::string& token = "",
                    TextMap query = {}) {
     std::optional<Response> response;
-    const Services services{world_.scheduler(), world_.disk, world_, *this};
+    const Services services{world_.scheduler(), world_.disk, world_, *this, board_, metrics_};
     try {
       handle_request(services,
                      {.method = std::move(method),
@@ -347,6 +348,8 @@ class Story::Stage final : public Host {
       {"tables", {{"a", "{}"}, {"b", "{}"}, {"c", "{}"}, {"d", "{location: 's3://lake/d'}"}}}};
   Config config_;
   FeedActivity feed_activity_;
+  Board board_;
+  Metrics metrics_;
   bool holds_runs_{};
   std::string last_forced_;
   std::vector<RunKey> runs_;

@@ -5,6 +5,8 @@
 
 #include <boost/test/unit_test.hpp>
 
+#include "rules/chain.h"
+#include "rules/partition.h"
 #include "storage/journal.h"
 #include "storage/keys.h"
 #include "storage/records.h"
@@ -91,6 +93,11 @@ class Fields {
     if (value) visit(*value);
   }
   template <class T>
+  void visit(Boxed<T>& value) {
+    if (is_present()) value.emplace();
+    if (value) visit(*value);
+  }
+  template <class T>
   void visit(std::vector<T>& items) {
     items.resize(items.size() + new_items());
     for (T& item : items) visit(item);
@@ -106,6 +113,7 @@ class Fields {
     if (!stored && !is_present()) return;
     RunSpec spec = stored ? *stored : RunSpec{};
     if (is_making_ && random_ && (*random_)() % 2 == 0) spec.target = HttpTarget{};
+    if (is_making_ && random_ && (*random_)() % 3 == 0) spec.target = EngineTarget{};
     auto& [target, a, b, c, d, e, f] = spec;
     std::visit([this](auto& chosen) { this->visit(chosen); }, target);
     all(a, b, c, d, e, f);
@@ -117,8 +125,11 @@ class Fields {
   void visit(LogState::History& it) { choice(it, LogState::History::older); }
   void visit(ReadMemory::Kind& it) { choice(it, ReadMemory::Kind::passed_over); }
   void visit(RunState& it) { choice(it, RunState::unknown); }
-  void visit(Cause& it) { choice(it, Cause::manual); }
-  void visit(Alert::Kind& it) { choice(it, Alert::Kind::run_unknown); }
+  void visit(Cause& it) { choice(it, Cause::fingerprint); }
+  void visit(Period& it) { choice(it, Period::month); }
+  void visit(EngineTarget::Kind& it) { choice(it, EngineTarget::Kind::kubernetes); }
+  void visit(Alert::Kind& it) { choice(it, Alert::Kind::no_partition); }
+  void visit(Delivery& it) { visit(it.served); }
   void visit(Input& it) { visit(it.cursor); }
   void visit(VersionSet& it) { visit(it.spans); }
 
@@ -130,10 +141,10 @@ class Fields {
   }
   FIELDS(Moment, a, b)
   FIELDS(JournalMark, a, b, c)
-  FIELDS(StoredId, a, b)
+  FIELDS(StoredId, a, b, c)
   FIELDS(LogFileMemory, a, b)
   FIELDS(StoredLogFile, a, b)
-  FIELDS(ReadMemory, a, b)
+  FIELDS(ReadMemory, a, b, c)
   FIELDS(StoredRead, a, b)
   FIELDS(VersionSet::Span, a, b)
   FIELDS(Position, a, b, c, d)
@@ -145,12 +156,25 @@ class Fields {
   FIELDS(LogRecord, a, b, c, d)
   FIELDS(LogEntry, a, b)
   FIELDS(JobRecord, a, b, c, d, e)
-  FIELDS(Cursor, a, b, c, d, e, f)
+  FIELDS(Expected, a, b)
+  FIELDS(Cursor, a, b, c, d, e, f, g)
   FIELDS(Trigger, a, b, c, d, e)
   FIELDS(CommandTarget, a, b, c)
   FIELDS(HttpTarget, a, b, c)
   FIELDS(Range, a, b, c, d, e)
-  FIELDS(Run, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z, aa, ab)
+  FIELDS(Run, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z, aa, ab, ac, ad, ae, af, ag,
+         ah)
+  FIELDS(EngineTarget, a, b, c, d)
+  FIELDS(Window, a, b)
+  FIELDS(Remote, a, b, c)
+  FIELDS(Slot, a, b)
+  FIELDS(Slice, a, b, c, d, e, f)
+  FIELDS(PartitionState, a, b, c, d, e, f, g, h, i, j, k, l)
+  FIELDS(LogPlace, a, b, c, d, e, f, g)
+  FIELDS(Partitioning, a, b, c, d, e, f)
+  FIELDS(Backfill, a, b, c, d, e)
+  FIELDS(Write, a, b, c, d, e, f, g)
+  FIELDS(Writes, a, b)
   FIELDS(Alert, a, b, c, d, e, f, g)
 
   std::optional<std::mt19937_64> random_;
@@ -194,6 +218,11 @@ BOOST_AUTO_TEST_CASE(the_bytes_of_keys) {
   BOOST_TEST(keys::run(RunKey{"tc-1"}) == "rtc-1");
   BOOST_TEST(keys::trigger(JobId{258}) == "t" + number);
   BOOST_TEST(keys::partition(JobId{258}, "2026-01") == "p" + number + "2026-01");
+  BOOST_TEST(keys::open_partition(JobId{258}, "2026-01") == "q" + number + "2026-01");
+  BOOST_TEST(keys::partitioning(JobId{258}) == "l" + number);
+  BOOST_TEST(keys::writes(JobId{258}) == "w" + number);
+  BOOST_TEST(keys::delivery(Sequence{258}) == "d" + number);
+  BOOST_TEST(keys::backfill("bf-1") == "kbf-1");
   BOOST_TEST(keys::old_versions(table, Life{3}, Version{258}) == "vs.t\0\0\0\0\0\0\0\0\3"s + number);
   BOOST_TEST(keys::retired(table, "u") == "xs.t\0u"s);
 }
@@ -234,12 +263,28 @@ BOOST_AUTO_TEST_CASE(records_keep_their_bytes_and_every_field) {
   check_record<Run>(
       "01010203010401010105060101070813010a0b0c1b010e0f0001230001011301140100051718191a010138010001011f"
       "010001012001012101220123010124012501264f505300570158015b5c015f6001630132");
+  check_record<Delivery>("1");
+  check_record<PartitionState>("2");
+  check_record<Partitioning>("3");
+  check_record<Backfill>("4");
+  check_record<Writes>("5");
   check_record<Alert>("0103010201010301010401050c0f");
 }
 
 BOOST_AUTO_TEST_CASE(the_bytes_of_an_http_target) {
   const Run run{.spec = std::make_shared<const RunSpec>(RunSpec{HttpTarget{"u", {{"k", "v"}}, true}})};
   BOOST_TEST(hex(encode(run)).find("0101017501016b017601") != std::string::npos);
+}
+
+BOOST_AUTO_TEST_CASE(the_bytes_of_an_engine_target) {
+  const EngineTarget target{EngineTarget::Kind::prefect, "u", {{"k", "v"}}, "s"};
+  BOOST_TEST(
+      hex(encode(Run{.spec = std::make_shared<const RunSpec>(RunSpec{target})})).find("010202017501016b01760173") !=
+      std::string::npos);
+}
+
+BOOST_AUTO_TEST_CASE(the_fingerprint_of_a_partition) {
+  BOOST_TEST(fingerprint_of({{"Day", "20260101"}, {"region", std::nullopt}, {"shop", "x"}}) == 7ULL);
 }
 
 BOOST_AUTO_TEST_CASE(the_short_cuts_for_a_log_entry_agree_with_its_layout) {

@@ -6,6 +6,8 @@ tables:
   events: {}
   sparse: {}
   remade: {}
+  days: {}
+  sums: {}
   delta: {location: "s3://lake/delta"}
   # A digest of the location is stored, so it must read the same wherever the folder is: start the daemon in it.
   local: {location: /proc/self/cwd/lake}
@@ -28,6 +30,12 @@ jobs:
     run: {command: ["false"], working_dir: /}
     max_retries: 1
     min_retry_interval_millis: 1
+  daily:
+    trigger: {table_update: {table_names: [orders, days], condition: ALL_UPDATED, partition_by: day}}
+    run: {command: ["true"], working_dir: /}
+    writes: [sums]
+    announce_writes: true
+    webhook_notifications: {on_trigger_error: [{url: "http://127.0.0.1:1/"}]}  # Nothing listens, so its alert stays unsent.
   held:
     trigger: {table_update: {table_names: [orders, remade], condition: ALL_UPDATED}}
     run: {command: ["true"], working_dir: /}

@@ -1,0 +1,109 @@
+#include <set>
+
+#include <boost/json/parse.hpp>
+#include <fmt/format.h>
+
+#include "bench/measures.h"
+#include "bench/progress.h"
+#include "bench/rows.h"
+#include "net/fetch.h"
+#include "rules/calendar.h"
+
+namespace tablecue::bench::rows {
+namespace {
+
+constexpr std::size_t hours_a_day = 24;
+constexpr std::size_t hours_in_ten_years = 87'600;
+
+// One table and one hourly job, of which every partition has run. Later changes wait, so a commit's cost is its own.
+class HourlyJob final : public RequestSource {
+ public:
+  HourlyJob(const CompareOptions& options, std::size_t hours) : folder_(options.data_dir) {
+    const WallTime last = std::chrono::sys_days(std::chrono::year(2026) / 1 / 1);
+    for (std::size_t back = 0; back < hours; ++back) {
+      hours_.push_back(slot_at({}, Period::hour, last - std::chrono::hours(back)).name);
+    }
+    write_text(
+        folder_.path() / "tablecue.yaml",
+        fmt::format(
+            "listen: 127.0.0.1:0\ntables: {{t: {{}}}}\njobs:\n  hourly:\n    max_concurrent_runs: 64\n"
+            "    trigger: {{table_update: {{table_names: [t], partition_by: hour, min_time_between_triggers: 3600}}}}\n"
+            "    run: {{http: {{url: 'http://127.0.0.1:{}/'}}}}\n",
+            receiver_.port()));
+    daemon_.emplace(
+        Program{.arguments = {beside_this_program("tablecue"), "serve", "--config", folder_.path() / "tablecue.yaml"},
+                .log = folder_.path() / "daemon.log"});
+    url_ = daemon_->wait_for_url();
+    send(hours, {.connections = usual_connections, .seconds = 600, .max_requests = hours});
+    while (ran_.size() < hours) {
+      show_progress(fmt::format("running the history: {} of {} hours", ran_.size(), hours));
+      if (count_runs() == 0) receiver_.await_start();
+    }
+  }
+
+  // The daemon's CPU time for each commit, until the trigger has taken them all. They go to the newest `hours` in turn.
+  double micros_per_commit(std::size_t hours, double seconds) {
+    const double before = usage().cpu_seconds;
+    const std::size_t commits = send(hours, {.connections = usual_connections, .seconds = seconds}).acknowledged;
+    const OutboundReply job = fetch({.url = url_ + "/v1/jobs/hourly"});
+    const double spent = usage().cpu_seconds - before;
+    const auto open = boost::json::parse(job.body).at("open_partitions").to_number<std::size_t>();
+    if (count_runs() > 0 || open < std::min({hours, hours_.size(), commits})) {
+      throw std::runtime_error(
+          fmt::format("the audit failed: {} partitions wait, and {} runs started", open, ran_.size()));
+    }
+    return 1e6 * spent / static_cast<double>(commits);
+  }
+
+  Usage usage() const { return usage_of(daemon_->pid()); }
+
+  void append_body(std::size_t /*connection*/, Time /*due*/, std::string& body) override {
+    const std::string& hour = hours_[version_ % std::min(spread_, hours_.size())];
+    fmt::format_to(std::back_inserter(body), R"({{"table":"t","version":{},"partitions":[{{"hour":"{}"}}]}})",
+                   version_++, hour);
+  }
+
+ private:
+  LoadResult send(std::size_t hours, const LoadPlan& plan) {
+    spread_ = hours;
+    const Endpoint endpoint = parse_url(url_);
+    return drive(poller_, endpoint, post_head(endpoint, "/v1/commits", ""), *this, plan);
+  }
+
+  std::size_t count_runs() {
+    const std::vector<Delivery> deliveries = receiver_.take();
+    for (const Delivery& delivery : deliveries) {
+      const std::string partition(boost::json::parse(delivery.document).at("partition").as_string());
+      if (!ran_.insert(partition).second) throw std::runtime_error("the audit failed: " + partition + " ran twice");
+    }
+    return deliveries.size();
+  }
+
+  Scratch folder_;
+  Poller poller_;
+  Receiver receiver_{poller_, 0};
+  std::optional<Child> daemon_;
+  std::string url_;
+  std::vector<std::string> hours_;  // Newest first.
+  std::set<std::string> ran_;
+  std::size_t spread_{};
+  std::size_t version_{};
+};
+
+}  // namespace
+
+RowResult partitions(const CompareOptions& options) {
+  HourlyJob years(options, hours_in_ten_years);
+  HourlyJob day(options, hours_a_day);
+  const auto compare = [&](std::size_t hours) {
+    return interleave(options, {{"ten years", [&] { return years.micros_per_commit(hours, options.seconds); }},
+                                {"one day", [&] { return day.micros_per_commit(hours, options.seconds); }}});
+  };
+  const auto newest = compare(hours_a_day);
+  const auto any = compare(hours_in_ten_years);
+  return {
+      {{"ten years of hourly partitions: CPU for a commit to the last day", "us", newest[0], newest[1], at_most(1.5)},
+       {"the same, for late data to each hour in turn", "us", any[0], any[1]}}};
+}
+
+}  // namespace tablecue::bench::rows
