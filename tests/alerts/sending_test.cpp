@@ -130,6 +130,45 @@ BOOST_AUTO_TEST_CASE(each_list_hears_of_its_occasion_and_retries_are_silent) {
   check_contains(each(daemon.get_json("/v1/alerts").at("alerts"), "/id"), at(posts[1], "/id"));
 }
 
+BOOST_AUTO_TEST_CASE(a_late_table_is_one_mail_for_all_its_jobs) {
+  MailServer server("none");
+  RunningDaemon daemon(server.smtp() + "tables: {t: {expect_every_seconds: 0.2}}\njobs:\n" +
+                       job("a", succeeds + mails_to("ops@x.test")) + job("b", succeeds + mails_to("ops@x.test")));
+  const json::value mail = server.wait_for_mails(1)[0];
+  BOOST_TEST(at(mail, "/headers/Subject") == "[tablecue] Table t is late (2 jobs)");
+  check_contains(at(mail, "/body"), "Jobs:\n  a\n  b\n");
+  BOOST_TEST(daemon.get_json("/v1/alerts").at("alerts").as_array().size() == 2U);
+  daemon.commit("t", 1);
+  BOOST_TEST(at(server.wait_for_mails(2)[1], "/headers/Subject") == at(mail, "/headers/Subject"));
+}
+
+BOOST_AUTO_TEST_CASE(a_job_starved_by_a_busy_table_is_late) {
+  const HttpTargetServer chat;
+  RunningDaemon daemon(tables_then_jobs + job("j", succeeds + posts_to({chat.url()}) + ", expect_every_seconds: 0.3",
+                                              "table_names: [t], wait_after_last_change_seconds: 600"));
+  std::int64_t version = 0;
+  wait_until("the job is late", [&] {
+    daemon.commit("t", ++version);
+    return chat.request_count() > 0;
+  });
+  daemon.commit("t", ++version);
+  const json::value post = wait_for_posts(chat, 1)[0];
+  BOOST_TEST(at(post, "/event") == "on_late");
+  BOOST_TEST(at(post, "/kind") == "job_late");
+  check_contains(at(post, "/text"), "max_wait_seconds");
+  BOOST_TEST(daemon.get_json("/v1/alerts").at("alerts").as_array().size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_change_without_a_partition_is_a_trigger_error) {
+  const HttpTargetServer chat;
+  RunningDaemon daemon(tables_then_jobs +
+                       job("j", succeeds + posts_to({chat.url()}), "table_names: [t], partition_by: day"));
+  daemon.commit("t", 1);
+  const json::value post = wait_for_posts(chat, 1)[0];
+  BOOST_TEST(at(post, "/event") == "on_trigger_error");
+  BOOST_TEST(at(post, "/kind") == "no_partition");
+}
+
 BOOST_AUTO_TEST_CASE(a_login_goes_only_to_a_trusted_server_over_tls) {
   MailServer plain("none");
   MailServer secure("smtps");
