@@ -32,14 +32,12 @@ namespace json = boost::json;
 
 // The daemon has other work to do.
 constexpr std::size_t max_stored_items = 200'000;
-constexpr std::size_t max_runs_in_daemon = 100'000;
 constexpr std::size_t max_stored_runs = 1'000'000;
-constexpr std::chrono::seconds max_time_in_daemon{30};
+const ReplayPlan in_daemon{.max_runs = 100'000, .max_records = 1'000'000, .max_real_time = std::chrono::seconds(30)};
 constexpr std::size_t max_listed_runs = 100'000;
 
 constexpr std::size_t max_file_bytes = std::size_t{256} << 20;
-constexpr std::size_t max_runs_from_file = 1'000'000;
-constexpr std::chrono::seconds max_time_from_file{600};
+const ReplayPlan from_file{.max_runs = 1'000'000, .max_records = 10'000'000, .max_real_time = std::chrono::minutes(10)};
 
 Refusal bad_input(const std::string& message) { return {Refusal::Kind::bad_input, message}; }
 
@@ -270,8 +268,7 @@ std::string simulate_request(const std::string& body, const Reader& history) try
   const WallTime since = simulation.since().value_or(retained);
   History commits = stored_history(history, config, since, max_stored_items);
   simulation.add_actual_runs(history, since);
-  const ReplayPlan plan{.max_runs = max_runs_in_daemon, .max_real_time = max_time_in_daemon};
-  std::string reply = json::serialize(simulation.run(std::move(commits), plan)) + "\n";
+  std::string reply = json::serialize(simulation.run(std::move(commits), in_daemon)) + "\n";
   return_free_memory();
   return reply;
 } catch (const ConfigError& error) {
@@ -286,7 +283,7 @@ json::value simulate_file(const Config& config, const std::string& file, const S
     throw bad_input(fmt::format("{} has no commit to a table of the configuration{}", file,
                                 query.since.empty() ? "" : " since " + format_time(since)));
   }
-  return simulation.run(std::move(commits), {.max_runs = max_runs_from_file, .max_real_time = max_time_from_file});
+  return simulation.run(std::move(commits), from_file);
 }
 
 }  // namespace tablecue

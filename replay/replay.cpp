@@ -105,6 +105,11 @@ class Replay final : public Clock {
     while (daemon_->runtime.runnable() > 0 || daemon_->journal.unsynced() > 0) {
       if (daemon_->runtime.runnable() > 0) daemon_->runtime.deliver(0);
       daemon_->journal.sync(daemon_->journal.unsynced(), true);
+      if (disk_.keys.size() > plan_.max_records) {
+        throw Refusal(Refusal::Kind::too_large,
+                      fmt::format("the replay keeps more than {} records. Give a later `since`, or fewer jobs.",
+                                  plan_.max_records));
+      }
       if (std::chrono::steady_clock::now() < deadline_) continue;
       throw Refusal(Refusal::Kind::too_large,
                     fmt::format("the replay takes more than {} s. Give a later `since`, or fewer jobs.",

@@ -16,8 +16,9 @@ struct ReplayedRun {
 
 struct ReplayPlan {
   std::map<std::string, Duration> run_times{};  // By job; zero if absent. Every run succeeds.
-  // Past either of these, the replay is refused.
+  // Past any of these, the replay is refused.
   std::size_t max_runs{};
+  std::size_t max_records{};  // On the disk, which is in memory.
   std::chrono::seconds max_real_time{};
 };
 

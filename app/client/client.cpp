@@ -148,6 +148,10 @@ void show_partitions(const Options& options, const Query& query) {
   if (!query.to.empty()) path += fmt::format("to={}&", percent_encode(query.to));
   const json::value reply = get_list(options, path, "partitions", query.limit);
   if (printed_as_json(options, reply)) return;
+  if (reply.at("partitions").as_array().empty() &&
+      field(get(options, path_to("jobs", query.job), "why"), "partitioned") == false) {
+    return fmt::print("{} has no partition_by, so it has no partitions.\n", printable(query.job));
+  }
   print_list(reply, "partitions",
              {{"PARTITION", "partition"},
               {"STATE", "state"},

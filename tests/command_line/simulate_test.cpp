@@ -75,6 +75,36 @@ BOOST_AUTO_TEST_CASE(stored_commits_give_the_same_runs_or_those_of_new_rules) {
   BOOST_TEST(!contains(daemon.log(), "job b"));
 }
 
+BOOST_AUTO_TEST_CASE(a_chain_of_partitions_replays_with_each_announcement_once) {
+  const RunningDaemon daemon(
+      tables_then_jobs +
+      job("head", succeeds + ", writes: [u], announce_writes: true", "table_names: [t], partition_by: day") +
+      job("tail", succeeds, "table_names: [u], partition_by: day"));
+  int version = 0;
+  for (const std::string day : {"2026-01-01", "2026-01-02", "2026-01-01"}) {
+    output_of(daemon, {"notify", "t", "--version", std::to_string(version), "--partition", "day=" + day});
+    daemon.wait_for_run("tail", version++, "succeeded");
+  }
+  const json::value report = json_of(daemon, {"simulate", "-c", daemon.config_file(), "--run-seconds", "0"});
+  BOOST_TEST(at(report, "/commits") == "3");
+  for (const char* side : {"actual", "simulated"}) {
+    BOOST_TEST(each(runs_of(report, 1, side), "/partition") == "2026-01-01 2026-01-02 2026-01-01");
+    BOOST_TEST(each(runs_of(report, 1, side), "/revision") == "1 1 2");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(every_example_can_be_simulated) {
+  const RunningDaemon daemon(tables_then_jobs + job("j", succeeds));
+  std::size_t tried = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(source_path("configs"))) {
+    const auto file = entry.is_directory() ? entry.path() / "tablecue.yaml" : entry.path();
+    if (file.extension() != ".yaml" || !exists(file)) continue;
+    check_contains(output_of(daemon, {"simulate", "-c", file}), "Replayed 0 commits");
+    ++tried;
+  }
+  BOOST_TEST(tried >= 7U);
+}
+
 BOOST_AUTO_TEST_CASE(a_table_that_was_read_replays_without_its_files) {
   const std::string config = "jobs: {j: {trigger: {file_arrival: {url: inbox}}, run: {command: 'true'}}}\n";
   TestDaemon daemon(config);
