@@ -29,6 +29,21 @@ inline void check_fails(const TestDaemon& daemon, const Words& words, int status
                                 << finished.output << finished.errors);
 }
 
+// Runs a command that takes --config on each example in configs/, with the secrets that they ask for.
+inline void check_on_every_example(const TestDaemon& daemon, const std::string& command, std::string_view output_part) {
+  const Environment environment{
+      {"TABLECUE_URL", daemon.url()}, {"SMTP_PASSWORD", "unused"}, {"CHAT_WEBHOOK_URL", daemon.url()}};
+  std::size_t tried = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(source_path("configs"))) {
+    const auto file = entry.is_directory() ? entry.path() / "tablecue.yaml" : entry.path();
+    if (file.extension() != ".yaml" || !exists(file)) continue;
+    const Finished finished = run_program({built_path("tablecue"), command, "--config", file}, environment);
+    BOOST_CHECK_MESSAGE(finished.status == 0 && contains(finished.output, output_part), finished.errors);
+    ++tried;
+  }
+  BOOST_TEST(tried >= 7U);
+}
+
 // What a terminal gets. `words` are for the shell.
 inline std::string on_terminal(const TestDaemon& daemon, const std::string& words, const std::string& no_colour = "") {
   const std::string line = fmt::format("'{}' {}", built_path("tablecue").string(), words);

@@ -94,15 +94,7 @@ BOOST_AUTO_TEST_CASE(a_chain_of_partitions_replays_with_each_announcement_once) 
 }
 
 BOOST_AUTO_TEST_CASE(every_example_can_be_simulated) {
-  const RunningDaemon daemon(tables_then_jobs + job("j", succeeds));
-  std::size_t tried = 0;
-  for (const auto& entry : std::filesystem::directory_iterator(source_path("configs"))) {
-    const auto file = entry.is_directory() ? entry.path() / "tablecue.yaml" : entry.path();
-    if (file.extension() != ".yaml" || !exists(file)) continue;
-    check_contains(output_of(daemon, {"simulate", "-c", file}), "Replayed 0 commits");
-    ++tried;
-  }
-  BOOST_TEST(tried >= 7U);
+  check_on_every_example(RunningDaemon(tables_then_jobs), "simulate", "Replayed 0 commits");
 }
 
 BOOST_AUTO_TEST_CASE(a_table_that_was_read_replays_without_its_files) {
@@ -119,6 +111,38 @@ BOOST_AUTO_TEST_CASE(a_table_that_was_read_replays_without_its_files) {
   const std::string id = at(daemon.wait_for_run("j", 0, "succeeded"), "/tables/.~1inbox/id");
   remove_all(daemon.folder() / "inbox");
   BOOST_TEST(each(runs_of(json_of(daemon, simulate), 0), "/tables/.~1inbox/id") == id);
+}
+
+BOOST_AUTO_TEST_CASE(a_delta_log_replays_with_its_history_its_partitions_and_its_absence) {
+  TestDaemon daemon("tables: {t: {location: lake, poll_seconds: 0.05}}\njobs:\n" +
+                    job("days", succeeds, "table_names: [t], partition_by: day") + job("whole", succeeds));
+  const auto write_version = [&](int version, const std::string& table = "lake") {
+    const std::string name = fmt::format("/_delta_log/{:020}.json", version);
+    write_file(daemon.folder() / "next", read_file(source_path("tests/data/delta-orders" + name)));
+    create_directories(daemon.folder() / (table + "/_delta_log"));
+    rename(daemon.folder() / "next", daemon.folder() / (table + name));
+  };
+  const auto wait_for_runs = [&](std::size_t index) {
+    for (const char* name : {"days", "whole"}) daemon.wait_for_run(name, index, "succeeded");
+  };
+  for (const int version : {0, 1, 2}) write_version(version);
+  daemon.start();
+  wait_until("the first look is over", [&] { return at(daemon.get_json("/v1/tables/t"), "/version") == "2"; });
+  daemon.commit("t", 2);
+  wait_for_runs(0);
+  write_version(3);
+  wait_for_runs(1);
+  rename(daemon.folder() / "lake", daemon.folder() / "away");
+  daemon.wait_for_job("whole", "error");
+  write_version(4, "away");
+  rename(daemon.folder() / "away", daemon.folder() / "lake");
+  wait_for_runs(2);
+
+  const json::value report = json_of(daemon, {"simulate", "-c", daemon.config_file(), "--run-seconds", "0"});
+  for (const char* side : {"actual", "simulated"}) {
+    BOOST_TEST(each(runs_of(report, 0, side), "/partition") == "2026-01-02 2026-01-02 2026-01-01", side);
+    BOOST_TEST(all_ranges(runs_of(report, 1, side)) == "t -1..2; t 2..3; t 3..4", side);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(the_command_fills_in_includes_and_variables_on_its_own_side) {

@@ -6,7 +6,6 @@
 namespace tablecue::testing {
 namespace {
 
-namespace fs = std::filesystem;
 namespace json = boost::json;
 
 const std::string one_job = tables_then_jobs + job("j", succeeds);
@@ -100,9 +99,9 @@ BOOST_AUTO_TEST_CASE(notify_sends_each_field) {
 
 BOOST_AUTO_TEST_CASE(an_operator_follows_and_mends_runs) {
   const RunningDaemon daemon(tables_then_jobs + job("j", fails_until_fixed));
-  BOOST_TEST(output_of(daemon, {"pause", "j"}) == "j: paused. Paused until it is resumed.\n");
+  BOOST_TEST(output_of(daemon, {"pause", "j"}) == "j: paused. Paused until `tablecue resume j`.\n");
   daemon.commit("t", 4);
-  check_contains(output_of(daemon, {"jobs"}), "j    paused  Paused until it is resumed. Changes to t wait");
+  check_contains(output_of(daemon, {"jobs"}), "j    paused  Paused until `tablecue resume j`. Changes to t wait");
   BOOST_TEST(each(json_of(daemon, {"jobs"}).at("jobs"), "/state") == "paused");
   BOOST_TEST(at(json_of(daemon, {"resume", "j"}), "/paused") == "false");
 
@@ -188,15 +187,7 @@ BOOST_AUTO_TEST_SUITE_END()
 BOOST_AUTO_TEST_SUITE(examples)
 
 BOOST_AUTO_TEST_CASE(every_example_passes_check) {
-  std::size_t checked = 0;
-  for (const auto& entry : fs::directory_iterator(source_path("configs"))) {
-    const fs::path file = entry.is_directory() ? entry.path() / "tablecue.yaml" : entry.path();
-    if (file.extension() != ".yaml" || !exists(file)) continue;
-    const Finished finished = run_program({built_path("tablecue"), "check", "--config", file});
-    BOOST_CHECK_MESSAGE(finished.status == 0, finished.errors);
-    ++checked;
-  }
-  BOOST_TEST(checked >= 7U);
+  check_on_every_example(RunningDaemon(one_job), "check", "is valid");
 }
 
 BOOST_AUTO_TEST_CASE(views) {
