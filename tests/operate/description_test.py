@@ -120,7 +120,7 @@ class DescriptionTest(unittest.TestCase):
         self.call("GET /static/{file}", file="main.js")
         self.call("POST /v1/reload")
         self.call("POST /v1/backup", {"directory": str(self.daemon.folder / "backup")})
-        self.call("POST /v1/simulate", {})
+        self.assertTrue(self.call("POST /v1/simulate", {"config": json.dumps(CONFIG), "limit": 2})["jobs"])
 
     def test_the_description_is_valid_and_fits_every_reply(self):
         validate(self.description)

@@ -72,6 +72,8 @@ class PageTest(unittest.TestCase):
         page.find("h1", "job111")
         page.press("3")
         page.find("h1", "Tables")
+        page.press("/")
+        page.find("[type=search]:focus")
 
     def test_pause_run_retry_and_resolve(self):
         daemon, page = self.start()

@@ -54,7 +54,7 @@ function settle(column, side) {
   }
   for (const { nodes, top } of runs)
     nodes.forEach((node, index) => {
-      node.row = top + index;
+      node.row = Math.round(top * 2) / 2 + index;
     });
 }
 

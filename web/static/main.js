@@ -33,6 +33,7 @@ let shownAddress = null;
 let timer;
 let isDrawing = false;
 let isOutdated = false;
+let wantsSearch = false;
 
 function currentRoute() {
   const [, address, query] = location.hash.match(/^([^?]*)\??(.*)$/);
@@ -74,7 +75,9 @@ function show(address, nodes) {
   if (!isNew) return;
   document.title = `${main.querySelector('h1').firstChild.textContent.trim()} · tablecue`;
   if (shownAddress !== null) main.focus({ preventScroll: true });
-  main.querySelector('[name=token]')?.focus();
+  main.querySelector(wantsSearch ? '[type=search]' : '[name=token]')?.focus();
+  main.querySelector('.node[aria-current]')?.scrollIntoView({ inline: 'center' });
+  wantsSearch = false;
   shownAddress = address;
   scrollTo(0, 0);
 }
@@ -153,6 +156,13 @@ function moveAmongRows(step) {
   links[at < 0 ? 0 : at + step]?.focus();
 }
 
+function focusSearch() {
+  const search = main.querySelector('[type=search]');
+  wantsSearch = search === null;
+  if (search) search.focus();
+  else location.hash = '#/jobs';
+}
+
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest('dialog')) return;
   if (event.target.matches('input')) {
@@ -160,9 +170,9 @@ function onKey(event) {
       event.preventDefault();
       moveAmongRows(1);
     }
-  } else if (event.key === '/' && main.querySelector('[type=search]')) {
+  } else if (event.key === '/') {
     event.preventDefault();
-    main.querySelector('[type=search]').focus();
+    focusSearch();
   } else if (event.key === 'j' || event.key === 'k') {
     moveAmongRows(event.key === 'j' ? 1 : -1);
   } else {
