@@ -37,13 +37,13 @@ jobs:
   # One run for each day. Late data runs a day again, and the 13th of a month always fails.
   daily_sessions:
     trigger:
-      table_update: {table_names: [raw.clicks], partition_by: day, wait_after_last_change_seconds: 1}
+      table_update: {table_names: [raw.clicks], partition_by: day, wait_after_last_change_seconds: 2}
     run:
       command: |
         case $TABLECUE_PARTITION in *-13) echo "a click has no session" >&2; exit 1 ;; esac
         echo "sessions counted"
-        sleep 0.5
-    max_concurrent_runs: 4
+        sleep 2
+    max_concurrent_runs: 16
 
   # These are in trouble, each in its own way.
   export_to_crm:

@@ -135,6 +135,24 @@ class PageTest(unittest.TestCase):
         self.assertEqual(sorted(run["partition"] for run in daemon.runs("daily") if run["cause"] == "backfill"),
                          ["2026-01-31", "2026-02-01", "2026-02-02"])
 
+    def test_hours_and_plain_values_have_grids_and_a_typed_backfill_is_cancelled(self):
+        jobs = {f"by_{column}": job(["t"], trigger={"partition_by": column}) for column in ("hour", "region")}
+        daemon, page = self.start({"tables": {"t": {}}, "jobs": jobs})
+        daemon.commit("t", 1, partitions=[{"hour": "2026-01-01T05", "region": MARKUP}])
+        self.open("jobs/by_region")
+        page.wait_for_texts(".cell[data-state=succeeded]", [MARKUP])
+        self.open("jobs/by_hour")
+        page.wait_for_texts(".cell", [f"{hour:02}" for hour in range(24)])
+        page.click("button", "Backfill")
+        page.find(".toast.error", "Choose the first")
+        page.click(".toast button")
+        page.find("[name=from]").send_keys("2026-01-01T06", Keys.TAB, "2026-01-01T07")
+        page.click("button", "Backfill")
+        self.confirm("2 runs will wait for missing inputs")
+        page.click("main button", "Cancel backfill")
+        self.confirm("Cancel this backfill?")
+        page.find("[data-key=progress]", "has ended2 cancelled")
+
     def test_the_graph_leads_to_a_table_and_its_receipts(self):
         daemon, page = self.start()
         daemon.commit("orders", 7)

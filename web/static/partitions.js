@@ -112,7 +112,11 @@ export function partitionsCard(job) {
     const address = path`v1/jobs/${job}/runs`;
     const request = { partitions: { from: range.from, to: range.to }, force: range.force };
     const { runs } = await post(address, { ...request, dry_run: true });
-    const detail = `${job} runs once for each partition from ${range.from} to ${range.to}. Live runs go first.`;
+    const held = runs.filter((run) => run.message).length;
+    const detail = [
+      `${job} runs once for each partition from ${range.from} to ${range.to}. Live runs go first.`,
+      held > 0 && ` ${count(held, 'run')} will wait for missing inputs.`,
+    ];
     if (!(await confirmed(`Backfill ${count(runs.length, 'partition')}?`, detail, 'Start backfill'))) return;
     const { id } = await post(address, request);
     range.from = range.to = '';

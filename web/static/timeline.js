@@ -71,7 +71,7 @@ function drawing(job, runs, lanes) {
   const cutMark = ({ isCut, commits }) =>
     isCut &&
     commits.at(-1)?.at > start &&
-    html('span', { class: 'cut', style: place(start, commits.at(-1).at) }, 'earlier commits are not shown');
+    html('span', { class: 'cut', style: place(start, commits.at(-1).at), title: 'Earlier commits are not shown' });
 
   return html(
     'div',
