@@ -75,7 +75,7 @@ class Daemon final : public Host {
                                  [this](std::string_view value) { return secrets_.contains(value); }})),
         locations_(std::make_shared<const Locations>(config.tables, config.feeds)) {
     context_.reads = &poller_;
-    if (courier_) context_.on_alerts = [this] { courier_->wake(); };
+    context_.on_alerts = [this] { courier_->wake(); };
     context_.on_step = [this](const Step& step) {
       board_.note(step.job);
       metrics_.note(step.effects);
@@ -90,7 +90,7 @@ class Daemon final : public Host {
       directory_.set_distrust(std::nullopt);
       spdlog::warn("{}, so every job is paused and unfinished runs are unknown", *distrust);
     }
-    if (courier_) courier_->configure(config);
+    courier_->configure(config);
     janitor_.emplace(context_, scheduler_, config.data_dir, config.retention);
     spdlog::info("loaded {}; the data directory is {}", summary_of(config), config.data_dir);
   }
@@ -102,7 +102,7 @@ class Daemon final : public Host {
     background_.join();
     janitor_.reset();
     poller_.stop();
-    if (courier_) courier_->stop();
+    courier_->stop();
     runtime_->stop();
     launcher_.reset();
     journal_.close();
@@ -188,7 +188,7 @@ class Daemon final : public Host {
     // The last step that can refuse.
     server_.set_identity(read_new_identity(config));
     authority_.replace(config.tokens);
-    if (courier_) courier_->configure(config);
+    courier_->configure(config);
     board_.configure(config);
     wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
     janitor_->set_retention(config.retention);
