@@ -251,24 +251,24 @@ BOOST_AUTO_TEST_CASE(the_bytes_of_numbers) {
 
 BOOST_AUTO_TEST_CASE(records_keep_their_bytes_and_every_field) {
   check_record<JournalMark>("01020708");
-  check_record<StoredId>("0302");
+  check_record<StoredId>("03020103");
   check_record<StoredLogFile>("03010203");
-  check_record<StoredRead>("030202");
+  check_record<StoredRead>("03020201010103010104");
   check_record<VersionSet>("010304");
   check_record<LogEntry>(
       "010202070104050c010f0108010914010b0c010d011c1f200101240127010114011502012c0105012f011801011a0137"
       "0101011c01011d011e010001012247244b4c012701050150012900012b01580101012d01012e012f3008");
   check_record<JobRecord>("0101020101030001");
-  check_record<Trigger>("010101010102010401050c010708010114010118011b011c");
+  check_record<Trigger>("010101000301040b01060700011300011700011b011c011f012001");
   check_record<Run>(
-      "01010203010401010105060101070813010a0b0c1b010e0f0001230001011301140100051718191a010138010001011f"
-      "010001012001012101220123010124012501264f505300570158015b5c015f6001630132");
-  check_record<Delivery>("1");
-  check_record<PartitionState>("2");
-  check_record<Partitioning>("3");
-  check_record<Backfill>("4");
-  check_record<Writes>("5");
-  check_record<Alert>("0103010201010301010401050c0f");
+      "01010203010404010105080101090a17010c0d0e1f0110110001270001011501160100051d1e1f2001014401000101250100"
+      "0101260101270128012901012a012b012c5b5c5f00630164016768016b6c016f0138010c0f01190001000139013a013b");
+  check_record<Delivery>("010101");
+  check_record<PartitionState>("0101010407010104050c010110131401011801011c011f0120110101120501011314");
+  check_record<Partitioning>("010101010203040100010f01081301020114010b18");
+  check_record<Backfill>("01010201030104010105");
+  check_record<Writes>("010101010201010301080b06010f01050110010900010b01180101010d01010e010f0001011112");
+  check_record<Alert>("0108010201010301010401050c0f");
 }
 
 BOOST_AUTO_TEST_CASE(the_bytes_of_an_http_target) {
@@ -284,7 +284,7 @@ BOOST_AUTO_TEST_CASE(the_bytes_of_an_engine_target) {
 }
 
 BOOST_AUTO_TEST_CASE(the_fingerprint_of_a_partition) {
-  BOOST_TEST(fingerprint_of({{"Day", "20260101"}, {"region", std::nullopt}, {"shop", "x"}}) == 7ULL);
+  BOOST_TEST(fingerprint_of({{"Day", "20260101"}, {"region", std::nullopt}, {"shop", "x"}}) == 6071650316103522955ULL);
 }
 
 BOOST_AUTO_TEST_CASE(the_short_cuts_for_a_log_entry_agree_with_its_layout) {
