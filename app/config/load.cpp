@@ -230,7 +230,11 @@ Config load_config(const std::filesystem::path& file, const TextMap& variable_ov
     }
   };
   add_secrets_of(config.smtp.settings);
+  if (config.smtp.url.find('@') != std::string::npos) secrets.push_back(config.smtp.url);
   for (const auto& job : config.jobs) {
+    for (const Recipient& recipient : job->recipients) {
+      if (recipient.is_webhook) secrets.push_back(recipient.address);
+    }
     if (const auto* const engine = std::get_if<EngineTarget>(&job->run->target)) add_secrets_of(engine->settings);
   }
   return config;

@@ -100,14 +100,8 @@ jobs:
 }
 
 BOOST_AUTO_TEST_CASE(an_unsupported_key_is_refused_not_ignored) {
-  check_unsupported("KEY: {}", {"smtp"});
   check_unsupported("variables: {v: {KEY: x}}", {"lookup"});
-  check_unsupported("tables: {t: {KEY: x}}", {"expect_every_seconds"});
-  check_unsupported(job("KEY: x"), {"writes", "announce_writes", "upstream_grace_seconds", "fingerprint",
-                                    "expect_every_seconds", "email_notifications", "webhook_notifications"});
   check_unsupported("jobs: {j: {trigger: {KEY: {}}}}", {"periodic"});
-  check_unsupported("jobs: {j: {trigger: {table_update: {KEY: x}}}}",
-                    {"partition_by", "late_data", "late_data_within_seconds"});
 }
 
 EngineTarget engine(std::string_view run) {

@@ -72,9 +72,9 @@ BOOST_AUTO_TEST_CASE(reads_the_same_values_however_the_file_is_saved) {
 }
 
 BOOST_AUTO_TEST_CASE(names_each_mistake) {
-  BOOST_TEST(mistakes_in("tabels: {}\nsmtp: {}\n") ==
+  BOOST_TEST(mistakes_in("tabels: {}\ninstance: []\n") ==
              "/srv/t.yaml:1:1: unknown key \"tabels\" in the file. Did you mean \"tables\"?\n"
-             "/srv/t.yaml:2:1: smtp is not supported by this version");
+             "/srv/t.yaml:2:11: instance is a list. Write text");
   refused("listen: 0.0.0.0:80", "loopback only");
   refused("retention_days: 0", "above 0");
   refused("instance: a\ninstance: b", "repeated, first at /srv/t.yaml:1:1");
