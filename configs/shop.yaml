@@ -10,7 +10,7 @@ tables:
   marts.revenue: {}
 
 jobs:
-  # A diamond: revenue waits for both jobs above it, and runs once.
+  # A chain: revenue waits for both jobs before it, and runs once.
   clean_orders:
     trigger:
       table_update: {table_names: [raw.orders], wait_after_last_change_seconds: 3, max_wait_seconds: 20}
