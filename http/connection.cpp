@@ -175,10 +175,21 @@ void Connection::parse() {
   send();
 }
 
-// Every response takes the way through the outbox, so that pipelined requests neither recurse nor hog the thread.
+// Requests that arrive together are handled together, once all are read. The threads behind the handler then wake once
+// for the lot.
 void Connection::dispatch() {
   state_ = State::owed;
   deadline_ = never;
+  context_.arrived.push_back(shared_from_this());
+  if (context_.arrived.size() > 1) return;
+  asio::post(socket_.get_executor(), [&arrived = context_.arrived] {
+    for (const auto& connection : arrived) connection->handle();
+    arrived.clear();
+  });
+}
+
+// Every response takes the way through the outbox, so that pipelined requests neither recurse nor hog the thread.
+void Connection::handle() {
   form_ = reader_.reply_form();
   const auto owed = std::make_shared<OwedResponse>(context_.outbox, this);
   try {

@@ -32,6 +32,7 @@ struct ConnectionContext {
   std::shared_ptr<Outbox> outbox{};
   std::function<void(Connection&)> on_closed{};
   bool stopping{};
+  std::vector<std::shared_ptr<Connection>> arrived{};  // Their requests are whole, and have yet to be handled.
 };
 
 // Serves one client's requests, one at a time and so in order.
@@ -69,6 +70,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_end_of_input();
   void parse();
   void dispatch();
+  void handle();
   void refuse_and_close(const Response& response);
   void reply(const Response& response);
   void send();

@@ -72,6 +72,7 @@ class Server::Listener {
     accept();
     io_.run();
     context_.outbox->close();
+    context_.arrived.clear();
     for (const auto& [address, connection] : std::exchange(connections_, {})) connection->close();
   }
 

@@ -6,6 +6,7 @@
 #include <rocksdb/convenience.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/merge_operator.h>
+#include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 
 #include "rules/check.h"
@@ -16,6 +17,18 @@ namespace {
 
 constexpr std::size_t mib = 1 << 20;
 
+// A table's records come in order, so the memtable need not search for the next one's place.
+class TableOfLog final : public rocksdb::SliceTransform {
+ public:
+  const char* Name() const override { return "tablecue.TableOfLog"; }
+  bool InDomain(const rocksdb::Slice& key) const override {
+    return key.size() > sizeof(Sequence) && key[0] == static_cast<char>(keys::Kind::log);
+  }
+  rocksdb::Slice Transform(const rocksdb::Slice& key) const override {
+    return {key.data(), key.size() - sizeof(Sequence)};
+  }
+};
+
 }  // namespace
 
 rocksdb::Options database_options(rocksdb::Env* env) {
@@ -25,6 +38,7 @@ rocksdb::Options database_options(rocksdb::Env* env) {
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   TC_CHECK(rocksdb::MergeOperator::CreateFromString({}, "uint64add", &options.merge_operator).ok());
   options.allow_concurrent_memtable_write = false;
+  options.memtable_insert_with_hint_prefix_extractor = std::make_shared<TableOfLog>();
   options.write_buffer_size = 16 * mib;
   options.max_write_buffer_number = 3;
   options.max_total_wal_size = 64 * mib;
