@@ -1,6 +1,7 @@
 #include "app/probes.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include <fmt/format.h>
 
@@ -103,6 +104,27 @@ Findings probe_tables(std::span<const TableSpec> tables, const std::stop_token& 
   cut_short(findings.mistakes);
   cut_short(findings.warnings);
   return findings;
+}
+
+std::vector<std::string> partition_warnings(const Config& config) {
+  std::unordered_set<TableName> watched;
+  for (const auto& job : config.jobs) {
+    if (!job->trigger.partition_by) continue;
+    for (const TriggerEntry& entry : job->trigger.entries) watched.insert(entry.tables.begin(), entry.tables.end());
+  }
+  std::vector<std::string> warnings;
+  for (const TableSpec& table : config.tables) {
+    if (table.readable || table.format != TableSpec::Format::delta || table.location.empty() ||
+        !watched.contains(table.name))
+      continue;
+    warnings.push_back(fmt::format(
+        "table {} is not readable, and a store's events do not say which partitions a Delta commit wrote, so they "
+        "start "
+        "no job that has partition_by. List its store under stores, or send commits that name their partitions.",
+        quote(table.name.value)));
+  }
+  cut_short(warnings);
+  return warnings;
 }
 
 std::vector<TableSpec> new_and_edited(std::span<const TableSpec> tables, std::span<const TableSpec> before) {

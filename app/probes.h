@@ -23,6 +23,9 @@ struct Findings {
 // Probes the readable ones in parallel, and waits. Tables that do not answer in time get a warning.
 Findings probe_tables(std::span<const TableSpec> tables, const std::stop_token& stop = {});
 
+// Of each Delta table that a partitioned job watches, but whose store's events are all that tells of it.
+std::vector<std::string> partition_warnings(const Config& config);
+
 // Those of `tables` that are not in `before`, or whose own keys differ. New keys for a store edit no table.
 std::vector<TableSpec> new_and_edited(std::span<const TableSpec> tables, std::span<const TableSpec> before);
 
