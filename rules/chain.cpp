@@ -50,23 +50,42 @@ void note_work(const Job& job, const Wait& wait, Chain::Waiter& waiter) {
   }
 }
 
-// What was pending has become a run, and a correction that has ended may have caused the next.
-void follow_work(const Step& step, const Wait& wait, Chain::Waiter& waiter) {
+bool is_ready(const Job& job, const std::string& partition) {
+  if (job.partition_by() == nullptr) return job.trigger.ready.has_value();
+  const auto found = job.partitions->loaded.find(partition);
+  return found != job.partitions->loaded.end() && found->second.ready;
+}
+
+// A run that has succeeded may carry a correction forward, and what was pending may have become a run.
+void follow_work(Step& step, const Wait& wait, Chain::Waiter& waiter) {
+  const Job& job = step.job;
+  const bool carries_forward = job.partition_by() != nullptr && job.spec->depends_on_past;
   for (const auto& [key, run] : step.effects.save_runs) {
-    const bool is_carried_forward = run.cause == Cause::late_data && step.job.spec->depends_on_past;
-    const std::string partition = run.partition.value_or("");
-    if (!run.dispatched() || run.is_aside || run.attempt > 1 || run.started_at) continue;
-    if (waiter.pending.erase(partition) > 0 || (is_carried_forward && concerns(wait, partition, run.window))) {
-      waiter.runs.insert(key);
+    if (!carries_forward || run.state != RunState::succeeded || !run.window || !waiter.runs.contains(key)) continue;
+    const Window window = *present_slot(job, {*run.partition, run.window}).window;
+    const Slot next = slot_after(*job.partition_by(), window);
+    if (concerns(wait, next.name, next.window) && read_partition(step, next).revision > 0) {
+      waiter.pending.insert(next.name);
     }
+  }
+  for (const auto& [key, run] : step.effects.save_runs) {
+    const std::string partition = run.partition.value_or("");
+    // A partition's changes go into a run when it gets a slot, and a whole job's when it is made.
+    const bool takes_changes = (run.partition ? run.dispatched() : run.unfinished()) && !run.is_aside;
+    if (takes_changes && !is_ready(job, partition) && waiter.pending.erase(partition) > 0) waiter.runs.insert(key);
   }
 }
 
 bool is_under_way(const Job& job, const RunKey& key) {
   const auto run = std::ranges::find(job.runs, key, &Run::key);
   if (run == job.runs.end() || !run->unfinished()) return false;
-  // A forced run that stays queued beside a free slot waits for something that may never come.
-  return taken_slots(job) > 0 || is_pending(job, run->partition.value_or(""));
+  if (taken_slots(job) > 0 || is_pending(job, run->partition.value_or(""))) return true;
+  // A forced run that stays queued beside a free slot waits for something that may never come, unless that is an
+  // earlier partition.
+  if (job.partition_by() == nullptr || !job.spec->depends_on_past || !run->window) return false;
+  const auto& loaded = job.partitions->loaded;
+  const auto oldest = std::ranges::find_if(loaded, [](const auto& item) { return item.second.ready.has_value(); });
+  return oldest != loaded.end() && oldest->first < *run->partition && is_on_its_way(job, oldest->second);
 }
 
 bool is_over(Step& step, const Wait& wait, Chain::Waiter& waiter, bool views_are_current) {
@@ -141,8 +160,9 @@ void on_asked(Step& step, JobId asker, const Wait& wait) {
   Job& job = step.job;
   if (!job.chain) job.chain = std::make_shared<Chain>();
   // A job without partitions may have read any of its upstream's.
-  const Wait own =
-      job.partition_by() != nullptr ? wait : Wait{.job = wait.job, .serial = wait.serial, .grace = wait.grace};
+  Wait own = job.partition_by() != nullptr ? wait : Wait{.job = wait.job, .serial = wait.serial, .grace = wait.grace};
+  // Work on any earlier partition is carried forward to this one.
+  if (own.window && job.spec->depends_on_past) own.window->start = WallTime::min();
   // A wait that comes down two sides of a diamond is passed on once.
   const auto [waiter, is_new] = job.chain->waiters.try_emplace(own);
   waiter->second.answers.push_back({asker, wait});

@@ -4,6 +4,7 @@
 
 #include "rules/check.h"
 #include "rules/keys.h"
+#include "rules/partition_firing.h"
 #include "rules/ranges.h"
 #include "rules/references.h"
 #include "rules/refusal.h"
@@ -317,7 +318,8 @@ void advance_runs(Step& step) {
     } else if (run.retry_at) {
       dispatch(step, run);
     } else if (run.unfinished() && !run.holds_slot && taken < slots(job) && (!blocked || run.attempt > 1)) {
-      if (job.partition_by() != nullptr && run.partition && !run.admitted_at && !run.is_aside) continue;
+      const bool is_in_line = run.partition && !run.admitted_at && !run.is_aside;
+      if (is_in_line && (job.partition_by() != nullptr || !take_leftover_turn(step, run))) continue;
       // A forced run takes over what failed while it waited. A retry keeps its range.
       if (run.attempt == 1 && !run.is_aside && !run.partition) {
         for (Run* const owed : fold_failures(job, run)) cover_run(step, *owed, run.key);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "rules/prose.h"
+#include "rules/refusal.h"
 
 namespace tablecue {
 namespace {
@@ -67,12 +68,27 @@ bool lets_missing_pass(const Job& job, const PartitionState& state) {
 
 }  // namespace
 
+void PartitionState::close() {
+  for (auto& [table, slice] : slices) slice.is_pending = false;
+  pending_since.reset();
+  ready.reset();
+  is_owed = false;
+}
+
+Slot present_slot(const Job& job, const Slot& slot) try {
+  if (job.partition_by() == nullptr || !slot.window || period_of(*slot.window) == Period::hour) return slot;
+  Slot present = read_slot(*job.partition_by(), slot.name);
+  return present.name == slot.name && present.window ? present : slot;
+} catch (const Refusal&) {
+  return slot;  // The job reads other values now.
+}
+
 const PartitionState& read_partition(Step& step, const Slot& slot) {
   Partitions& partitions = *step.job.partitions;
   const auto [found, is_new] = partitions.loaded.try_emplace(slot.name);
   if (is_new) {
     step.archive.load_partition(step.job.record.id, slot.name, found->second);
-    found->second.slot = slot;
+    found->second.slot = present_slot(step.job, slot);
   }
   partitions.visited.insert(slot.name);
   return found->second;

@@ -39,6 +39,7 @@ struct PartitionState {
   std::uint32_t skipped{};  // The times that changes were passed over.
 
   bool is_open() const { return is_owed || pending_since; }
+  void close();
 };
 
 // How far a job has read one table's log, and what it has learnt of the table as a whole.
@@ -86,6 +87,9 @@ struct Partitions {
   std::map<std::string, std::string> behind{};                         // Due, but for the one before, which is named.
   std::optional<std::pair<std::string, std::string>> forced_behind{};  // The same of the first such forced run.
 };
+
+// With the window that the job's time zone gives it now, which a run from before an edit may not have.
+Slot present_slot(const Job& job, const Slot& slot);
 
 // Fetches the partition, or makes it. The reference lasts for the step.
 const PartitionState& read_partition(Step& step, const Slot& slot);

@@ -20,11 +20,20 @@ std::optional<Instant> last_change(const PartitionState& state) {
   return latest;
 }
 
-void clear_pending(PartitionState& state) {
-  for (auto& [table, slice] : state.slices) slice.is_pending = false;
-  state.pending_since.reset();
-  state.ready.reset();
-  state.is_owed = false;
+// Makes the run its partition's newest, and has it take over from those that failed.
+void begin_revision(Step& step, PartitionState& state, Run& run) {
+  run.revision = state.revision + 1;
+  if (run.key.value.empty()) give_triggered_key(step, run);
+  state.revision = run.revision;
+  state.run = run.key;
+  state.run_state = run.state;
+  for (Run& earlier : step.job.runs) {
+    if (earlier.partition != run.partition || !is_owed(earlier)) continue;
+    for (const TableName& table : earlier.updated_tables()) {
+      if (const auto range = run.tables.find(table); range != run.tables.end()) range->second.updated = true;
+    }
+    cover_run(step, earlier, run.key);
+  }
 }
 
 class Firing {
@@ -82,10 +91,15 @@ class Firing {
     if (found == partitions_.loaded.end()) return;
     const PartitionState& state = found->second;
     partitions_.visited.insert(name);
-    if (!state.unfinished.empty()) release_held(state);
     drop_void_changes(state);
+    if (!state.unfinished.empty()) release_held(state);
     if (is_skipped(state)) skip(state);
     if (!state.is_open()) return forget_wait(job_, name);
+    // An edit, or the clock, may have moved the time at which it is complete.
+    if (state.ready && complete_at(spec_, state.slot.window) > now_.wall) {
+      change(state).ready.reset();
+      forget_wait(job_, name);
+    }
     if (!state.ready && !becomes_ready(state)) return;
 
     if (state.revision > 0) partitions_.corrections.insert(name);
@@ -123,7 +137,9 @@ class Firing {
         change(state).slices.at(table).is_pending = false;
       }
     }
-    if (state.pending_since && !state.is_owed && !last_change(state)) clear_pending(change(state));
+    if (!state.pending_since || state.is_owed || last_change(state)) return;
+    change(state).close();
+    if (state.slot.window) partitions_.unjudged.insert(slot_after(spec_, *state.slot.window).name);
   }
 
   bool is_skipped(const PartitionState& state) const {
@@ -139,7 +155,7 @@ class Firing {
 
   void skip(const PartitionState& state) {
     PartitionState& changed = change(state);
-    clear_pending(changed);
+    changed.close();
     ++changed.skipped;
     partitions_.stored.last_skipped = state.slot.name;
     partitions_.stored.skipped_at = now_.instant;
@@ -169,15 +185,22 @@ class Firing {
            (slot.window && !job_.paused() && !corrections.empty() && *corrections.begin() < slot.name);
   }
 
+  bool is_in_series(const Window& window) const {
+    if (spec_.start) return window.start >= *spec_.start;
+    // By its middle, since the first may have been seen in another time zone.
+    const auto& first = partitions_.stored.first;
+    return first && window.start + ((window.end - window.start) / 2) >= *first;
+  }
+
   Past past_of(const PartitionState& state) {
     const auto& window = state.slot.window;
-    const auto first = spec_.start ? spec_.start : partitions_.stored.first;
-    if (!job_.spec->depends_on_past || !window || !first || window->start <= *first) return Past::done;
-    const PartitionState& before = read_partition(step_, slot_before(spec_, *window));
+    if (!job_.spec->depends_on_past || !window) return Past::done;
+    const Slot previous = slot_before(spec_, *window);
+    if (!is_in_series(*previous.window)) return Past::done;
+    const PartitionState& before = read_partition(step_, previous);
     if (!before.unfinished.empty()) return Past::unfinished;
     if (before.revision > 0 || state.revision > 0) return Past::done;
-    if (spec_.allow_empty && before.slices.empty() && !before.is_owed)
-      change_partition(step_, before.slot).is_owed = true;
+    if (spec_.allow_empty && !before.is_open()) change_partition(step_, before.slot).is_owed = true;
     return Past::missing;
   }
 
@@ -203,32 +226,44 @@ class Firing {
     partitions_.forced_behind.reset();
     std::optional<WallTime> passed_until;  // Spares looking up each partition of a backfill that waits in line.
     for (std::size_t index = 0; free_slots_ > 0 && index < job_.runs.size(); ++index) {
-      const Run& run = job_.runs[index];
+      Run& run = job_.runs[index];
       if (!awaits_slot(run)) continue;
       const bool waits_in_line = job_.spec->depends_on_past && run.window && passed_until == run.window->start;
       if (!waits_in_line && may_start(run)) {
-        start(partitions_.loaded.at(*run.partition), &job_.runs[index]);
+        start(partitions_.loaded.at(*run.partition), &run);
       } else if (run.window) {
         passed_until = run.window->end;
       }
     }
   }
 
-  bool may_start(const Run& run) {
+  bool may_start(Run& run) {
     if (run.held) return false;
-    if (const auto complete = complete_at(spec_, run.window); !run.ignores_missing && complete > now_.wall) {
+    const PartitionState& state = read_partition(step_, {*run.partition, run.window});
+    if (run.attempt > 1 && !run.ignores_missing && hold_again(run, state)) return false;
+    if (const auto complete = complete_at(spec_, state.slot.window); !run.ignores_missing && complete > now_.wall) {
       step_.wake_at(now_.instant + (*complete - now_.wall));
       return false;
     }
-    const PartitionState& state = read_partition(step_, {*run.partition, run.window});
     if (is_running(state) || follows_unfinished_correction(state.slot)) return false;
     // A change that is about to fire takes this run's place in line, so that the partition runs once.
     if (!run.ignores_missing && is_on_its_way(job_, state)) return false;
     const Past past = past_of(state);
     if (past == Past::missing && !run.ignores_missing && !partitions_.forced_behind) {
-      partitions_.forced_behind.emplace(state.slot.name, slot_before(spec_, *run.window).name);
+      partitions_.forced_behind.emplace(state.slot.name, slot_before(spec_, *state.slot.window).name);
     }
     return past == Past::done || (past == Past::missing && run.ignores_missing);
+  }
+
+  // A restore has ended the wait of this run, which was then retried.
+  bool hold_again(Run& run, const PartitionState& state) {
+    const std::string message = why_held(known_missing_inputs(job_, state));
+    if (message.empty()) return false;
+    run.message = message;
+    run.held = true;
+    step_.save(run);
+    held_.reset();
+    return true;
   }
 
   static bool is_running(const PartitionState& state) {
@@ -249,34 +284,19 @@ class Firing {
     Run& run = forced != nullptr ? *forced : job_.runs.emplace_back(new_run(step_, cause));
     run.partition = state.slot.name;
     run.window = state.slot.window;
-    run.revision = state.revision + 1;
     run.tables = whole_ranges(job_, state, run.cause);
     run.held = false;
     run.message.clear();
-    if (forced == nullptr) give_triggered_key(step_, run);
-    cover_failures(run);
+    begin_revision(step_, state, run);
     admit_run(step_, run);
 
-    clear_pending(state);
-    state.revision = run.revision;
-    state.run = run.key;
-    state.run_state = run.state;
+    state.close();
     state.last_fired = now_.instant;
     if (forced == nullptr) state.unfinished.push_back(run.key);
     unlist(state.slot.name);
     partitions_.visited.insert(state.slot.name);
     forget_wait(job_, state.slot.name);
     --free_slots_;
-  }
-
-  void cover_failures(Run& run) {
-    for (Run& earlier : job_.runs) {
-      if (earlier.partition != run.partition || !is_owed(earlier)) continue;
-      for (const TableName& table : earlier.updated_tables()) {
-        if (const auto range = run.tables.find(table); range != run.tables.end()) range->second.updated = true;
-      }
-      cover_run(step_, earlier, run.key);
-    }
   }
 
   Step& step_;
@@ -312,16 +332,32 @@ void note_partition_runs(Step& step) {
     if (!run.partition || run.is_aside) continue;
     const PartitionState& known = read_partition(step, {*run.partition, run.window});
     const bool is_listed = std::ranges::count(known.unfinished, key) > 0;
-    const bool has_new_state = known.run == key && known.run_state != run.state;
+    // After a restore, an operator may vouch for a run that had no slot.
+    const bool is_vouched_for = known.revision == 0 && run.state == RunState::succeeded;
+    const bool has_new_state = is_vouched_for || (known.run == key && known.run_state != run.state);
     if (is_listed == run.unfinished() && !has_new_state) continue;
 
     PartitionState& state = change_partition(step, known.slot);
+    if (is_vouched_for) {
+      state.revision = 1;
+      state.run = key;
+    }
     std::erase(state.unfinished, key);
     if (run.unfinished()) state.unfinished.push_back(key);
     if (has_new_state) state.run_state = run.state;
     if (has_new_state && run.ended_at) state.last_ended = run.ended_at->instant;
     if (!run.unfinished()) pass_on(step, state, has_new_state && run.state == RunState::succeeded);
   }
+}
+
+bool take_leftover_turn(Step& step, Run& run) {
+  const auto is_in_the_way = [&](const Run& other) {
+    const bool may_be_running = other.unfinished() || other.state == RunState::unknown;
+    return may_be_running && other.admitted_at && !other.is_aside && other.partition == run.partition;
+  };
+  if (std::ranges::any_of(step.job.runs, is_in_the_way)) return false;
+  begin_revision(step, change_partition(step, {*run.partition, run.window}), run);
+  return true;
 }
 
 std::map<TableName, Range> whole_ranges(const Job& job, const PartitionState& state, Cause cause) {
@@ -359,9 +395,16 @@ const Run* failure_before(const Job& job, const Slot& slot) {
 
 bool is_on_its_way(const Job& job, const PartitionState& state) {
   if (!state.ready || job.paused() || !table_errors(job).empty()) return false;
+  if (failure_before(job, state.slot) != nullptr) return false;
   // One that is in line behind partitions that are running will get its turn.
-  const bool is_stuck = job.partitions->behind.contains(state.slot.name) && taken_slots(job) == 0;
-  return !is_stuck && failure_before(job, state.slot) == nullptr;
+  if (!job.spec->depends_on_past || !state.slot.window || taken_slots(job) > 0) return true;
+  // Otherwise it is as the one at the head of the line is.
+  const Partitions& partitions = *job.partitions;
+  const auto& corrections = partitions.corrections;
+  std::string head = corrections.empty() ? state.slot.name : std::min(state.slot.name, *corrections.begin());
+  if (partitions.behind.contains(head)) head = partitions.behind.begin()->second;
+  const auto found = partitions.loaded.find(head);
+  return found != partitions.loaded.end() && found->second.ready;
 }
 
 }  // namespace tablecue

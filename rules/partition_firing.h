@@ -12,6 +12,10 @@ void settle_partitions(Step& step, bool views_are_current);
 // Brings each partition up to date with the runs that the step has saved. Doing so twice is harmless.
 void note_partition_runs(Step& step);
 
+// For a forced run that is still in line when its job loses its partition_by or is removed. Returns whether it may have
+// a slot, and if so gives it its revision.
+bool take_leftover_turn(Step& step, Run& run);
+
 // Each table from its start to where it stands.
 std::map<TableName, Range> whole_ranges(const Job& job, const PartitionState& state, Cause cause);
 

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "rules/chain.h"
 #include "rules/lifecycle.h"
 #include "rules/partition.h"
 #include "rules/refusal.h"
@@ -26,20 +27,69 @@ std::string scheme_of(const PartitionSpec& spec) {
   return scheme;
 }
 
-// What waited in a partition now waits for the job as a whole.
+std::vector<Slot> loaded_slots(const Job& job) {
+  std::vector<Slot> slots;
+  for (const auto& [name, state] : job.partitions->loaded) slots.push_back(state.slot);
+  return slots;
+}
+
+// What waited in a partition now waits for the job as a whole. The partition stays open until a run has taken it,
+// since partition_by may come back first.
 void merge_pending_changes(Step& step) {
-  std::vector<Slot> open;
-  for (const auto& [name, state] : step.job.partitions->loaded) open.push_back(state.slot);
-  for (const Slot& slot : open) {
+  for (const Slot& slot : loaded_slots(step.job)) {
     PartitionState& state = change_partition(step, slot);
-    for (auto& [table, slice] : state.slices) {
-      if (std::exchange(slice.is_pending, false)) step.job.trigger.inputs[table].cursor.seen = {};
+    for (const auto& [table, slice] : state.slices) {
+      if (slice.is_pending) step.job.trigger.inputs[table].cursor.seen = {};
     }
-    state.pending_since.reset();
     state.ready.reset();
     state.is_owed = false;
+    step.effects.save_trigger = true;
   }
-  step.effects.save_trigger = true;
+  Partitions& partitions = *step.job.partitions;
+  partitions.listed_at.clear();
+  partitions.timers.clear();
+  partitions.due.clear();
+  partitions.corrections.clear();
+  partitions.behind.clear();
+}
+
+// The job as a whole gives up what it waited for: the partitions have it, or will read it from the logs.
+void split_pending_changes(Step& step) {
+  Trigger& trigger = step.job.trigger;
+  if (std::exchange(trigger.ready, std::nullopt)) step.effects.save_trigger = true;
+  for (const auto& [table, log] : step.job.partitions->stored.logs) {
+    Cursor& cursor = trigger.inputs[table].cursor;
+    if (!cursor.joined || cursor.seen >= log.read) continue;
+    cursor.seen = log.read;
+    step.effects.save_trigger = true;
+  }
+}
+
+// The logs are read again. What the job has seen before counts toward the condition, and starts nothing.
+void change_scheme(Step& step, std::string scheme) {
+  Partitioning& stored = step.job.partitions->stored;
+  stored = {.scheme = std::move(scheme), .first = stored.first};
+  step.effects.save_partitioning = true;
+  for (const Slot& slot : loaded_slots(step.job)) {
+    const Slot present = present_slot(step.job, slot);
+    if (present.window == slot.window) continue;
+    PartitionState& state = change_partition(step, slot);
+    state.slot = present;
+    state.ready.reset();
+    for (auto& [table, slice] : state.slices) slice.seconds = {};  // They count from the window's start.
+  }
+}
+
+// What made a partition ready may have gone with the table's old life.
+void on_new_life(Step& step, const TableName& table, Life life) {
+  for (const Slot& slot : loaded_slots(step.job)) {
+    const PartitionState& state = read_partition(step, slot);
+    const auto slice = state.slices.find(table);
+    if (!state.ready || slice == state.slices.end() || slice->second.life == life) continue;
+    change_partition(step, slot).ready.reset();
+    forget_wait(step.job, slot.name);
+  }
+  rejudge_all(*step.job.partitions);
 }
 
 // True if it brings something new.
@@ -69,7 +119,7 @@ class RecordReader {
     const Life life = input_.view.position.life;
     if (log_.life != life) {
       log_ = {.read = log_.read, .life = life};
-      rejudge_all(*step_.job.partitions);
+      on_new_life(step_, table_, life);
     }
     for (const LoggedCommit& logged : record_.commits) {
       const Verdict verdict = logged.verdict;
@@ -152,26 +202,29 @@ void configure_partitions(Step& step) {
   Partitions& partitions = *job.partitions;
   if (spec == nullptr) {
     cancel_runs(step, [](const Run& run) { return run.held; });
-    if (!job.spec) return;
-    merge_pending_changes(step);
-    partitions.listed_at.clear();
-    partitions.timers.clear();
-    partitions.due.clear();
-    partitions.corrections.clear();
-    partitions.behind.clear();
-  } else if (std::exchange(job.trigger.ready, std::nullopt)) {
-    step.effects.save_trigger = true;
+    return merge_pending_changes(step);
   }
-  // The logs are read again. What the job has seen before counts toward the condition, and starts nothing.
-  if (const std::string scheme = spec != nullptr ? scheme_of(*spec) : ""; scheme != partitions.stored.scheme) {
-    partitions.stored = {.scheme = scheme, .first = partitions.stored.first};
-    step.effects.save_partitioning = true;
-  }
+  split_pending_changes(step);
+  if (std::string scheme = scheme_of(*spec); scheme != partitions.stored.scheme) change_scheme(step, std::move(scheme));
   // The new definition may need less than a forced run has waited for.
   for (const Run& run : job.runs) {
     if (run.held && run.unfinished()) read_partition(step, {*run.partition, run.window});
   }
   rejudge_all(partitions);
+}
+
+void close_merged_partitions(Step& step) {
+  for (const Slot& slot : loaded_slots(step.job)) {
+    bool waits = false;
+    for (const auto& [table, slice] : read_partition(step, slot).slices) {
+      const Input& input = step.job.trigger.inputs[table];
+      const bool is_merged = input.watched && input.cursor.joined && input.cursor.seen == Sequence{};
+      if (slice.is_pending && !is_merged) change_partition(step, slot).slices.at(table).is_pending = false;
+      waits = waits || slice.is_pending;
+    }
+    if (!waits && read_partition(step, slot).is_open()) change_partition(step, slot).close();
+  }
+  step.job.partitions->unjudged.clear();
 }
 
 std::vector<UnreadLog> unread_partition_logs(const Job& job) {

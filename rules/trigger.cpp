@@ -185,6 +185,7 @@ void close_step(Step& step) {
   if (step.job.chain) close_writes(step);
   if (!step.job.partitions) return;
   note_partition_runs(step);
+  if (step.job.partition_by() == nullptr) close_merged_partitions(step);
   put_away_partitions(step);
 }
 

@@ -26,11 +26,19 @@ Write write_of(Step& step, const Run& run, const WrittenTable& table) {
 void expect_writes(Step& step, const Run& run) {
   const Job& job = step.job;
   auto& items = job.chain->writes.items;
-  if (!job.spec || std::ranges::count(items, run.key, &Write::run) > 0) return;
+  if (!job.spec) return;
   for (const WrittenTable& table : job.spec->writes) {
     Write write = write_of(step, run, table);
-    if (!write.announcement && job.chain->longest_grace == Duration::zero()) continue;
-    items.push_back(std::move(write));
+    const auto known = std::ranges::find_if(
+        items, [&](const Write& other) { return other.run == run.key && other.table == table.name; });
+    if (known == items.end()) {
+      if (!write.announcement && job.chain->longest_grace == Duration::zero()) continue;
+      items.push_back(std::move(write));
+    } else if (write.announcement && !known->announcement) {
+      *known = std::move(write);  // The job has gained announce_writes since the run began.
+    } else {
+      continue;
+    }
     step.effects.save_writes = true;
   }
 }
