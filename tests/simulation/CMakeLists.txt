@@ -1,5 +1,6 @@
 tablecue_library(simulation
   SOURCES configs.cpp model.cpp sender.cpp simulation.cpp
+    pipeline.cpp pipeline_checks.cpp pipeline_model.cpp pipeline_simulation.cpp
   PUBLIC tablecue_world spdlog::spdlog)
 
 add_library(tablecue_simulation_main OBJECT main.cpp)

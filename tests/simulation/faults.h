@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "storage/journal.h"
+
 namespace tablecue::simulation {
 
 // What a long run must have met, to count as a test of it.
@@ -35,6 +37,17 @@ enum class Fault : std::uint8_t {
   run_forced,
   command_adopted,
   request_resent,
+  partition_by_lost,
+  partition_by_gained,
+  late_data_ran,
+  late_data_skipped,
+  correction_carried_forward,
+  backfill_held,
+  backfill_repeated,
+  backfill_cancelled,
+  write_announced,
+  upstream_drained,
+  restored,
 };
 
 inline constexpr auto fault_names = std::to_array<std::string_view>({"notice repeated",
@@ -61,8 +74,19 @@ inline constexpr auto fault_names = std::to_array<std::string_view>({"notice rep
                                                                      "run folded",
                                                                      "run forced",
                                                                      "command adopted",
-                                                                     "request resent"});
-static_assert(fault_names.size() == static_cast<std::size_t>(Fault::request_resent) + 1);
+                                                                     "request resent",
+                                                                     "partition_by lost",
+                                                                     "partition_by gained",
+                                                                     "late data ran",
+                                                                     "late data skipped",
+                                                                     "correction carried forward",
+                                                                     "backfill held",
+                                                                     "backfill repeated",
+                                                                     "backfill cancelled",
+                                                                     "write announced",
+                                                                     "upstream drained",
+                                                                     "restored"});
+static_assert(fault_names.size() == static_cast<std::size_t>(Fault::restored) + 1);
 
 struct Report {
   std::array<std::uint64_t, fault_names.size()> faults{};
@@ -71,6 +95,10 @@ struct Report {
   std::uint64_t digest{};  // Of every byte that reached the disk.
 
   void count(Fault fault) { ++faults.at(static_cast<std::size_t>(fault)); }
+  void note(const Batch& batch) {
+    const std::hash<std::string> hash;
+    for (const auto& [key, value] : batch.writes) digest = (digest * 31) + (hash(key) ^ hash(value.value_or("")));
+  }
   bool operator==(const Report&) const = default;
 };
 
@@ -79,6 +107,9 @@ class Violation : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+// The message is built only on failure.
+#define REQUIRE(condition, ...) ((condition) ? void() : throw Violation(fmt::format(__VA_ARGS__)))
 
 // The standard's distributions differ between libraries, and a seed must replay anywhere.
 class Dice {

@@ -6,9 +6,6 @@
 #include "storage/records.h"
 #include "tests/simulation/sender.h"
 
-// The message is built only on failure.
-#define REQUIRE(condition, ...) ((condition) ? void() : throw Violation(fmt::format(__VA_ARGS__)))
-
 namespace tablecue::simulation {
 namespace {
 

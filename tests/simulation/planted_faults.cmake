@@ -52,3 +52,33 @@ plant_fault(old-versions-forgotten rules/table.cpp
 plant_fault(no-catch-up storage/recovery.cpp
   "catch_up(reader, state.tables, job);"
   ";")
+plant_fault(late-version-passed-over rules/partition_intake.cpp
+  "|| verdict == Verdict::late "
+  "")
+plant_fault(duplicate-reopens-partition rules/partition_intake.cpp
+  "*version > slice.version"
+  "*version >= slice.version")
+plant_fault(day-whole-at-its-first-hour rules/partition_intake.cpp
+  "if (!placement.part) return"
+  "return")
+plant_fault(open-partitions-not-recovered storage/recovery.cpp
+  "partitions_of(job).loaded[name] = decode<PartitionState>(*bytes);"
+  "")
+plant_fault(partition-runs-beside-itself rules/partition_firing.cpp
+  "if (is_running(state) || follows_unfinished_correction(state.slot))"
+  "if (follows_unfinished_correction(state.slot))")
+plant_fault(correction-not-carried-forward rules/partition_firing.cpp
+  "has_new_result && next.revision > 0"
+  "false")
+plant_fault(second-click-doubles-backfill rules/backfill.cpp
+  "found.request == request"
+  "false")
+plant_fault(announcement-lost-in-crash actors/trigger_actor.cpp
+  "if (job_.chain) announce_again(step);"
+  "")
+plant_fault(pending-upstream-not-awaited rules/chain.cpp
+  "return pending.empty() && runs.empty();"
+  "return runs.empty();")
+plant_fault(trailing-notice-not-awaited rules/writes.cpp
+  "if (*write.ended + grace <= step.now.instant) return false;"
+  "return false;")

@@ -17,10 +17,7 @@ class Simulation {
  public:
   Simulation(std::uint64_t seed, bool print_steps) : dice_(seed), print_steps_(print_steps) {
     world_.disk.on_write = [this](const Batch& batch) {
-      for (const auto& [key, value] : batch.writes) {
-        report_.digest =
-            (report_.digest * 31) + (std::hash<std::string>{}(key) ^ std::hash<std::string>{}(value.value_or("")));
-      }
+      report_.note(batch);
       model_.on_write(batch, world_.wall());
     };
     world_.machine.on_start = [this](const Attempt& attempt) {

@@ -10,4 +10,7 @@ constexpr std::size_t default_steps = 200;
 // way. The same seed gives the same run. Throws a Violation that names the step.
 Report simulate(std::uint64_t seed, std::size_t steps, bool print_steps = false);
 
+// The same for a pipeline with partitions, backfills and chains, against its own model.
+Report simulate_pipeline(std::uint64_t seed, std::size_t steps, bool print_steps = false);
+
 }  // namespace tablecue::simulation
