@@ -36,6 +36,7 @@ class Pipeline(PartitionTest):
         config = self.folder / "tablecue.yaml"
         config.write_text("listen: 127.0.0.1:0\n" + config.read_text())
         self.start()
+        self.tablecue("pause", "appended_orders")
 
     def setUp(self):
         super().setUp()
@@ -76,13 +77,11 @@ class Pipeline(PartitionTest):
             position = "id" if table["version"] == -1 else "version"
             if all(run["tables"][name][position] != table[position] for run in runs):
                 return False
-        if job not in MARTS:
-            return True
         announced = {commit["id"] for commit in self.get(f"/v1/tables/shop.mart.{job}/commits?limit=1000")["commits"]}
         return announced == {run["key"] for run in self.runs(job) if run["state"] == "succeeded"}
 
     def settle(self):
-        for job in (*MARTS, "appended_orders"):
+        for job in MARTS:
             wait_until(f"{job} has caught up", lambda: self.has_caught_up(job))
 
     def clean_week(self):
@@ -178,6 +177,8 @@ class Pipeline(PartitionTest):
             self.settle()
         self.assertEqual(self.checksums(), before)
 
+        self.tablecue("resume", "appended_orders")
+        self.rests_after("appended_orders", 1)
         verdict = self.tablecue("verify", "appended_orders", status=1)
         self.assertIn("6 rows", verdict)
         self.assertIn("9 rows", verdict)
