@@ -99,6 +99,10 @@ class EngineFollower final : public Follower {
   }
 
   void on_start(const Finding& finding) {
+    if (finding.kind == Kind::live && is_stopping()) {
+      take_note_of(finding);
+      return advance();  // A run that "already exists" may have ended, and then must not be stopped.
+    }
     if (finding.kind != Kind::refused && finding.kind != Kind::denied) return on_look(finding);
     if (!may_exist()) return is_stopping() ? end_unmade() : end(RunState::failed, finding.detail);
     if (finding.kind == Kind::denied) return on_obstacle(finding.detail);

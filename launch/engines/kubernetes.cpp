@@ -81,11 +81,13 @@ class Kubernetes final : public Engine {
     return Call{.path = job_path(), .then = [this](const Reply& reply) { return read_job(reply); }};
   }
 
-  // By default a deleted Job's Pods would run on.
+  // By default a deleted Job's Pods would run on. The precondition spares a Job that has ended since the last look.
   Next stop(const std::string&) override {
     return Call{.method = "DELETE",
                 .path = job_path(),
-                .body = R"({"apiVersion":"v1","kind":"DeleteOptions","propagationPolicy":"Foreground"})",
+                .body = fmt::format(R"({{"apiVersion":"v1","kind":"DeleteOptions","propagationPolicy":"Foreground",)"
+                                    R"("preconditions":{{"resourceVersion":{}}}}})",
+                                    json_string(seen_version_)),
                 .then = [this](const Reply& reply) { return stop_reply(reply); }};
   }
 
@@ -125,9 +127,10 @@ class Kubernetes final : public Engine {
                           : fmt::format("{}/{}/{}", pages, percent_encode(namespace_name()), key())};
   }
 
-  Next read_job(const Reply& reply) const {
+  Next read_job(const Reply& reply) {
     if (reply.is_not_found()) return Finding{absent};
     if (!is_job(reply)) return surprise(reply);
+    seen_version_ = reply.text("/metadata/resourceVersion");
     // SuccessCriteriaMet and FailureTarget come earlier, while Pods may still run.
     for (std::size_t index = 0; index < reply.count("/status/conditions"); ++index) {
       const auto field = [&](const char* name) {
@@ -155,6 +158,8 @@ class Kubernetes final : public Engine {
               return are_gone ? job(cancelled, says("shows the Job as deleted")) : job(live);
             }};
   }
+
+  std::string seen_version_;
 };
 
 }  // namespace
