@@ -90,7 +90,7 @@ class Kubernetes(RealEngine, DaemonTest):
         def conditions(reason, *kinds):
             return [{"type": kind, "status": "True", "reason": reason} for kind in kinds]
 
-        status = {"succeed": {"succeeded": 1, "completionTime": NOW,
+        status = {"succeed": {"active": 0, "succeeded": 1, "completionTime": NOW,
                               "conditions": conditions("CompletionsReached", "SuccessCriteriaMet", "Complete")},
                   "fail": {"failed": 1, "conditions": conditions("BackoffLimitExceeded", "FailureTarget", "Failed")},
                   "hang": {"active": 1}}
@@ -116,6 +116,18 @@ class Kubernetes(RealEngine, DaemonTest):
         self.shows(key, "was told to stop it")
         self.api("PATCH", f"{JOBS}/{key}", {"metadata": {"finalizers": None}})  # As the garbage collector would.
         self.ends(key, "cancelled")
+
+    def test_a_job_that_completes_just_before_its_deletion_has_succeeded(self):
+        def complete_first(forward):
+            self.play_worker(key, "succeed")
+            answers.append(forward())
+            return answers[-1]
+
+        answers, self.is_start = [], lambda request: request.method == "DELETE"
+        key = self.begin("hang", url=self.relay(complete_first))
+        self.cancel(key)
+        self.ends(key, "succeeded")
+        self.assertEqual([status for status, _ in answers], [409])
 
     def test_check_finds_a_misspelt_field_and_an_untrusted_certificate(self):
         untrusted = self.job("succeed")

@@ -6,7 +6,7 @@ import os
 import secrets
 import unittest
 
-from harness import DaemonTest, call
+from harness import DaemonTest, exchange, wait_until
 from real_engine import PEERS, RealEngine
 
 LOGIN = {"username": "admin", "password": secrets.token_hex(8)}
@@ -62,7 +62,16 @@ class Prefect(RealEngine, DaemonTest):
     @classmethod
     def api(cls, method, path, body=None):
         headers = {"Authorization": "Basic " + base64.b64encode(PAIR.encode()).decode()}
-        return call(method, f"{cls.URL}/api{path}", body, headers)
+        headers["Content-Type"] = "application/json"
+
+        def answered():
+            reply = exchange(method, f"{cls.URL}/api{path}", body and json.dumps(body).encode(), headers)
+            return reply[0] != 503 and reply
+
+        status, reply = wait_until("Prefect's SQLite is not locked", answered)
+        if status // 100 != 2:
+            raise ConnectionError(f"{method} {path} answered {status}: {reply!r}")
+        return json.loads(reply or "null")
 
     def keys_for(self, work):
         return {"deployment": work + "/d"} | LOGIN

@@ -26,7 +26,10 @@ class Temporal(RealEngine, DaemonTest):
         cls.make_home()
         os.environ.update(TEMPORAL_VERSION_CHECK_DISABLED="1", NODE_PATH=str(PEERS / "temporal-worker/node_modules"))
         cls.spawn("server", TEMPORAL, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--http-port", "7243",
-                  "--dynamic-config-value", "frontend.enableServerVersionCheck=false")
+                  "--dynamic-config-value", "frontend.enableServerVersionCheck=false",
+                  # A deletion waits for these.
+                  "--dynamic-config-value", 'history.transferProcessorUpdateAckInterval="1s"',
+                  "--dynamic-config-value", 'history.visibilityProcessorUpdateAckInterval="1s"')
         cls.await_peer("Temporal is ready", lambda: call("GET", cls.API))
         # The bundler looks for the SDK beside the workflows.
         here = pathlib.Path(__file__).parent
