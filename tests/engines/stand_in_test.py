@@ -243,6 +243,7 @@ class Credentials(StandInTest):
         for name, expected in words.items():
             self.assertRegex(errors, f'job "{name}": .*{expected}')
             self.ends(self.fire(name), "failed", expected)
+            self.assertIn(expected, self.get(f"/v1/jobs/{name}")["why"])
         self.assertNotIn(secret, errors + self.daemon_log() + json.dumps(self.get("/v1/runs")))
 
     def test_runs_share_a_login_and_renew_it(self):
