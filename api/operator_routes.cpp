@@ -120,8 +120,10 @@ void get_run_log(Call& call) {
 
 void list_run_commits(Call& call) {
   in_background(call, [](Call& call) {
-    call.respond(
-        page_response("commits", commits_of_run(call.services.reader, run_of(call), page_request(call.request))));
+    const Run run = run_of(call);
+    const auto partition_by = call.services.scheduler.partition_by_of(run.job_id);
+    call.respond(page_response(
+        "commits", commits_of_run(call.services.reader, run, page_request(call.request), partition_by.get())));
   });
 }
 

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t hours_a_day = 24;
 constexpr std::size_t hours_in_ten_years = 87'600;
+constexpr std::chrono::seconds patience{30};
 
 // One table and one hourly job, of which every partition has run. Later changes wait, so a commit's cost is its own.
 class HourlyJob final : public RequestSource {
@@ -35,9 +36,10 @@ class HourlyJob final : public RequestSource {
                 .log = folder_.path() / "daemon.log"});
     url_ = daemon_->wait_for_url();
     send(hours, {.connections = usual_connections, .seconds = 600, .max_requests = hours});
-    while (ran_.size() < hours) {
+    for (Time give_up = now() + patience; ran_.size() < hours; poller_.run_for(std::chrono::milliseconds(50))) {
       show_progress(fmt::format("running the history: {} of {} hours", ran_.size(), hours));
-      if (count_runs() == 0) receiver_.await_start();
+      if (count_runs() > 0) give_up = now() + patience;
+      if (now() > give_up) throw std::runtime_error(fmt::format("the audit failed: only {} hours ran", ran_.size()));
     }
   }
 

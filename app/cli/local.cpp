@@ -50,6 +50,7 @@ void check(const ConfigSource& source, bool connect, bool json) {
   warn(security_warnings(config, load_identity(config).get()));
   const Findings findings = probe_tables(config.tables);
   warn(findings.warnings);
+  warn(partition_warnings(config));
   findings.refuse_mistakes(source.file);
   if (const auto problems = connect ? check_engines(config) : std::vector<std::string>(); !problems.empty()) {
     throw ConfigError(fmt::format("{}", fmt::join(problems, "\n")));
