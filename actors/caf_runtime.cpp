@@ -51,7 +51,9 @@ class CafMailbox final : public Mailbox<Message> {
   }
 
   void send_after(Duration delay, Message message) override {
-    stage_.alarms->set(delay, [this, message = std::move(message)] { send(message); });
+    // A timer's own message is a few bytes, where the variant is hundreds.
+    const auto set = [&](auto& body) { stage_.alarms->set(delay, [this, body = std::move(body)] { send({body}); }); };
+    std::visit(set, message.body);
   }
 
   void kill() {

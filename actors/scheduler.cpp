@@ -104,7 +104,8 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
   });
   for (auto& [id, entry] : jobs_) {
     Configure request{.spec = entry.spec, .distrust = distrust, .on_durable = arrived};
-    if (recovered != nullptr) request.missed = std::move((*recovered)[id].missed);
+    if (recovered != nullptr && recovered->contains(id))
+      request.missed = std::move(recovered->extract(id).mapped().missed);
     if (auto chain = chains.extract(id)) request.chain = std::make_shared<const ChainLinks>(std::move(chain.mapped()));
     if (request.spec) {
       for (const TriggerEntry& watched : request.spec->trigger.entries) {

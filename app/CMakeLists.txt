@@ -6,4 +6,8 @@ tablecue_library(app
 add_executable(tablecue main.cpp cli/command.cpp cli/commands.cpp cli/local.cpp)
 target_compile_definitions(tablecue PRIVATE TABLECUE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tablecue PRIVATE tablecue_app CLI11::CLI11)
+if(MOLD)
+  # The program's own pages are a quarter of its memory at rest.
+  target_link_options(tablecue PRIVATE -Wl,--icf=all)
+endif()
 add_dependencies(tablecue tablecue-shim)

@@ -74,6 +74,7 @@ struct Job {
   Trigger trigger{};
   std::vector<Run> runs{};                   // Those that are not closed, oldest first.
   std::shared_ptr<const JobSpec> spec{};     // Null once the job is removed.
+  Instant first_change{};                    // Of those that are pending. Not stored: a start finds it in the logs.
   std::shared_ptr<Partitions> partitions{};  // Null unless it has partition_by, or once had.
   std::shared_ptr<Chain> chain{};            // Null unless it writes a table, or watches one that a job writes.
 

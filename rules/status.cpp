@@ -46,11 +46,8 @@ std::string why_running(const Run& run, Moment now) {
 std::string why_waiting(const Job& job, const JobStatus& status, Moment now) {
   const Trigger& trigger = job.trigger;
   if (!trigger.ready) {
-    Instant since = now.instant;
-    for (const TableName& table : status.pending_tables)
-      since = std::min(since, trigger.inputs.at(table).view.changed_at);
     return fmt::format("Waiting for a change to {} since {}.", list_of(missing_entries(job, now.instant)),
-                       format_time(now.wall_at(since)));
+                       format_time(now.wall_at(job.first_change)));
   }
   if (!status.waiting_for.empty()) return fmt::format("Waiting for the first data in {}.", list_of(status.waiting_for));
   if (!status.waiting_for_jobs.empty()) {

@@ -127,6 +127,7 @@ void on_bump(Step& step, const Bump& bump) {
   if (found == step.job.trigger.inputs.end() || !found->second.in_use()) return;
   Input& input = found->second;
   Cursor& cursor = input.cursor;
+  if (!last_change(step.job.trigger)) step.job.first_change = bump.view.changed_at;
   input.view = bump.view;
   const auto& lowest = bump.lowest_data_version;
   if (cursor.joined && cursor.opening && lowest && (!cursor.first_version || *lowest < *cursor.first_version)) {
