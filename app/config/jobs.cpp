@@ -186,14 +186,7 @@ class JobReader {
   void read_fingerprint(const Value& value, const std::filesystem::path& folder) {
     const auto* const own = std::get_if<CommandTarget>(&run_.target);
     CommandTarget command = own != nullptr ? *own : CommandTarget{.working_dir = folder};
-    command.arguments = {"/bin/sh", "-c", value.text};
-    if (value.node.kind == Node::Kind::list) {
-      command.arguments.clear();
-      reader_.read_items(value, [&](const Value& item) {
-        check(item, &run_.parameters);
-        command.arguments.push_back(as_text(item));
-      });
-    }
+    command.arguments = read_command(reader_, value, [&](const Value& text) { check(text, &run_.parameters); });
     job_.fingerprint = std::make_shared<const RunSpec>(
         RunSpec{.target = std::move(command), .parameters = run_.parameters, .timeout = run_.timeout});
   }

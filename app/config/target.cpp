@@ -152,13 +152,17 @@ std::string as_base_url(const Value& value) {
   return url;
 }
 
+std::vector<std::string> read_command(Reader& reader, const Value& command, const ReadValue& check_references) {
+  return TargetReader(reader, check_references).arguments(command);
+}
+
 Target read_target(Reader& reader, const Value& run, const std::filesystem::path& folder,
                    const ReadValue& check_references) {
   TargetReader parts(reader, check_references);
   Target target;
   CommandTarget command{.working_dir = folder};
   std::vector<std::string> kinds;
-  const auto read_command = [&](const Value& value) {
+  const auto read_arguments = [&](const Value& value) {
     kinds.push_back(value.label);
     command.arguments = parts.arguments(value);
   };
@@ -185,7 +189,7 @@ Target read_target(Reader& reader, const Value& run, const std::filesystem::path
     if (has_reference(value.text)) value.refuse("cannot hold a reference");
     command.working_dir = as_path(value, folder);
   };
-  reader.read_keys(run, {{"command", read_command},
+  reader.read_keys(run, {{"command", read_arguments},
                          {"http", read_http},
                          {"airflow", engine(EngineTarget::Kind::airflow)},
                          {"temporal", engine(EngineTarget::Kind::temporal)},

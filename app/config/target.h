@@ -10,6 +10,9 @@ namespace tablecue::config {
 // An HTTP address to which paths are added, with no slash at the end.
 std::string as_base_url(const Value& value);
 
+// An argument list, or a string for the shell.
+std::vector<std::string> read_command(Reader& reader, const Value& command, const ReadValue& check_references);
+
 // Reads a job's `run`. `check_references` sees each value in which references are expanded.
 Target read_target(Reader& reader, const Value& run, const std::filesystem::path& folder,
                    const ReadValue& check_references);
