@@ -171,7 +171,8 @@ class RecordReader {
     slice.changed_at = std::max(slice.changed_at, record_.received.instant);
     if (!is_live) return;
     slice.is_pending = true;
-    if (!state.pending_since) state.pending_since = record_.received.wall;
+    // The logs are read one after the other, so an older change may come last.
+    state.pending_since = std::min(record_.received.wall, state.pending_since.value_or(WallTime::max()));
     if (window) stored_.first = std::min(window->start, stored_.first.value_or(window->start));
   }
 

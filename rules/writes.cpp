@@ -83,7 +83,8 @@ void note_writes(Step& step) {
     if (run.holds_slot || run.state == RunState::succeeded) {
       expect_writes(step, run);
       if (run.state == RunState::succeeded) end_writes(step, run);
-    } else if (std::erase_if(items, [&](const Write& write) { return write.run == run.key; }) > 0) {
+    } else if (!run.unfinished() &&
+               std::erase_if(items, [&](const Write& write) { return write.run == run.key; }) > 0) {
       step.effects.save_writes = true;
     }
   }

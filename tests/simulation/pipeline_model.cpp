@@ -245,6 +245,11 @@ void PipelineModel::on_rest() {
   }
 }
 
+void PipelineModel::on_sweep() {
+  swept_ = order_;
+  answers_.clear();
+}
+
 void PipelineModel::on_start(const Attempt& attempt) {
   const auto found = runs_.find(attempt.id.key);
   REQUIRE(found != runs_.end() && found->second.admitted > 0, "run {} started before it was stored", attempt.id.key);
@@ -260,7 +265,9 @@ void PipelineModel::on_forced(char job, const ForceRequest& request, const Force
   }
   if (!request.partitions) return;
   const auto& [from, to] = *request.partitions;
-  REQUIRE(std::ssize(keys) == day_named(to) - day_named(from) + 1, "{} to {} made {} runs", from, to, keys.size());
+  const bool may_be_partly_swept = !keys.empty() && runs_.at(keys.front()).created <= swept_;
+  REQUIRE(may_be_partly_swept || std::ssize(keys) == day_named(to) - day_named(from) + 1, "{} to {} made {} runs", from,
+          to, keys.size());
   const std::string text = fmt::format("{} {} {} {} {}", job, from, to, request.ignores_missing,
                                        request.named_by_token ? request.token : "");
   const std::vector<RunKey> before = std::exchange(answers_[text], keys);

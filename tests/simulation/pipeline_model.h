@@ -23,7 +23,7 @@ class PipelineModel {
   void on_rest();
   void on_start(const Attempt& attempt);
   void on_forced(char job, const ForceRequest& request, const Forced& forced);
-  void forget_requests() { answers_.clear(); }
+  void on_sweep();
 
   // With no run under way, no job paused or blocked and no timer left: only missing data may hold work back.
   void check_settled() const;
@@ -134,6 +134,7 @@ class PipelineModel {
   const Clock& clock_;
   Order order_{};
   Order rested_{};  // Every job has read all that came up to here.
+  Order swept_{};
   Order edited_{};  // The last edit or new life.
   bool is_daily_out_of_reach_{};
   Order daily_health_changed_{};

@@ -179,7 +179,7 @@ class PipelineSimulation {
     world_.sweep(seconds(30));
     std::erase_if(sent_, [](const Notice& notice) { return !notice.commit.version; });
     requests_.clear();
-    model_.forget_requests();
+    model_.on_sweep();
   }
 
   void end_an_attempt(RunState state) {
