@@ -112,7 +112,12 @@ void PipelineModel::on_new_life(const TableName& name) {
   tables_.at(name) = {};
   for (auto& [letter, job] : jobs_) {
     for (auto& [day, state] : job.days) {
-      std::erase_if(state.changes, [&](const Change& change) { return change.table == name; });
+      for (Change& change : state.changes) {
+        if (change.table != name) continue;
+        // It demands no run now, but one that was in time may still keep later ones from being skipped.
+        change.is_doubtful = true;
+        change.position = {};
+      }
     }
   }
 }
