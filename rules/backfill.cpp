@@ -151,8 +151,10 @@ std::optional<Forced> find_backfill(const Step& step, const std::string& id, con
   Backfill found;
   bool is_found = request.empty() && step.archive.load_backfill(id, found);
   std::set<std::string_view> tried;
-  for (const Run& run : step.job.runs) {
-    if (is_found || request.empty()) break;
+  // The newest first, since a retry may have revived one that had ended.
+  const std::vector<Run>& runs = step.job.runs;
+  for (auto item = runs.rbegin(); item != runs.rend() && !is_found && !request.empty(); ++item) {
+    const Run& run = *item;
     if (run.backfill.empty() || !run.unfinished() || run.cancel_requested || !tried.insert(run.backfill).second)
       continue;
     is_found = step.archive.load_backfill(run.backfill, found) && found.request == request;
