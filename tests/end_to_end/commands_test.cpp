@@ -267,7 +267,7 @@ BOOST_AUTO_TEST_CASE(forced_runs_take_what_is_pending_or_everything) {
   BOOST_TEST(at(daemon.post_json("/v1/jobs/j/runs", full), "/id") == id);
   BOOST_TEST(at(daemon.post_json("/v1/jobs/j/resume"), "/state") == "idle");
 
-  check_refused(daemon.post("/v1/jobs/j/runs", R"({"dry_run": true})"), 400, "dry_run");
+  check_refused(daemon.post("/v1/jobs/j/runs", R"({"dryrun": true})"), 400, "dryrun");
   check_refused(daemon.post("/v1/jobs/j/runs", R"({"full": "yes"})"), 400, "full");
   check_refused(daemon.post("/v1/jobs/j/runs", R"({"token": ""})"), 400, "token");
   check_refused(daemon.post("/v1/jobs/j/runs", "full"), 400, "not JSON");

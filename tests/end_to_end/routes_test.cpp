@@ -82,7 +82,7 @@ BOOST_AUTO_TEST_CASE(a_job_says_what_it_waits_for) {
   const RunningDaemon daemon(tables_then_jobs + job("j", succeeds, "table_names: [t, u], condition: ALL_UPDATED"));
   daemon.commit("t", 1);
   const json::value waiting = daemon.wait_for_job("j", "waiting");
-  BOOST_TEST(at(waiting, "/why") == "Waiting for a change to u.");
+  BOOST_TEST(at(waiting, "/why").starts_with("Waiting for a change to u since 2"));
   BOOST_TEST(at(waiting, "/waiting_for") == R"(["u"])");
   BOOST_TEST(at(waiting, "/due_at") == "null");
 

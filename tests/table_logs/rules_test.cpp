@@ -17,6 +17,12 @@ class MemoryArchive final : public ReadArchive {
  public:
   std::optional<Life> life_of_id(std::string_view id) const override { return find(ids_, id); }
   void remember_id(std::string_view id, Life life) override { ids_[std::string(id)] = life; }
+  std::vector<std::uint64_t> partitions_of_id(std::string_view id) const override {
+    return find(partitions_, id).value_or(std::vector<std::uint64_t>());
+  }
+  void remember_partitions(std::string_view id, Life, std::vector<std::uint64_t> partitions) override {
+    partitions_[std::string(id)] = std::move(partitions);
+  }
   bool is_retired(std::string_view table_id) const override { return retired_.contains(std::string(table_id)); }
   void retire(std::string_view table_id) override { retired_.emplace(table_id); }
   VersionSet old_versions(Life, Version block) const override {
@@ -42,6 +48,7 @@ class MemoryArchive final : public ReadArchive {
   }
 
   std::map<std::string, Life> ids_;
+  std::map<std::string, std::vector<std::uint64_t>> partitions_;
   std::set<std::string> retired_;
   std::map<Version, VersionSet> blocks_;
   std::map<std::string, LogFileMemory> files_;
