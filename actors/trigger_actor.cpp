@@ -48,7 +48,7 @@ void log_effects(const Effects& effects) {
     if (run.retry_at) {
       spdlog::warn("job {}: run {}: {}", run.job, key, quote(run.message));
     } else if (!run.unfinished() && !run.covered_by) {
-      spdlog::info("job {}: run {} is {}", run.job, key, name_of(run.state));
+      spdlog::info("job {}: run {} ended as {}", run.job, key, name_of(run.state));
     }
   }
   for (const Alert& alert : effects.alerts) spdlog::warn("job {}: alert: {}", alert.job, quote(alert.message));

@@ -69,7 +69,7 @@ void coarsen(const PartitionSpec& spec, SpeltDate& date, Period period, const st
     if (date.hour != 0 || date.minute != 0) {
       const cctz::civil_second local = civil_at(hour_window(spec, date, "UTC").start, spec.time_zone);
       if (!date.offset_minutes || local.hour() != 0 || local.minute() != 0) {
-        throw unreadable("{} is a time of day. If the table is hourly, give it period: hour under partition_by.tables",
+        throw unreadable("{} is a time of day. If the table is hourly, give it period: hour in partition_by",
                          quote(text));
       }
       date = {.year = static_cast<int>(local.year()), .month = local.month(), .day = local.day()};
@@ -78,8 +78,7 @@ void coarsen(const PartitionSpec& spec, SpeltDate& date, Period period, const st
   }
   if (date.period == Period::day && period == Period::month) {
     if (date.day != 1) {
-      throw unreadable("{} is a day. If the table is daily, give it period: day under partition_by.tables",
-                       quote(text));
+      throw unreadable("{} is a day. If the table is daily, give it period: day in partition_by", quote(text));
     }
     date.period = Period::month;
   }
@@ -97,6 +96,16 @@ std::vector<std::string> values_in(const Partition& values, const std::vector<st
     found.push_back(*value->second);
   }
   return found;
+}
+
+// For a day that stands beside a value such as a region.
+std::vector<std::string> with_days_respelt(std::vector<std::string> values) {
+  for (std::string& value : values) {
+    const auto date = read_date(value, std::nullopt);
+    if (date && date->period == Period::day)
+      value = fmt::format("{:04}-{:02}-{:02}", date->year, date->month, date->day);
+  }
+  return values;
 }
 
 std::string plain_name(const std::vector<std::string>& columns, const std::vector<std::string>& values) {
@@ -140,6 +149,12 @@ Period period_of(const Window& window) {
   return length <= hours(2) ? Period::hour : length <= hours(48) ? Period::day : Period::month;
 }
 
+std::optional<Period> period_suggested_by(std::string_view column) {
+  if (column.ends_with("hour")) return Period::hour;
+  if (column.ends_with("day") || column.ends_with("date") || column == "dt" || column == "ds") return Period::day;
+  return column.ends_with("month") ? std::optional(Period::month) : std::nullopt;
+}
+
 std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, const Partition& values) {
   const PartitionColumns& columns = spec.columns_of(table);
   const std::vector<std::string> found = values_in(values, columns.names);
@@ -154,9 +169,10 @@ std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, 
   const auto period = spec.columns.period;
   if (!date) {
     if (period) throw unreadable("{} is not a date", quote(text));
-    return {{.slot = {plain_name(columns.names, found)}}};
+    return {{.slot = {plain_name(columns.names, spec.is_dated ? with_days_respelt(found) : found)}}};
   }
-  if (columns.period && found.size() == 1) coarsen(spec, *date, *columns.period, text);
+  const auto meant = columns.period ? columns.period : period_suggested_by(columns.names.back());
+  if (meant && found.size() == 1) coarsen(spec, *date, *meant, text);
   if (const auto wanted = columns.period ? columns.period : period; wanted && date->period > *wanted) {
     throw unreadable("{} is a whole {}, where the period is {}", quote(text), name_of(date->period), name_of(*wanted));
   }

@@ -28,6 +28,9 @@ bool is_time_zone(const std::string& name);
 std::string_view name_of(Period period);
 Period period_of(const Window& window);
 
+// For a column whose name, in lower case, says what it holds.
+std::optional<Period> period_suggested_by(std::string_view column);
+
 // Empty if the values hold none for the table's columns. One that cannot be read, or can in two ways, is a Refusal.
 std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, const Partition& values);
 

@@ -136,6 +136,20 @@ const Run* find_blocker(const Job& job, bool counts_failed_partitions) {
   return found == job.runs.end() ? nullptr : &*found;
 }
 
+// An attempt keeps its definition, but the engine may no longer take the credentials that it began with.
+std::shared_ptr<const RunSpec> with_present_credentials(RunSpec spec, const RunSpec& present) {
+  auto& engine = std::get<EngineTarget>(spec.target);
+  const auto* const now = std::get_if<EngineTarget>(&present.target);
+  if (now != nullptr && now->kind == engine.kind && now->url == engine.url) {
+    for (const char* const key :
+         {"token", "token_file", "username", "password", "client_id", "client_secret", "ca_file"}) {
+      engine.settings.erase(key);
+      if (now->settings.contains(key)) engine.settings[key] = now->settings.at(key);
+    }
+  }
+  return std::make_shared<const RunSpec>(std::move(spec));
+}
+
 void cancel_unfinished(Step& step, Run& run) {
   if (!run.dispatched()) {
     end_attempt(step, run, {.state = RunState::cancelled, .message = "cancelled while it was queued"});
@@ -217,7 +231,12 @@ void drop_closed(Job& job) {
 
 void resume_attempts(Step& step) {
   for (const Run& run : step.job.runs) {
-    if (run.dispatched()) step.effects.starts.push_back(run);
+    if (!run.dispatched()) continue;
+    Run& resumed = step.effects.starts.emplace_back(run);
+    if (!std::holds_alternative<EngineTarget>(run.spec->target)) continue;
+    // The engine may have been asked, though no word of that was stored.
+    if (!resumed.started_at) resumed.started_at = Moment{step.now.instant - Duration(1), step.now.wall};
+    resumed.spec = with_present_credentials(*run.spec, *latest_spec(step.job, run));
   }
 }
 
@@ -270,7 +289,8 @@ void cancel_run(Step& step, const RunKey& key) {
 
 void cancel_runs(Step& step, const std::function<bool(const Run&)>& is_meant) {
   for (Run& run : step.job.runs) {
-    if (run.unfinished() && is_meant(run)) cancel_unfinished(step, run);
+    const bool stood_in_line = run.state == RunState::unknown && run.partition && !run.admitted_at;
+    if ((run.unfinished() || stood_in_line) && is_meant(run)) cancel_unfinished(step, run);
   }
   drop_closed(step.job);
 }

@@ -55,7 +55,7 @@ void retry_run(Step& step, const RunKey& key);
 void cancel_run(Step& step, const RunKey& key);
 void resolve_run(Step& step, const RunKey& key, const Ruling& ruling);
 
-// Cancels each unfinished run that `is_meant`.
+// Cancels each run that `is_meant`, if it is unfinished, or a restore has made it unknown while it stood in line.
 void cancel_runs(Step& step, const std::function<bool(const Run&)>& is_meant);
 
 // Starts the retries that are due, and gives free slots to all runs but the first attempts of partitions.

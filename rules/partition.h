@@ -34,6 +34,7 @@ struct PartitionState {
   std::uint32_t revision{};
   std::optional<RunKey> run{};
   RunState run_state{};
+  bool stands_in_for_changes{};  // It is a backfill's, and took the turn of changes that were ready.
 
   std::vector<RunKey> unfinished{};
   std::uint32_t skipped{};  // The times that changes were passed over.

@@ -27,6 +27,7 @@ void begin_revision(Step& step, PartitionState& state, Run& run) {
   state.revision = run.revision;
   state.run = run.key;
   state.run_state = run.state;
+  state.stands_in_for_changes = run.cause == Cause::backfill && state.ready;
   for (Run& earlier : step.job.runs) {
     if (earlier.partition != run.partition || !is_owed(earlier)) continue;
     for (const TableName& table : earlier.updated_tables()) {
@@ -345,6 +346,9 @@ void note_partition_runs(Step& step) {
     std::erase(state.unfinished, key);
     if (run.unfinished()) state.unfinished.push_back(key);
     if (has_new_state) state.run_state = run.state;
+    // Whoever cancels a backfill does not mean the live work that went into it.
+    if (has_new_state && run.state == RunState::cancelled && std::exchange(state.stands_in_for_changes, false))
+      state.is_owed = true;
     if (has_new_state && run.ended_at) state.last_ended = run.ended_at->instant;
     if (!run.unfinished()) pass_on(step, state, has_new_state && run.state == RunState::succeeded);
   }

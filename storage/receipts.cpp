@@ -211,6 +211,12 @@ void add_runs(const Reader& reader, const std::vector<Watcher>& watchers, std::v
     // A late version may be the newest of its partition.
     const bool has_started_one = has_partitioned_job && entry.logged.verdict == Verdict::late && !entry.runs.empty();
     if (!has_started_one) entry.why = why_no_run(entry, life, !watchers.empty());
+    const auto goes_nowhere = [&](const Watcher& job) {
+      return job.partition_by && partitions_of(*job.partition_by, entry).empty();
+    };
+    if (has_partitioned_job && entry.logged.verdict == Verdict::change && std::ranges::all_of(watchers, goes_nowhere)) {
+      entry.why = "It names no partition that its jobs can read.";
+    }
   }
 }
 

@@ -59,7 +59,7 @@ TC_LAYOUT(Trigger, it.inputs, it.ready, it.last_fired, it.last_ended, it.expecta
 TC_LAYOUT(Slot, it.name, it.window);
 TC_LAYOUT(Slice, it.life, it.version, it.is_whole, it.seconds, it.changed_at, it.is_pending);
 TC_LAYOUT(PartitionState, it.slot, it.slices, it.pending_since, it.is_owed, it.ready, it.last_fired, it.last_ended,
-          it.revision, it.run, it.run_state, it.unfinished, it.skipped);
+          it.revision, it.run, it.run_state, it.stands_in_for_changes, it.unfinished, it.skipped);
 TC_LAYOUT(LogPlace, it.read, it.life, it.has_data, it.has_values, it.earliest, it.unplaced, it.unplaced_at);
 TC_LAYOUT(Partitioning, it.scheme, it.logs, it.period, it.first, it.last_skipped, it.skipped_at);
 TC_LAYOUT(Backfill, it.id, it.job_id, it.job, it.request, it.runs);

@@ -294,7 +294,8 @@ void print_run(const json::value& run) {
   const bool is_ending = field(run, "cancel_requested") == true && !has_ended(run);
   const std::string partition = field(run, "partition").is_null() ? "" : " of " + cell(run, "partition");
   const std::string link = field(run, "link").is_null() ? "" : " " + cell(run, "link");
-  fmt::print("{}{} is {} (attempt {}){}\n", cell(run, "key"), partition,
+  const bool takes_has = cell(run, "state") == "succeeded" || cell(run, "state") == "failed";
+  fmt::print("{}{} {} {} (attempt {}){}\n", cell(run, "key"), partition, takes_has ? "has" : "is",
              is_ending ? "being cancelled" : coloured(cell(run, "state")), cell(run, "attempt"), link);
 }
 

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t max_columns = 8;
 
 std::string as_time_zone(const Value& value) {
-  const std::string name(trimmed(as_name(value)));
+  std::string name(trimmed(as_name(value)));
   if (ascii_lower(name) == "utc") return "UTC";
   if (!is_time_zone(name)) value.refuse_as("Write a name from the tz database, such as Europe/Berlin or UTC");
   return name;
@@ -85,11 +85,7 @@ class PartitionByReader {
   // Tables that name their periods need one of the job to be finer than.
   void settle_period(const Value& needed_by) {
     if (spec_.columns.period) return;
-    const std::string column = spec_.columns.names.empty() ? "" : spec_.columns.names.back();
-    if (column.ends_with("hour")) spec_.columns.period = Period::hour;
-    if (column.ends_with("day") || column.ends_with("date") || column == "dt" || column == "ds")
-      spec_.columns.period = Period::day;
-    if (column.ends_with("month")) spec_.columns.period = Period::month;
+    if (!spec_.columns.names.empty()) spec_.columns.period = period_suggested_by(spec_.columns.names.back());
     if (!spec_.columns.period || !spec_.is_dated)
       needed_by.refuse("needs partition_by to have a period of hour, day or month");
   }

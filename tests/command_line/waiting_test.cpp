@@ -56,7 +56,7 @@ BOOST_AUTO_TEST_CASE(run_wait_exits_as_the_run_ends) {
   const RunningDaemon daemon(tables_then_jobs + job("j", fails_until_fixed));
   const Finished failed = daemon.command({"run", "j", "--wait"});
   BOOST_TEST(failed.status == 1);
-  check_contains(failed.output, "is failed");
+  check_contains(failed.output, "has failed");
   check_contains(failed.errors, "exited with status 1");
   daemon.create("fixed");
   BOOST_TEST(at(json_of(daemon, {"run", "j", "--wait"}), "/runs/0/state") == "succeeded");
@@ -74,7 +74,7 @@ BOOST_AUTO_TEST_CASE(a_wait_outlasts_a_restart_of_the_daemon) {
   daemon.start();
   daemon.create("go");
   BOOST_TEST(waiting.wait() == 0);
-  check_contains(waiting.output(), "is succeeded (attempt 1)");
+  check_contains(waiting.output(), "has succeeded (attempt 1)");
 }
 
 BOOST_AUTO_TEST_CASE(logs_follow_prints_each_byte_once_across_attempts) {

@@ -130,7 +130,7 @@ BOOST_AUTO_TEST_CASE(an_operator_forces_cancels_and_resolves_a_run) {
   BOOST_TEST(output_of(daemon, {"run", "j", "--full", "--token", "once"}) == key + " is running (attempt 1)\n");
   BOOST_TEST(output_of(daemon, {"cancel", key}) == key + " is being cancelled (attempt 1)\n");
   daemon.wait_for_run("j", 0, "cancelled");
-  BOOST_TEST(output_of(daemon, {"resolve", key, "succeeded"}) == key + " is succeeded (attempt 1)\n");
+  BOOST_TEST(output_of(daemon, {"resolve", key, "succeeded"}) == key + " has succeeded (attempt 1)\n");
   BOOST_TEST(at(json_of(daemon, {"resolve", key, "--state", "SUCCEEDED"}), "/resolved") == "true");
 }
 

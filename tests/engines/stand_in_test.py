@@ -264,6 +264,15 @@ class Credentials(StandInTest):
         (self.folder / "token").write_text("the-next-token")
         self.ends(key, "succeeded")
 
+    def test_a_restart_gives_a_run_the_token_of_the_configuration(self):
+        key = self.begin()
+        self.workspace.tokens = {"the-next-token"}
+        self.shows(key, "refuses the credential")
+        self.workspace.end(key, "SUCCESS")
+        self.configure(j=self.job(token="the-next-token"))
+        self.restart()
+        self.ends(key, "succeeded")
+
 
 class Scale(StandInTest):
     def test_a_thousand_runs_take_no_thread_each(self):

@@ -59,6 +59,8 @@ BOOST_AUTO_TEST_CASE(one_day_in_any_spelling_is_one_partition) {
   expect(daily, days, "2026-01-13");
   expect(daily, {"2026-01-13 00:00:00", "2026-01-13T00:00:00.000Z", "2026-01-12T15:00:00Z"}, "2026-01-13");
   expect(spec_of("p"), {"02/02/2026"}, "2026-02-02");
+  BOOST_TEST(placed(spec_of("event_date"), {{"event_date", "2026-01-13 00:00:00"}}) == "2026-01-13");
+  BOOST_TEST(placed(spec_of("[region, day]"), {{"region", "eu"}, {"day", "20260113"}}) == "region=eu/day=2026-01-13");
 }
 
 BOOST_AUTO_TEST_CASE(hours_and_months_have_their_spellings_too) {
@@ -77,7 +79,7 @@ BOOST_AUTO_TEST_CASE(what_could_be_read_in_two_ways_gets_a_message) {
   const PartitionSpec daily = spec_of("{column: p, period: day}");
   expect(daily, {"monday", "20455"}, "is not a date");
   expect(daily, {"2026-01"}, "is a whole month, where the period is day");
-  expect(daily, {"2026-01-01T05:00:00Z"}, "give it period: hour under partition_by.tables");
+  expect(daily, {"2026-01-01T05:00:00Z"}, "give it period: hour in partition_by");
 }
 
 BOOST_AUTO_TEST_CASE(other_values_stay_as_they_are) {

@@ -169,12 +169,16 @@ void PipelineModel::on_admitted(JobModel& job, RunModel& admitted) {
   if (job.partition_by() == nullptr) return;
   if (run.cause == Cause::late_data) report_.count(Fault::late_data_ran);
   state.last_fired = clock_.now().instant;
+  admitted.took_changes = run.cause == Cause::backfill && !state.changes.empty();
   admitted.since = std::min(admitted.since.value_or(order_), std::exchange(state.ready_since, {}).value_or(order_));
   take_changes(state, run);
 }
 
 void PipelineModel::on_ended(JobModel& job, RunModel& ended) {
   const Run& run = ended.run;
+  if (run.state == RunState::cancelled && std::exchange(ended.took_changes, false)) {
+    job.days[ended.day].changes.push_back({.is_doubtful = true});  // They run again, if they were ready.
+  }
   if (run.state != RunState::succeeded) {
     ended.since.reset();
     ended.must_announce = false;  // A retry goes by the definition of its own time.

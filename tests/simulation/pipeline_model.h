@@ -97,6 +97,7 @@ class PipelineModel {
     std::optional<Order> since{};  // As DayOfJob::ready_since.
     bool awaits_inputs{};
     bool must_announce{};
+    bool took_changes{};
     bool is_announced{};
     std::set<std::uint32_t> started{};
   };

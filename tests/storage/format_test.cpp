@@ -169,7 +169,7 @@ class Fields {
   FIELDS(Remote, a, b, c)
   FIELDS(Slot, a, b)
   FIELDS(Slice, a, b, c, d, e, f)
-  FIELDS(PartitionState, a, b, c, d, e, f, g, h, i, j, k, l)
+  FIELDS(PartitionState, a, b, c, d, e, f, g, h, i, j, k, l, m)
   FIELDS(LogPlace, a, b, c, d, e, f, g)
   FIELDS(Partitioning, a, b, c, d, e, f)
   FIELDS(Backfill, a, b, c, d, e)
@@ -264,7 +264,7 @@ BOOST_AUTO_TEST_CASE(records_keep_their_bytes_and_every_field) {
       "01010203010404010105080101090a17010c0d0e1f0110110001270001011501160100051d1e1f2001014401000101250100"
       "0101260101270128012901012a012b012c5b5c5f00630164016768016b6c016f0138010c0f01190001000139013a013b");
   check_record<Delivery>("010101");
-  check_record<PartitionState>("0101010407010104050c010110131401011801011c011f0120110101120501011314");
+  check_record<PartitionState>("0101010407010104050c010110131401011801011c011f012011010112050101011415");
   check_record<Partitioning>("010101010203040100010f01081301020114010b18");
   check_record<Backfill>("01010201030104010105");
   check_record<Writes>("010101010201010301080b06010f01050110010900010b01180101010d01010e010f0001011112");
