@@ -85,7 +85,7 @@ def write_table_files(daemon: Daemon) -> None:
     daemon.wait_for_runs("retries", ("failed", 2))
     daemon.commit({"table": "days", "id": "both", "partitions": [{"day": "2026-01-01"}, {"day": "2026-01-02"}]})
     daemon.wait_for_runs("daily", ("succeeded", 1))
-    wait_for("the announcement", lambda: daemon.get("/v1/tables/sums")["id"])
+    wait_for("the announcement", lambda: bool(daemon.get("/v1/tables/sums")["id"]))
     daemon.text("/v1/jobs/daily/runs", {"partitions": {"from": "2026-01-02", "to": "2026-01-02"}, "token": "old"})
     daemon.process.terminate()
     daemon.process.wait()
