@@ -253,7 +253,7 @@ class Daemon final : public Host {
   Server server_;
   Database database_;
   SystemClock clock_{database_.mark().moment};
-  GroupJournal journal_{database_, clock_};
+  GroupJournal journal_{database_, clock_, return_free_memory};
   Context context_{journal_, clock_, fixed_.instance, database_.secret()};
   Poller poller_;
   std::unique_ptr<Courier> courier_{make_courier(journal_, clock_)};

@@ -8,11 +8,17 @@ namespace {
 
 // A power cut leaves the high-water mark at most this far behind.
 constexpr auto high_water_sync_interval = std::chrono::seconds(1);
+constexpr std::size_t batches_in_a_burst = 1000;
+constexpr auto pause_after_burst = std::chrono::seconds(1);
 
 }  // namespace
 
-GroupJournal::GroupJournal(Database& database, const Clock& clock)
-    : database_(database), clock_(clock), last_sequence_(database.mark().sequence.value), thread_([this] {
+GroupJournal::GroupJournal(Database& database, const Clock& clock, std::function<void()> after_burst)
+    : database_(database),
+      clock_(clock),
+      after_burst_(std::move(after_burst)),
+      last_sequence_(database.mark().sequence.value),
+      thread_([this] {
         try {
           run();
         } catch (const std::exception& error) {
@@ -59,12 +65,14 @@ void GroupJournal::run() {
   using Steady = std::chrono::steady_clock;
   constexpr auto never = Steady::time_point::max();
   auto high_water_due = never;
+  auto burst_end = never;
+  std::size_t burst = 0;
   Group group;
   while (true) {
     std::unique_lock lock(mutex_);
     const auto is_wanted = [&] { return closing_ || !waiting_.empty(); };
-    if (high_water_due != never) {
-      has_work_.wait_until(lock, high_water_due, is_wanted);
+    if (const auto due = std::min(high_water_due, burst_end); due != never) {
+      has_work_.wait_until(lock, due, is_wanted);
     } else {
       has_work_.wait(lock, is_wanted);
     }
@@ -76,6 +84,12 @@ void GroupJournal::run() {
     if (!group.batches.empty()) {
       write(group.batches);
       high_water_due = std::min(high_water_due, Steady::now() + high_water_sync_interval);
+      burst += group.batches.size();
+      if (burst >= batches_in_a_burst && after_burst_) burst_end = Steady::now() + pause_after_burst;
+    } else if (Steady::now() >= burst_end) {
+      after_burst_();
+      burst = 0;
+      burst_end = never;
     }
     for (const auto& callback : group.callbacks) callback();
     if (std::exchange(group.is_read_back, false)) forget_unsynced(group, number);

@@ -15,7 +15,8 @@ namespace tablecue {
 // One thread that merges whatever arrived during the last sync into the next synced write.
 class GroupJournal final : public Journal {
  public:
-  GroupJournal(Database& database, const Clock& clock);
+  // `after_burst` is called on the journal's thread when many batches have been followed by a pause.
+  GroupJournal(Database& database, const Clock& clock, std::function<void()> after_burst = {});
   ~GroupJournal() override;
 
   void submit(Batch batch, std::function<void()> on_durable) override;
@@ -46,6 +47,7 @@ class GroupJournal final : public Journal {
 
   Database& database_;
   const Clock& clock_;
+  std::function<void()> after_burst_;
   std::atomic<std::uint64_t> last_sequence_;
 
   mutable std::mutex mutex_;
