@@ -1,4 +1,4 @@
-// What operators write: the configuration, and the references in it.
+// What operators write: the configuration, the references in it, and the values of partitions.
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "app/config/load.h"
+#include "rules/calendar.h"
 #include "rules/references.h"
+#include "rules/refusal.h"
 #include "tests/fuzz/topics.h"
 
 namespace tablecue::testing {
@@ -30,6 +32,25 @@ bool check_references_in(std::string_view text) {
   INVARIANT(adds_none_of(Landing::header, "\r\n"));
   INVARIANT(adds_none_of(Landing::url, "\r\n/ ?\""));
   return problems.empty();
+}
+
+bool check_partition_value(std::string_view text) {
+  bool is_dated = false;
+  for (const auto period :
+       std::array<std::optional<Period>, 4>{std::nullopt, Period::hour, Period::day, Period::month}) {
+    const PartitionSpec spec{.columns = {{"p"}, period, "America/Santiago"}, .time_zone = "Australia/Lord_Howe"};
+    try {
+      for (const auto& [slot, part] : place(spec, {}, {{"p", std::string(text)}})) {
+        INVARIANT(slot.window ? slot.window->start < slot.window->end : slot.name == text);
+        INVARIANT(!part || part->overlaps(*slot.window));
+        INVARIANT(!period || period_of(*slot.window) == period);
+        is_dated = is_dated || slot.window;
+      }
+    } catch (const Refusal& refusal) {
+      INVARIANT(is_one_clean_line(refusal.what()));
+    }
+  }
+  return is_dated;
 }
 
 // Stands in for the environment, for as long as it lives.
@@ -121,12 +142,34 @@ tables:
   a.b: {catalog: rest, aliases: [c], source: loader, poll_seconds: 5}
   f: {location: "s3://lake/f", format: files, marker: _SUCCESS, allow_missing: true}
 jobs: {j: {trigger: {file_arrival: {url: in/}}, run: {command: [x]}}}
+)",
+    R"(smtp: {url: "smtp://mail:587", from: a@example.com, username: a, password: "${env.SECRET}"}
+tables: {a: {expect_every_seconds: 60}, b: {}}
+jobs:
+  daily:
+    trigger:
+      table_update:
+        table_names: [a]
+        partition_by: {column: day, time_zone: Asia/Tokyo, start: 2026-01-01, tables: {a: {column: [d, h], period: hour}}}
+        late_data: ignore
+    run: {airflow: {url: "https://example.com", token: "${env.SECRET}", dag_id: d}}
+    writes: [b]
+    fingerprint: [count, "{{job.window.start}}"]
+    email_notifications: {on_failure: [b@example.com]}
+    webhook_notifications: {on_late: [{url: "https://example.com/${env.SECRET}"}]}
+  pod:
+    trigger: {table_update: {table_names: [b]}}
+    run: {kubernetes: {url: "https://example.com", spec: {template: {spec: {containers: [{args: ["{{job.name}}"]}]}}}}}
 )"};
+
+const std::vector<std::string> partition_values{
+    "2026-01-13", "20260113", "13 Jan 2026", "01/13/2026", "2026-09-06-01", "2026-04", "2026-04-05T01:30:00.5+10:30"};
 
 }  // namespace
 
 std::vector<FuzzTarget> configuration_targets() {
   return {{"references", check_references_in, texts_with_references},
+          {"partition_values", check_partition_value, partition_values},
           {"configuration", check_configuration, configurations}};
 }
 

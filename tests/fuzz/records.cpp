@@ -2,6 +2,8 @@
 
 #include "storage/records.h"
 
+#include "rules/chain.h"
+#include "rules/partition.h"
 #include "storage/journal.h"
 #include "tests/fuzz/topics.h"
 
@@ -43,6 +45,11 @@ std::vector<std::string> stored_records() {
           encode(JobRecord{.name = "job", .former_names = {"old"}}),
           encode(Trigger{.inputs = {{table, {{.done = Position{}}}}}}),
           encode(Alert{.table = table, .message = "text"}),
+          encode(PartitionState{.slot = {"2026-01", Window{}}, .slices = {{table, {}}}, .run = RunKey{"tc-1"}}),
+          encode(Partitioning{.logs = {{table, {.unplaced = "text"}}}, .period = Period::day}),
+          encode(Backfill{.id = "bf-1", .runs = {{"tc-1"}}}),
+          encode(Writes{.items = {{.table = table, .announcement = commit}}}),
+          run_with(EngineTarget{.url = "http://example.com", .settings = {{"token", "t"}}}),
           run_with(CommandTarget{{"echo", "a"}, {{"A", "b"}}, "/"}),
           run_with(HttpTarget{"http://example.com", {{"A", "b"}}})};
 }
@@ -52,7 +59,7 @@ std::vector<std::string> stored_records() {
 std::vector<FuzzTarget> record_targets() {
   return {{"records",
            check_records<JournalMark, StoredId, StoredLogFile, StoredRead, LogEntry, VersionSet, JobRecord, Trigger,
-                         Run, Alert>,
+                         Run, Alert, Delivery, PartitionState, Partitioning, Backfill, Writes>,
            stored_records()}};
 }
 
