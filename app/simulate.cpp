@@ -110,7 +110,9 @@ class Simulation {
       ++job.actual->count;
       if (lists(name->second, *job.actual)) job.actual->newest.push_front({"", run.created_at, run_document(run)});
       if (run.state == RunState::succeeded && run.started_at && run.ended_at) {
-        job.actual_times.push_back(run.ended_at->instant - run.started_at->instant);
+        // A quick command may end before word of its start comes, so a first attempt counts from its slot.
+        const WallTime began = (run.attempt == 1 ? run.admitted_at : std::nullopt).value_or(run.started_at->wall);
+        job.actual_times.push_back(std::max(run.ended_at->wall - began, Duration::zero()));
       }
       return true;
     });
