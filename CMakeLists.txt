@@ -6,11 +6,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 enable_testing()
-foreach(folder rules wire storage feeds net readers launch actors alerts replay http web api
-    app/config app/bundle app/client app packaging bench)
+# Each of the first seven may use only those before it.
+foreach(folder base rules connectors storage actors http app packaging bench tests)
   add_subdirectory(${folder})
-endforeach()
-foreach(suite support world rules storage feeds readers launch http config simulation fuzz
-    end_to_end access table_logs crash disk load bench engines alerts bundle operate command_line partitions)
-  add_subdirectory(tests/${suite})
 endforeach()

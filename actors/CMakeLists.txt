@@ -1,4 +1,5 @@
-tablecue_library(actors
-  SOURCES dispatcher_actor.cpp log_follower.cpp scheduler.cpp table_actor.cpp trigger_actor.cpp caf_runtime.cpp
-  PUBLIC tablecue_rules tablecue_storage tablecue_launch
-  PRIVATE tablecue_wire spdlog::spdlog ${CAF_CORE_LIBRARY})
+tablecue_library(runtime PUBLIC tablecue_records PRIVATE ${CAF_CORE_LIBRARY} Threads::Threads)
+tablecue_library(table PUBLIC tablecue_runtime PRIVATE tablecue_maintenance spdlog::spdlog)
+tablecue_library(trigger PUBLIC tablecue_runtime PRIVATE tablecue_documents spdlog::spdlog)
+tablecue_library(dispatcher PUBLIC tablecue_runtime tablecue_targets PRIVATE tablecue_documents spdlog::spdlog)
+tablecue_library(scheduler PUBLIC tablecue_dispatcher tablecue_queries PRIVATE tablecue_table tablecue_trigger)

@@ -6,7 +6,7 @@ tablecue_library(bench
     peers.cpp plot.cpp poller.cpp receiver.cpp rows_partitions.cpp rows_peers.cpp rows_size.cpp rows_speed.cpp run.cpp
     session.cpp sockets.cpp system.cpp usage.cpp workload.cpp
   PUBLIC tablecue_rules
-  PRIVATE tablecue_net Boost::json)
+  PRIVATE tablecue_client Boost::json)
 
 add_executable(tablecue-bench-job job.cpp)
 

@@ -6,8 +6,8 @@
 #include <boost/json/value.hpp>
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "bench/system.h"
-#include "rules/text.h"
 
 namespace tablecue::bench {
 namespace {

@@ -5,8 +5,8 @@
 #include <boost/json/parse.hpp>
 #include <fmt/core.h>
 
-#include "net/fetch.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "connectors/client/fetch.h"
 
 namespace tablecue::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::bench {
 namespace {

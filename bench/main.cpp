@@ -1,10 +1,10 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "bench/compare.h"
 #include "bench/progress.h"
 #include "bench/run.h"
-#include "rules/text.h"
 
 namespace {
 

@@ -6,8 +6,8 @@
 #include "bench/measures.h"
 #include "bench/progress.h"
 #include "bench/rows.h"
-#include "net/fetch.h"
-#include "rules/calendar.h"
+#include "connectors/client/fetch.h"
+#include "rules/calendar/calendar.h"
 
 namespace tablecue::bench::rows {
 namespace {

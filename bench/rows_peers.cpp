@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
+#include "base/text.h"
+#include "base/time.h"
 #include "bench/measures.h"
 #include "bench/peers.h"
 #include "bench/rows.h"
-#include "rules/text.h"
-#include "rules/time.h"
 
 namespace tablecue::bench::rows {
 namespace {

@@ -10,7 +10,7 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::bench {
 namespace {

@@ -1,5 +1,8 @@
-tablecue_library(http
-  SOURCES budget.cpp connection.cpp guard.cpp gunzip.cpp message.cpp outbox.cpp reply_text.cpp request_reader.cpp
-    server.cpp tls.cpp
+tablecue_library(server
   PUBLIC tablecue_rules
   PRIVATE Boost::json Boost::url OpenSSL::SSL spdlog::spdlog Threads::Threads ZLIB::ZLIB)
+add_subdirectory(web)
+tablecue_library(api
+  PUBLIC tablecue_feeds tablecue_scheduler tablecue_server
+  PRIVATE tablecue_documents tablecue_web OpenSSL::Crypto prometheus-cpp::core)
+target_compile_definitions(tablecue_api PRIVATE TABLECUE_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,4 @@
-# app/process.cpp looks for the shim here, relative to the program.
+# app/daemon/process.cpp looks for the shim here, relative to the program.
 install(TARGETS tablecue RUNTIME DESTINATION bin)
 install(TARGETS tablecue-shim RUNTIME DESTINATION libexec/tablecue)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/tablecue)

@@ -1,7 +1,8 @@
-tablecue_library(rules
-  SOURCES backfill.cpp calendar.cpp chain.cpp date_spelling.cpp lateness.cpp partition.cpp partition_firing.cpp
-    partition_intake.cpp partition_status.cpp writes.cpp graph.cpp
-    check.cpp job.cpp keys.cpp lifecycle.cpp pace.cpp ranges.cpp reading.cpp status.cpp table.cpp trigger.cpp
-    version_set.cpp names.cpp references.cpp run.cpp text.cpp time.cpp
-  PUBLIC fmt::fmt
-  PRIVATE OpenSSL::Crypto ${CCTZ_LIBRARY})
+# The rules share a job's state and call each other, so each folder sees them all.
+add_library(tablecue_rules INTERFACE)
+foreach(folder definition calendar table run trigger partition chain)
+  tablecue_library(rules_${folder} FOLDER ${folder} PUBLIC tablecue_base PRIVATE tablecue_rules)
+  target_link_libraries(tablecue_rules INTERFACE tablecue_rules_${folder})
+endforeach()
+target_link_libraries(tablecue_rules_calendar PRIVATE ${CCTZ_LIBRARY})
+target_link_libraries(tablecue_rules_run PRIVATE OpenSSL::Crypto)

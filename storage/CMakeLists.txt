@@ -1,9 +1,8 @@
-# Apart, so that the fuzzer builds without the database.
-tablecue_library(records SOURCES records.cpp PUBLIC tablecue_rules)
+tablecue_library(records PUBLIC tablecue_rules)
+tablecue_library(queries PUBLIC tablecue_records PRIVATE spdlog::spdlog)
+tablecue_library(store PUBLIC tablecue_records Threads::Threads PRIVATE RocksDB::rocksdb OpenSSL::Crypto ZLIB::ZLIB)
+tablecue_library(log PUBLIC tablecue_store)
+tablecue_library(maintenance PUBLIC tablecue_store PRIVATE Boost::headers RocksDB::rocksdb)
 
-tablecue_library(storage
-  SOURCES archives.cpp backup.cpp copy.cpp data_directory.cpp database.cpp files.cpp group_journal.cpp high_water.cpp
-    history.cpp keys.cpp log_salvage.cpp record_kinds.cpp recovery.cpp repair.cpp retention.cpp rocks.cpp
-    receipts.cpp scan.cpp table_salvage.cpp
-  PUBLIC tablecue_rules Threads::Threads
-  PRIVATE tablecue_records Boost::headers RocksDB::rocksdb OpenSSL::Crypto ZLIB::ZLIB)
+add_library(tablecue_storage INTERFACE)
+target_link_libraries(tablecue_storage INTERFACE tablecue_log tablecue_maintenance tablecue_queries)

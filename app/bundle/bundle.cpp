@@ -8,8 +8,8 @@
 #include <fmt/format.h>
 
 #include "app/config/files.h"
-#include "rules/keys.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "rules/run/keys.h"
 
 namespace tablecue::bundle {
 namespace {

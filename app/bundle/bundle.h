@@ -3,7 +3,7 @@
 // A bundle as one of its targets sees it. A function that fails throws a config::Mistake or a runtime_error.
 
 #include "app/bundle/item.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::bundle {
 

@@ -7,8 +7,8 @@
 #include <yaml-cpp/emitter.h>
 
 #include "app/bundle/bundle.h"
-#include "rules/references.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "rules/run/references.h"
 
 namespace tablecue {
 namespace bundle {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue {
 

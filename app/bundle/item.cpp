@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "app/config/files.h"
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::bundle {
 

@@ -8,12 +8,12 @@
 #include "app/client/simulation.h"
 #include "app/client/terminal.h"
 #include "app/config/load.h"
-#include "app/portable_config.h"
-#include "app/probes.h"
-#include "app/security.h"
-#include "launch/engine_check.h"
-#include "storage/backup.h"
-#include "storage/repair.h"
+#include "app/config/portable_config.h"
+#include "app/daemon/probes.h"
+#include "app/daemon/security.h"
+#include "connectors/targets/engine_check.h"
+#include "storage/maintenance/backup.h"
+#include "storage/maintenance/repair.h"
 
 namespace tablecue::cli {
 namespace {

@@ -3,9 +3,9 @@
 // The commands that need no running daemon. Each prints its result, as JSON if `json` is set, or throws.
 
 #include "app/client/client.h"
-#include "app/daemon.h"
-#include "app/process.h"
-#include "app/simulate.h"
+#include "app/daemon/daemon.h"
+#include "app/daemon/process.h"
+#include "app/daemon/simulate_request.h"
 
 namespace tablecue::cli {
 

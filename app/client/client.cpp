@@ -9,7 +9,7 @@
 #include "app/client/connection.h"
 #include "app/client/runs.h"
 #include "app/client/terminal.h"
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::client {
 namespace {

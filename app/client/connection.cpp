@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 
 #include "app/client/terminal.h"
-#include "net/fetch.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "connectors/client/fetch.h"
 
 namespace tablecue::client {
 namespace {

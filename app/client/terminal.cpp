@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::client {
 namespace {

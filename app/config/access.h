@@ -3,7 +3,7 @@
 // The sections `auth` and `tls`. Each reading throws a Mistake.
 
 #include "app/config/reader.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::config {
 

@@ -10,8 +10,8 @@
 #include <fmt/format.h>
 
 #include "app/config/target.h"
-#include "rules/references.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "rules/run/references.h"
 
 namespace tablecue::config {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "feeds/mapped.h"
-#include "feeds/registry.h"
-#include "rules/refusal.h"
-#include "rules/text.h"
+#include "base/refusal.h"
+#include "base/text.h"
+#include "connectors/feeds/mapped.h"
+#include "connectors/feeds/registry.h"
 
 namespace tablecue::config {
 namespace {

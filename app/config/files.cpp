@@ -9,8 +9,8 @@
 #include <fmt/core.h>
 #include <glob.h>
 
-#include "rules/byte_order_mark.h"
-#include "rules/text.h"
+#include "base/byte_order_mark.h"
+#include "base/text.h"
 
 namespace tablecue::config {
 namespace {

@@ -8,9 +8,9 @@
 #include "app/config/notifications.h"
 #include "app/config/partition_by.h"
 #include "app/config/target.h"
-#include "rules/graph.h"
-#include "rules/references.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "rules/definition/graph.h"
+#include "rules/run/references.h"
 
 namespace tablecue::config {
 namespace {

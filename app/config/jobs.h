@@ -8,7 +8,7 @@
 
 #include "app/config/reader.h"
 #include "app/config/tables.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::config {
 

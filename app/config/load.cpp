@@ -12,7 +12,7 @@
 #include "app/config/reader.h"
 #include "app/config/settings.h"
 #include "app/config/tables.h"
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue {
 namespace config {

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue {
 

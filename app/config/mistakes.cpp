@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "app/config/load.h"
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::config {
 

@@ -6,8 +6,8 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
-#include "rules/references.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "rules/run/references.h"
 
 namespace tablecue::config {
 namespace {

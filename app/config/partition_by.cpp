@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "rules/calendar.h"
-#include "rules/refusal.h"
-#include "rules/text.h"
+#include "base/refusal.h"
+#include "base/text.h"
+#include "rules/calendar/calendar.h"
 
 namespace tablecue::config {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "app/config/reader.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::config {
 

@@ -6,12 +6,12 @@
 
 #include <arpa/inet.h>
 
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::config {
 namespace {
 
-constexpr std::int64_t max_count = 1'000'000;
+constexpr std::int64_t max_limit = 1'000'000;
 constexpr double max_mebibytes = 1 << 30;
 constexpr double max_retention_days = 36'500;
 
@@ -58,10 +58,10 @@ Limits read_limits(Reader& reader, const Value& map) {
   Limits limits;
   reader.read_keys(
       map,
-      {{"max_connections", [&](const Value& value) { limits.max_connections = as_integer(value, 1, max_count); }},
+      {{"max_connections", [&](const Value& value) { limits.max_connections = as_integer(value, 1, max_limit); }},
        {"max_in_flight_mb", [&](const Value& value) { limits.max_bytes_in_flight = as_bytes(value, least); }},
        {"max_running_commands",
-        [&](const Value& value) { limits.max_running_commands = as_integer(value, 1, max_count); }},
+        [&](const Value& value) { limits.max_running_commands = as_integer(value, 1, max_limit); }},
        {"max_log_mb", [&](const Value& value) { limits.max_log_bytes = as_bytes(value, least); }},
        {"min_free_disk_mb", [&](const Value& value) { limits.min_free_disk_bytes = as_bytes(value, 0); }},
        {"request_timeout_seconds", [&](const Value& value) { limits.request_timeout = as_seconds(value, least); }},

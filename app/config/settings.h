@@ -3,7 +3,7 @@
 // The settings of the daemon as a whole. Each function throws a Mistake.
 
 #include "app/config/reader.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::config {
 

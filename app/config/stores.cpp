@@ -3,8 +3,8 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
-#include "feeds/locations.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "connectors/feeds/locations.h"
 
 namespace tablecue::config {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "app/config/reader.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::config {
 

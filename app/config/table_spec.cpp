@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "feeds/locations.h"
-#include "feeds/registry.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "connectors/feeds/locations.h"
+#include "connectors/feeds/registry.h"
 
 namespace tablecue::config {
 namespace {

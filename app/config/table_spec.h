@@ -4,7 +4,7 @@
 
 #include "app/config/reader.h"
 #include "app/config/stores.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::config {
 

@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "app/config/view_sql.h"
-#include "rules/keys.h"
-#include "rules/refusal.h"
-#include "rules/text.h"
+#include "base/refusal.h"
+#include "base/text.h"
+#include "rules/run/keys.h"
 
 namespace tablecue::config {
 

@@ -6,7 +6,7 @@
 
 #include "app/config/reader.h"
 #include "app/config/table_spec.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::config {
 

@@ -9,8 +9,8 @@
 #include <fmt/core.h>
 
 #include "app/config/engines.h"
-#include "rules/references.h"
-#include "rules/text.h"
+#include "base/text.h"
+#include "rules/run/references.h"
 
 namespace tablecue::config {
 namespace {

@@ -10,7 +10,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::config {
 namespace {

@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 
 #include "app/config/files.h"
-#include "rules/refusal.h"
-#include "rules/text.h"
+#include "base/refusal.h"
+#include "base/text.h"
 
 namespace tablecue::config {
 namespace {

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "app/config/tree.h"
-#include "rules/names.h"
-#include "rules/time.h"
+#include "base/names.h"
+#include "base/time.h"
 
 namespace tablecue::config {
 

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "app/config/files.h"
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::config {
 namespace {

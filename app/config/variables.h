@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "app/config/value.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::config {
 

@@ -10,8 +10,8 @@
 #include <fmt/format.h>
 #include <pg_query.h>
 
-#include "rules/refusal.h"
-#include "rules/text.h"
+#include "base/refusal.h"
+#include "base/text.h"
 
 namespace tablecue::config {
 namespace {

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "rules/names.h"
+#include "base/names.h"
 
 namespace tablecue::config {
 

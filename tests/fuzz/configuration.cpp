@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "app/config/load.h"
-#include "rules/calendar.h"
-#include "rules/references.h"
-#include "rules/refusal.h"
+#include "base/refusal.h"
+#include "rules/calendar/calendar.h"
+#include "rules/run/references.h"
 #include "tests/fuzz/topics.h"
 
 namespace tablecue::testing {

@@ -6,12 +6,12 @@
 
 #include <spdlog/spdlog.h>
 
-#include "feeds/commits.h"
-#include "feeds/registry.h"
-#include "rules/refusal.h"
-#include "storage/records.h"
-#include "tests/feeds/any_sender.h"
-#include "tests/feeds/payloads.h"
+#include "base/refusal.h"
+#include "connectors/feeds/commits.h"
+#include "connectors/feeds/registry.h"
+#include "storage/records/records.h"
+#include "tests/connectors/feeds/any_sender.h"
+#include "tests/connectors/feeds/payloads.h"
 #include "tests/fuzz/topics.h"
 
 namespace tablecue::testing {

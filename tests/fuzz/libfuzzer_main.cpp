@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "rules/check.h"
+#include "base/check.h"
 #include "tests/fuzz/targets.h"
 
 using tablecue::testing::fuzz_targets;

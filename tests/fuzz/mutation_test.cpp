@@ -3,7 +3,7 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "rules/text.h"
+#include "base/text.h"
 #include "tests/fuzz/targets.h"
 
 namespace tablecue::testing {

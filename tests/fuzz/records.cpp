@@ -1,10 +1,10 @@
 // What the daemon stores.
 
-#include "storage/records.h"
+#include "storage/records/records.h"
 
-#include "rules/chain.h"
-#include "rules/partition.h"
-#include "storage/journal.h"
+#include "rules/chain/chain.h"
+#include "rules/partition/partition.h"
+#include "storage/records/journal.h"
 #include "tests/fuzz/topics.h"
 
 namespace tablecue::testing {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "readers/cursor.h"
-#include "readers/delta_commit.h"
-#include "readers/fault.h"
-#include "readers/iceberg_manifest.h"
-#include "readers/iceberg_metadata.h"
-#include "readers/s3_store.h"
+#include "connectors/formats/delta_commit.h"
+#include "connectors/formats/iceberg_manifest.h"
+#include "connectors/formats/iceberg_metadata.h"
+#include "connectors/stores/cursor.h"
+#include "connectors/stores/fault.h"
+#include "connectors/stores/s3_store.h"
 #include "tests/fuzz/topics.h"
 #include "tests/support/support.h"
 

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "rules/text.h"
+#include "base/text.h"
 #include "tests/fuzz/targets.h"
 
 #define INVARIANT(condition) ((condition) ? void() : throw std::logic_error("does not hold: " #condition))

@@ -1,1 +1,1 @@
-tablecue_test(http SOURCES harness.cpp server_test.cpp LIBRARIES tablecue_http ZLIB::ZLIB)
+tablecue_test(http SOURCES harness.cpp server_test.cpp LIBRARIES tablecue_server ZLIB::ZLIB)

@@ -12,7 +12,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "rules/check.h"
+#include "base/check.h"
 #include "tests/support/support.h"
 
 namespace tablecue::testing {

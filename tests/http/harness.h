@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "http/server.h"
+#include "http/server/server.h"
 
 namespace tablecue::testing {
 

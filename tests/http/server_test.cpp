@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 #include "harness.h"
-#include "http/request_reader.h"
+#include "http/server/request_reader.h"
 #include "tests/support/support.h"
 
 namespace tablecue::testing {

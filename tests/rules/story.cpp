@@ -6,11 +6,11 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
-#include "api/api.h"
 #include "app/config/load.h"
-#include "rules/text.h"
-#include "storage/keys.h"
-#include "storage/records.h"
+#include "base/text.h"
+#include "http/api/api.h"
+#include "storage/records/keys.h"
+#include "storage/records/records.h"
 #include "tests/world/world.h"
 
 namespace tablecue::testing {

@@ -4,11 +4,11 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "rules/keys.h"
-#include "rules/lifecycle.h"
-#include "rules/refusal.h"
-#include "rules/text.h"
-#include "rules/version_set.h"
+#include "base/refusal.h"
+#include "base/text.h"
+#include "rules/run/keys.h"
+#include "rules/run/lifecycle.h"
+#include "rules/table/version_set.h"
 
 namespace tablecue {
 

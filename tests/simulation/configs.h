@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 #include "tests/simulation/faults.h"
 
 namespace tablecue::simulation {

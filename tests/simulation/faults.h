@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "storage/journal.h"
+#include "storage/records/journal.h"
 
 namespace tablecue::simulation {
 

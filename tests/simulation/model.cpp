@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "storage/keys.h"
-#include "storage/records.h"
+#include "storage/records/keys.h"
+#include "storage/records/records.h"
 #include "tests/simulation/sender.h"
 
 namespace tablecue::simulation {

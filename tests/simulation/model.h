@@ -7,9 +7,9 @@
 #include <map>
 #include <set>
 
-#include "launch/launcher.h"
-#include "rules/notice.h"
-#include "storage/journal.h"
+#include "connectors/targets/launcher.h"
+#include "rules/table/notice.h"
+#include "storage/records/journal.h"
 #include "tests/simulation/faults.h"
 
 namespace tablecue::simulation {

@@ -7,8 +7,8 @@
 
 #include <vector>
 
-#include "rules/notice.h"
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
+#include "rules/table/notice.h"
 #include "tests/simulation/faults.h"
 
 namespace tablecue::simulation {

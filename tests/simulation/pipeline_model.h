@@ -7,9 +7,9 @@
 #include <map>
 #include <set>
 
-#include "launch/launcher.h"
-#include "rules/backfill.h"
-#include "storage/journal.h"
+#include "connectors/targets/launcher.h"
+#include "rules/run/backfill.h"
+#include "storage/records/journal.h"
 #include "tests/simulation/pipeline.h"
 
 namespace tablecue::simulation {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "rules/notice.h"
+#include "rules/table/notice.h"
 #include "tests/simulation/faults.h"
 
 namespace tablecue::simulation {

@@ -5,11 +5,11 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "rules/chain.h"
-#include "rules/partition.h"
-#include "storage/journal.h"
-#include "storage/keys.h"
-#include "storage/records.h"
+#include "rules/chain/chain.h"
+#include "rules/partition/partition.h"
+#include "storage/records/journal.h"
+#include "storage/records/keys.h"
+#include "storage/records/records.h"
 
 namespace tablecue::testing {
 namespace {

@@ -1,12 +1,12 @@
 // What is read of the past, and what a sweep removes of it.
 
-#include "storage/history.h"
+#include "storage/queries/history.h"
 
 #include <boost/test/unit_test.hpp>
 
-#include "rules/refusal.h"
-#include "storage/retention.h"
-#include "storage/scan.h"
+#include "base/refusal.h"
+#include "storage/maintenance/retention.h"
+#include "storage/records/scan.h"
 #include "stored.h"
 
 namespace tablecue::testing {

@@ -2,9 +2,9 @@
 
 #include <future>
 
-#include "storage/archives.h"
-#include "storage/group_journal.h"
-#include "storage/keys.h"
+#include "storage/log/group_journal.h"
+#include "storage/records/archives.h"
+#include "storage/records/keys.h"
 #include "tests/support/support.h"
 
 namespace tablecue::testing {

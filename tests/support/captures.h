@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "rules/notice.h"
+#include "rules/table/notice.h"
 #include "tests/support/stand_in_catalog.h"
 #include "tests/support/stand_in_store.h"
 

@@ -5,9 +5,9 @@
 
 #include <boost/json/parse.hpp>
 
-#include "net/fetch.h"
-#include "rules/names.h"
-#include "rules/text.h"
+#include "base/names.h"
+#include "base/text.h"
+#include "connectors/client/fetch.h"
 
 namespace tablecue::testing {
 namespace {

@@ -15,8 +15,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "rules/check.h"
-#include "rules/text.h"
+#include "base/check.h"
+#include "base/text.h"
 
 namespace tablecue::testing {
 namespace {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 #include "tests/support/stand_in_store.h"
 
 namespace tablecue::testing {

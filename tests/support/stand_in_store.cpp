@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "rules/text.h"
+#include "base/text.h"
 
 namespace tablecue::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "rules/spec.h"
+#include "rules/definition/spec.h"
 #include "tests/support/http_target.h"
 
 namespace tablecue::testing {

@@ -1,1 +1,1 @@
-tablecue_library(world SOURCES machine.cpp world.cpp PUBLIC tablecue_replay)
+tablecue_library(world SOURCES machine.cpp world.cpp PUBLIC tablecue_simulate tablecue_maintenance)

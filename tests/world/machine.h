@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "launch/launcher.h"
+#include "connectors/targets/launcher.h"
 
 namespace tablecue::testing {
 

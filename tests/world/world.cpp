@@ -1,6 +1,6 @@
 #include "tests/world/world.h"
 
-#include "storage/retention.h"
+#include "storage/maintenance/retention.h"
 
 namespace tablecue::testing {
 

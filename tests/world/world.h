@@ -2,10 +2,10 @@
 
 // The real rules, actors and codecs on one thread, with a virtual clock, disk and machine.
 
-#include "actors/scheduler.h"
+#include "actors/scheduler/scheduler.h"
+#include "app/simulate/manual_runtime.h"
+#include "app/simulate/memory_journal.h"
 #include "tests/world/machine.h"
-#include "tests/world/manual_runtime.h"
-#include "tests/world/memory_journal.h"
 
 namespace tablecue::testing {
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "rules/table/reading.h"
+
+namespace tablecue {
+
+struct ReadOrder {
+  std::shared_ptr<const TableSpec> table{};
+  std::string cursor{};
+  std::function<bool(std::string_view id)> is_known{};
+  bool only_probe{};
+  bool is_prompted{};  // It goes before polls.
+  // Called once, on any thread, unless the daemon stops first. It must not wait.
+  std::function<void(Reading, Duration took)> on_done{};
+};
+
+// Carries out readings away from the actors. Every call is safe from any thread, and returns at once.
+class LogReads {
+ public:
+  virtual ~LogReads() = default;
+
+  // For a table that has no other order under way.
+  virtual void read(ReadOrder order) = 0;
+
+  // Both concern the table's order, if it has one. The first treats it as prompted; the second ends it early.
+  virtual void hurry(const TableName& table) = 0;
+  virtual void abandon(const TableName& table) = 0;
+};
+
+}  // namespace tablecue

@@ -1,0 +1,217 @@
+#pragma once
+
+// Who may say what to whom.
+//
+//   Scheduler ─ Deliver ─► table ─ Bump, Seen ─► trigger ─ Start, Cancel, Release ─► dispatcher ─► launcher
+//                            ▲────── Look ─────────┘ ▲──────────────── Started, Ended ───────────────┘
+//
+//   trigger ─ Drain ─► upstream trigger ─ Drained ─► trigger       trigger ─ Deliver ─► table ─ Announced ─► trigger
+//
+//   Scheduler ─ Follow ─► table ─ ReadOrder ─► LogReads ─ ReadDone ─► table
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <variant>
+#include <vector>
+
+#include "actors/runtime/reply.h"
+#include "rules/run/backfill.h"
+#include "rules/run/lifecycle.h"
+#include "rules/table/reading.h"
+#include "rules/trigger/status.h"
+#include "rules/trigger/trigger.h"
+
+namespace tablecue {
+
+// An actor's address. It lasts as long as the runtime. A send returns once the message is in the mailbox, so two sends
+// that are ordered, even on different threads, arrive in that order.
+template <class Message>
+class Mailbox {
+ public:
+  virtual ~Mailbox() = default;
+  virtual void send(Message message) = 0;
+  virtual void send_after(Duration delay, Message message) = 0;
+};
+
+struct TableMessage;
+struct TriggerMessage;
+struct DispatcherMessage;
+using TableMailbox = Mailbox<TableMessage>;
+using TriggerMailbox = Mailbox<TriggerMessage>;
+using DispatcherMailbox = Mailbox<DispatcherMessage>;
+
+// To a table ----------------------------------------------------------------------------------------------------------
+
+// One request's notices for this table.
+struct Deliver {
+  std::vector<Notice> notices{};
+  std::string source{};
+  std::string only_source{};
+  std::function<void(const Tally&)> on_durable{};
+};
+
+// Asks for a Seen now, and for one Bump at the next change. Further changes cost this watcher nothing until it looks
+// again. Drops and new lives always bump.
+struct Look {
+  JobId job{};
+  TriggerMailbox* watcher{};
+  bool late_commits{};  // Bump for each of these too.
+  bool any_record{};    // The one Bump comes at the next record of any kind.
+};
+
+struct Unwatch {
+  JobId job{};
+};
+
+struct DescribeTable {
+  bool declared{};
+  Reply<TableStatus> reply{};
+};
+
+// From retention.
+struct ForgetLogFiles {
+  std::vector<Version> versions{};
+  Instant cutoff{};
+};
+
+// From the configuration, for a table that is readable or has been.
+struct Follow {
+  std::shared_ptr<const TableSpec> spec{};  // Null if it is not readable.
+  Duration max_read_failure{};
+};
+
+struct ReadDue {
+  Instant at{};
+};
+
+struct ReadDone {
+  std::shared_ptr<Reading> reading{};  // By pointer, which keeps every message to a table small.
+  Duration took{};
+};
+
+struct TableMessage {
+  std::variant<Deliver, Look, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone> body{};
+};
+
+// To a trigger --------------------------------------------------------------------------------------------------------
+
+struct ChainLinks {
+  Neighbours neighbours{};
+  std::map<JobId, TriggerMailbox*> upstream{};
+  std::map<TableName, TableMailbox*> written{};  // Now or earlier.
+};
+
+// Handled before any other message.
+struct Configure {
+  std::shared_ptr<const JobSpec> spec{};  // Null removes the job.
+  std::map<TableName, TableMailbox*> tables{};
+  std::shared_ptr<const ChainLinks> chain{};  // Null for a job that is in no chain.
+  std::vector<Bump> missed{};                 // In the first message only,
+  std::optional<std::string> distrust{};      // as is this: see DataDirectory::distrust.
+  std::function<void()> on_durable{};
+};
+
+// The answer to a Look.
+struct Seen {
+  TableName table{};
+  TableView view{};
+};
+
+// All that the last look found is durable, so the logs can be read.
+struct ReadLogs {};
+
+// See rules/chain/chain.h.
+struct Drain {
+  JobId asker{};
+  TriggerMailbox* reply_to{};
+  Wait wait{};
+};
+
+struct Drained {
+  JobId upstream{};
+  Wait wait{};
+};
+
+struct Announced {
+  RunKey run{};
+  TableName table{};
+};
+
+struct Wake {
+  Instant at{};
+};
+
+struct Started {
+  AttemptId id{};
+};
+
+struct Reported {
+  AttemptId id{};
+  Remote remote{};
+};
+
+struct Ended {
+  AttemptId id{};
+  Outcome outcome{};
+};
+
+// Tells how the job stands, after pausing or resuming it if `pause` says so.
+struct DescribeJob {
+  std::optional<bool> pause{};
+  Reply<JobStatus> reply{};
+};
+
+struct Force {
+  ForceRequest request{};
+  Reply<Forced> reply{};
+};
+
+struct CancelBackfill {
+  std::string id{};
+  Reply<bool> reply{};
+};
+
+struct ChangeRun {
+  enum class Action { retry, cancel, resolve };
+
+  RunKey key{};
+  Action action{};
+  Ruling ruling{};               // For resolve.
+  std::string callback_token{};  // For a ruling by the target.
+  Reply<Run> reply{};
+};
+
+struct TriggerMessage {
+  std::variant<Configure, Bump, Seen, ReadLogs, Drain, Drained, Announced, Wake, Started, Reported, Ended, DescribeJob,
+               Force, CancelBackfill, ChangeRun>
+      body{};
+};
+
+// To the dispatcher, only once the batch that causes them is durable --------------------------------------------------
+
+// The first message. These commands may be running already, so they take their turns before any other.
+struct Reserve {
+  std::set<AttemptId> commands{};
+};
+
+struct Start {
+  Run run{};
+  TriggerMailbox* owner{};
+};
+
+struct Cancel {
+  AttemptId id{};
+};
+
+// The attempt is over.
+struct Release {
+  AttemptId id{};
+};
+
+struct DispatcherMessage {
+  std::variant<Reserve, Start, Cancel, Release> body{};
+};
+
+}  // namespace tablecue

@@ -1,0 +1,345 @@
+#include "actors/scheduler/scheduler.h"
+
+#include <algorithm>
+
+#include "actors/dispatcher/dispatcher_actor.h"
+#include "actors/table/table_actor.h"
+#include "actors/trigger/trigger_actor.h"
+#include "base/text.h"
+#include "rules/chain/chain.h"
+#include "rules/definition/graph.h"
+#include "storage/queries/receipts.h"
+
+namespace tablecue {
+namespace {
+
+// The journal calls back on one thread, so what gathers its answers here needs no lock.
+
+std::function<void()> after(std::size_t calls, std::function<void()> done) {
+  return [state = std::make_shared<std::pair<std::size_t, std::function<void()>>>(calls, std::move(done))] {
+    if (--state->first == 0) state->second();
+  };
+}
+
+// Asks each of `sources` for one item of a page.
+template <class Item, class Source, class Ask>
+void gather(Journal& journal, const std::vector<Source>& sources, std::string next_token, Reply<Page<Item>> reply,
+            Ask ask) {
+  const auto page = std::make_shared<Page<Item>>(Page<Item>{std::vector<Item>(sources.size()), std::move(next_token)});
+  const auto arrived = after(sources.size() + 1, [page, reply = std::move(reply)] { reply(std::move(*page)); });
+  for (std::size_t index = 0; index < sources.size(); ++index) {
+    ask(sources[index], [page, arrived, index](Result<Item> item) {
+      page->items[index] = std::get<Item>(std::move(item));
+      arrived();
+    });
+  }
+  journal.submit({}, arrived);
+}
+
+Refusal unknown_name(std::string_view kind, std::string_view name, std::span<const std::string_view> known) {
+  const auto nearest = nearest_spelling(name, known);
+  return {Refusal::Kind::not_found, fmt::format("there is no {} {}{}", kind, quote(name),
+                                                nearest ? ". Did you mean " + quote(*nearest) + "?" : "")};
+}
+
+// A few neighbours in sorted order are all that is worth comparing while the directory is locked.
+template <class Map, class Key, class NameOf>
+std::vector<std::string_view> neighbours(const Map& map, const Key& key, NameOf name_of) {
+  constexpr std::size_t each_side = 100;
+  auto at = map.lower_bound(key);
+  for (std::size_t steps = 0; steps < each_side && at != map.begin(); ++steps) --at;
+  std::vector<std::string_view> names;
+  for (; at != map.end() && names.size() < 2 * each_side; ++at) names.push_back(name_of(at->first));
+  return names;
+}
+
+}  // namespace
+
+Scheduler::Scheduler(Context& context, Runtime& runtime, Launcher& launcher, const Limits& limits)
+    : context_(context),
+      runtime_(runtime),
+      dispatcher_(runtime.spawn(make_dispatcher_actor(context, launcher, limits.max_running_commands))) {}
+
+void Scheduler::start(Recovered recovered, const Config& config, const std::optional<std::string>& distrust,
+                      std::function<void()> on_durable) {
+  const std::lock_guard lock(mutex_);
+  dispatcher_.send({Reserve{std::move(recovered.launched_commands)}});
+  while (!recovered.tables.empty()) {
+    auto table = recovered.tables.extract(recovered.tables.begin());
+    table_entry(table.key(), std::move(table.mapped()));
+  }
+  for (auto& [id, stored] : recovered.jobs) {
+    // A rename may have taken the name of a removed job.
+    const auto [named, is_free] = job_names_.try_emplace(stored.job.record.name, id);
+    if (!is_free && (!stored.job.record.removed || jobs_.at(named->second).removed)) named->second = id;
+    add_job(std::move(stored.job));
+  }
+  apply(config, &recovered.jobs, distrust, std::move(on_durable));
+}
+
+void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
+  const std::lock_guard lock(mutex_);
+  apply(config, nullptr, std::nullopt, std::move(on_durable));
+}
+
+void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recovered,
+                      const std::optional<std::string>& distrust, std::function<void()> on_durable) {
+  for (auto& [name, entry] : tables_) entry = {.mailbox = entry.mailbox, .is_followed = entry.is_followed};
+  for (const TableSpec& spec : config.tables) {
+    TableEntry& entry = table_entry(spec.name);
+    entry.declared = true;
+    entry.only_source = spec.source;
+  }
+  declared_tables_ = config.tables.size();
+
+  for (auto& [id, entry] : jobs_) entry.spec.reset();
+  std::vector<JobId> ids;
+  for (const auto& spec : config.jobs) jobs_.at(ids.emplace_back(claim_job(*spec))).spec = spec;
+  std::map<JobId, ChainLinks> chains = chains_for(config, ids);
+
+  // Readings begin only when every job watches its tables, since a job may need to hear of the first commit.
+  const auto arrived = after(jobs_.size() + 1, [follows = follows_for(config), on_durable = std::move(on_durable)] {
+    for (const auto& [table, follow] : follows) table->send({follow});
+    on_durable();
+  });
+  for (auto& [id, entry] : jobs_) {
+    Configure request{.spec = entry.spec, .distrust = distrust, .on_durable = arrived};
+    if (recovered != nullptr && recovered->contains(id))
+      request.missed = std::move(recovered->extract(id).mapped().missed);
+    if (auto chain = chains.extract(id)) request.chain = std::make_shared<const ChainLinks>(std::move(chain.mapped()));
+    if (request.spec) {
+      for (const TriggerEntry& watched : request.spec->trigger.entries) {
+        for (const TableName& name : watched.tables) {
+          TableEntry& table = tables_.at(name);
+          if (request.tables.emplace(name, table.mailbox).second) table.watchers.push_back(id);
+        }
+      }
+      for (const TableName& name : request.spec->trigger.required) request.tables[name] = tables_.at(name).mailbox;
+    }
+    entry.removed = request.spec == nullptr;
+    entry.mailbox->send({std::move(request)});
+    if (recovered != nullptr) runtime_.catch_up();  // During a reload, intake would wait too.
+  }
+  context_.journal.submit({}, arrived);
+}
+
+std::map<JobId, ChainLinks> Scheduler::chains_for(const Config& config, const std::vector<JobId>& ids) {
+  std::map<JobId, ChainLinks> chains;
+  Duration longest_grace{};
+  const Upstreams upstreams = upstreams_of(config.jobs);
+  for (std::size_t job = 0; job < upstreams.size(); ++job) {
+    for (const WrittenTable& table : config.jobs[job]->writes) ever_written_[ids[job]].insert(table.name);
+    for (const std::size_t upstream : upstreams[job]) {
+      chains[ids[job]].upstream[ids[upstream]] = jobs_.at(ids[upstream]).mailbox;
+      chains[ids[job]].neighbours.upstream[ids[upstream]] = config.jobs[upstream]->name;
+      longest_grace = std::max(longest_grace, config.jobs[job]->upstream_grace);
+    }
+  }
+  for (const auto& feeders : upstreams) {
+    for (const std::size_t upstream : feeders) chains[ids[upstream]].neighbours.longest_grace = longest_grace;
+  }
+  for (const auto& [id, tables] : ever_written_) {
+    for (const TableName& table : tables) chains[id].written[table] = table_entry(table).mailbox;
+  }
+  return chains;
+}
+
+std::vector<std::pair<TableMailbox*, Follow>> Scheduler::follows_for(const Config& config) {
+  std::vector<std::pair<TableMailbox*, Follow>> follows;
+  for (auto& [name, entry] : tables_) {
+    if (!entry.declared && std::exchange(entry.is_followed, false)) follows.emplace_back(entry.mailbox, Follow{});
+  }
+  for (const TableSpec& spec : config.tables) {
+    TableEntry& entry = tables_.at(spec.name);
+    if (!std::exchange(entry.is_followed, spec.readable) && !spec.readable) continue;
+    follows.emplace_back(entry.mailbox, Follow{spec.readable ? std::make_shared<const TableSpec>(spec) : nullptr,
+                                               config.limits.max_read_failure});
+  }
+  return follows;
+}
+
+Scheduler::TableEntry& Scheduler::table_entry(const TableName& name, Table stored) {
+  auto& [key, entry] = *tables_.try_emplace(name).first;
+  if (entry.mailbox != nullptr) return entry;
+  table_index_.emplace(key.value, &entry);
+  entry.is_followed = is_readable(stored);
+  entry.mailbox = &runtime_.spawn(make_table_actor(context_, name, std::move(stored)));
+  return entry;
+}
+
+void Scheduler::add_job(Job job) {
+  JobEntry& entry = jobs_[job.record.id];
+  entry.removed = job.record.removed;
+  if (job.chain) {
+    for (const Write& write : job.chain->writes.items) ever_written_[job.record.id].insert(write.table);
+  }
+  entry.mailbox = &runtime_.spawn(make_trigger_actor(context_, dispatcher_, std::move(job)));
+}
+
+JobId Scheduler::claim_job(const JobSpec& spec) {
+  const auto named = job_names_.find(spec.name);
+  const auto former = spec.renamed_from.empty() ? job_names_.end() : job_names_.find(spec.renamed_from);
+  // Once a job has the new name, renamed_from has done its work, and may stay in the file.
+  const bool is_renamed =
+      former != job_names_.end() &&
+      (named == job_names_.end() || (jobs_.at(named->second).removed && !jobs_.at(former->second).removed));
+  if (is_renamed) return job_names_[spec.name] = job_names_.extract(former).mapped();
+  if (named != job_names_.end()) return named->second;
+  const JobId id{context_.journal.next_sequence().value};
+  add_job({.record = {.id = id}});
+  return job_names_[spec.name] = id;
+}
+
+void Scheduler::ingest(std::vector<Notice> notices, std::string_view source,
+                       std::function<void(const Tally&)> on_durable) {
+  struct Progress {
+    std::function<void(const Tally&)> on_durable{};
+    Tally tally{};
+    std::size_t awaited{};
+  };
+  const auto progress = std::make_shared<Progress>(Progress{std::move(on_durable)});
+  std::vector<std::pair<TableMailbox*, Deliver>> deliveries;
+  // Sorting keeps each table's notices in their order.
+  if (!std::ranges::is_sorted(notices, {}, &Notice::table)) std::ranges::stable_sort(notices, {}, &Notice::table);
+
+  std::unique_lock lock(mutex_);
+  for (auto first = notices.begin(), last = first; first != notices.end(); first = last) {
+    last = std::find_if(first, notices.end(), [&](const Notice& notice) { return notice.table != first->table; });
+    const auto found = table_index_.find(first->table.value);
+    if (found == table_index_.end() && tables_.size() - declared_tables_ >= max_undeclared_tables) {
+      const auto count = static_cast<std::size_t>(last - first);
+      progress->tally += {.accepted = count, .unwatched = count};
+      continue;
+    }
+    const TableEntry& table = found != table_index_.end() ? *found->second : table_entry(first->table);
+    Deliver delivery{.source = std::string(source), .only_source = table.only_source};
+    delivery.notices.assign(std::make_move_iterator(first), std::make_move_iterator(last));
+    delivery.on_durable = [progress, declared = table.declared](const Tally& tally) {
+      progress->tally += tally;
+      if (!declared) progress->tally.unwatched += tally.accepted;
+      if (--progress->awaited == 0) progress->on_durable(progress->tally);
+    };
+    deliveries.emplace_back(table.mailbox, std::move(delivery));
+  }
+  lock.unlock();
+
+  if (deliveries.empty()) {
+    progress->on_durable(progress->tally);
+    return;
+  }
+  progress->awaited = deliveries.size();
+  std::unique_lock fan_out(context_.fan_out, std::defer_lock);
+  if (deliveries.size() > 1) fan_out.lock();
+  for (auto& [table, delivery] : deliveries) table->send({std::move(delivery)});
+}
+
+void Scheduler::describe_table(const TableName& name, Reply<TableStatus> reply) {
+  const std::lock_guard lock(mutex_);
+  const TableEntry& table = known_table(name);
+  table.mailbox->send({DescribeTable{table.declared, std::move(reply)}});
+}
+
+void Scheduler::list_tables(const PageRequest& request, Reply<Page<TableStatus>> reply) {
+  const std::lock_guard lock(mutex_);
+  std::vector<const TableEntry*> tables;
+  auto at = tables_.lower_bound(TableName{name_in_token(request.token)});
+  for (; at != tables_.end() && tables.size() < request.limit; ++at) tables.push_back(&at->second);
+  gather(context_.journal, tables, at == tables_.end() ? "" : token_for_name(at->first.value), std::move(reply),
+         [](const TableEntry* table, Reply<TableStatus> item) {
+           table->mailbox->send({DescribeTable{table->declared, std::move(item)}});
+         });
+}
+
+void Scheduler::reset_table(const TableName& name, Reply<TableStatus> reply) {
+  const std::lock_guard lock(mutex_);
+  const TableEntry& table = known_table(name);
+  Deliver reset{.source = "operator", .on_durable = [](const Tally&) {}};
+  reset.notices.push_back({.table = name, .commit = {.event = Event::reset}});
+  table.mailbox->send({std::move(reset)});
+  table.mailbox->send({DescribeTable{table.declared, std::move(reply)}});
+}
+
+void Scheduler::describe_job(const std::string& name, DescribeJob request) {
+  const std::lock_guard lock(mutex_);
+  jobs_.at(known_job(name, false)).mailbox->send({std::move(request)});
+}
+
+void Scheduler::list_jobs(const PageRequest& request, Reply<Page<JobStatus>> reply) {
+  const std::lock_guard lock(mutex_);
+  std::vector<TriggerMailbox*> jobs;
+  auto at = job_names_.lower_bound(name_in_token(request.token));
+  for (; at != job_names_.end(); ++at) {
+    const JobEntry& job = jobs_.at(at->second);
+    if (job.removed) continue;
+    if (jobs.size() == request.limit) break;
+    jobs.push_back(job.mailbox);
+  }
+  gather(context_.journal, jobs, at == job_names_.end() ? "" : token_for_name(at->first), std::move(reply),
+         [](TriggerMailbox* job, Reply<JobStatus> item) { job->send({DescribeJob{.reply = std::move(item)}}); });
+}
+
+void Scheduler::force(const std::string& job, Force request) {
+  const std::lock_guard lock(mutex_);
+  jobs_.at(known_job(job, false)).mailbox->send({std::move(request)});
+}
+
+void Scheduler::change_run(ChangeRun request) {
+  const JobId owner = known_run(context_.journal.durable(), request.key).job_id;
+  const std::lock_guard lock(mutex_);
+  trigger_of(owner).send({std::move(request)});
+}
+
+void Scheduler::cancel_backfill(CancelBackfill request) {
+  const JobId owner = job_of_backfill(context_.journal.durable(), request.id);
+  const std::lock_guard lock(mutex_);
+  trigger_of(owner).send({std::move(request)});
+}
+
+TriggerMailbox& Scheduler::trigger_of(JobId job) const {
+  const auto found = jobs_.find(job);
+  if (found == jobs_.end()) throw Refusal(Refusal::Kind::conflict, "a repair has lost the job of this run");
+  return *found->second.mailbox;
+}
+
+JobId Scheduler::id_of(const std::string& job) const {
+  const std::lock_guard lock(mutex_);
+  return known_job(job, true);
+}
+
+std::vector<Watcher> Scheduler::watchers_of(const TableName& name) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Watcher> watchers;
+  for (const JobId id : known_table(name).watchers) {
+    const JobSpec& spec = *jobs_.at(id).spec;
+    watchers.push_back({id, spec.name, spec.trigger.partition_by});
+  }
+  return watchers;
+}
+
+std::shared_ptr<const PartitionSpec> Scheduler::partition_by_of(JobId job) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = jobs_.find(job);
+  return found != jobs_.end() && found->second.spec ? found->second.spec->trigger.partition_by : nullptr;
+}
+
+void Scheduler::forget_log_files(const TableName& name, ForgetLogFiles request) {
+  const std::lock_guard lock(mutex_);
+  table_entry(name).mailbox->send({std::move(request)});
+}
+
+const Scheduler::TableEntry& Scheduler::known_table(const TableName& name) const {
+  if (const auto found = tables_.find(name); found != tables_.end()) return found->second;
+  const auto name_of = [](const TableName& table) -> std::string_view { return table.value; };
+  throw unknown_name("table", name.value, neighbours(tables_, name, name_of));
+}
+
+JobId Scheduler::known_job(const std::string& name, bool even_if_removed) const {
+  const auto found = job_names_.find(name);
+  if (found == job_names_.end()) throw unknown_name("job", name, neighbours(job_names_, name, std::identity{}));
+  if (!even_if_removed && jobs_.at(found->second).removed) {
+    throw Refusal(Refusal::Kind::not_found, fmt::format("job {} was removed from the configuration", quote(name)));
+  }
+  return found->second;
+}
+
+}  // namespace tablecue

@@ -1,0 +1,121 @@
+#include "actors/table/log_follower.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "storage/records/archives.h"
+
+namespace tablecue {
+namespace {
+
+template <class T>
+bool same_value(const std::shared_ptr<const T>& one, const std::shared_ptr<const T>& other) {
+  return one && other ? *one == *other : one == other;
+}
+
+bool reads_alike(const TableSpec& one, const TableSpec& other) {
+  return log_identity(one) == log_identity(other) && one.poll == other.poll &&
+         one.allow_missing == other.allow_missing && same_value(one.stores, other.stores) &&
+         same_value(one.catalog, other.catalog);
+}
+
+}  // namespace
+
+void LogFollower::follow(Follow follow) {
+  TC_CHECK(context_.reads != nullptr);
+  const bool is_edited = !spec_ || !reads_alike(*spec_, *follow.spec);
+  spec_ = std::move(follow.spec);
+  max_read_failure_ = follow.max_read_failure;
+  if (is_edited) start_over();
+}
+
+void LogFollower::stop() {
+  disown();
+  spec_.reset();
+  wake_at_.reset();
+}
+
+void LogFollower::start_over() {
+  disown();
+  pace_ = first_pace(table_.log->is_prompted, now());
+  advance();
+}
+
+void LogFollower::disown() {
+  if (state_ == State::storing) state_ = State::idle;
+  if (state_ != State::reading) return;
+  state_ = State::disowned;
+  context_.reads->abandon(spec_->name);
+}
+
+void LogFollower::prompt(const Expectation& expected) {
+  const bool is_first = !pace_.is_prompted;
+  on_prompt(pace_, expected, now());
+  if (state_ == State::reading && is_first) context_.reads->hurry(spec_->name);
+  advance();
+}
+
+void LogFollower::wake(Instant at) {
+  if (at != wake_at_) return;
+  wake_at_.reset();
+  if (state_ == State::storing) state_ = State::idle;
+  advance();
+}
+
+bool LogFollower::accept_reading() {
+  if (std::exchange(state_, State::idle) == State::reading) return true;
+  if (spec_) advance();
+  return false;
+}
+
+bool LogFollower::has_lasted(Reading::Status status, Duration took) {
+  return note_failure(pace_, status, took, now()) >= max_read_failure_;
+}
+
+std::function<void()> LogFollower::end_reading(const ReadResult& result, const ReadArchive& archive) {
+  pace_.expected = still_expected(std::move(pace_.expected), table_, archive);
+  on_read(pace_, *spec_, result, now());
+  // The next reading must see this one's ids, which are handed in only after this returns. And a long log is read no
+  // faster than it is stored.
+  if (pace_.due && *pace_.due <= now()) {
+    state_ = State::storing;
+    wake_at_ = now();
+    return [&self = self_, at = *wake_at_] { self.send({ReadDue{at}}); };
+  }
+  arm();
+  return {};
+}
+
+void LogFollower::advance() {
+  if (state_ != State::idle) return;
+  if (!pace_.due || *pace_.due > now()) {
+    arm();
+    return;
+  }
+  state_ = State::reading;
+  const auto is_known = [&journal = context_.journal, spec = spec_,
+                         life = table_.view.position.life](std::string_view id) {
+    const auto memory = StoredTableArchive(journal, spec->name, {}).read_memory(name_of_id(id));
+    return memory && memory->life == life;
+  };
+  const auto on_done = [&self = self_](Reading reading, Duration took) {
+    self.send({ReadDone{std::make_shared<Reading>(std::move(reading)), took}});
+  };
+  context_.reads->read({.table = spec_,
+                        .cursor = table_.log->cursor,
+                        .is_known = is_known,
+                        .is_prompted = begin_read(pace_),
+                        .on_done = on_done});
+}
+
+// An early wake finds the real deadline, and sleeps again.
+void LogFollower::arm() {
+  if (!pace_.due) return;
+  const Instant time = now();
+  const Instant at = std::clamp(*pace_.due, time, time + longest_sleep);
+  if (wake_at_ && *wake_at_ <= at) return;
+  wake_at_ = at;
+  self_.send_after(at - time, {ReadDue{at}});
+}
+
+}  // namespace tablecue

@@ -1,0 +1,117 @@
+#include "app/daemon/poller.h"
+
+#include "base/check.h"
+#include "connectors/formats/read.h"
+
+namespace tablecue {
+
+void Poller::read(ReadOrder order) {
+  std::string origin = origin_of_table(*order.table);
+  const std::lock_guard lock(mutex_);
+  if (is_stopped_) return;
+  const auto [entry, is_new] = tasks_.try_emplace(order.table->name);
+  TC_CHECK(is_new);
+  Task& task = entry->second;
+  task.order = std::move(order);
+  task.origin = std::move(origin);
+  Queue& queue = queue_of(origins_[task.origin], task);
+  task.place = queue.insert(queue.end(), &task);
+  hand_out();
+}
+
+void Poller::hurry(const TableName& table) {
+  const std::lock_guard lock(mutex_);
+  const auto found = tasks_.find(table);
+  if (is_stopped_ || found == tasks_.end()) return;
+  Task& task = found->second;
+  if (!task.place || std::exchange(task.order.is_prompted, true)) return;
+  Origin& origin = origins_.at(task.origin);
+  origin.prompted.splice(origin.prompted.end(), origin.polls, *task.place);
+  hand_out();
+}
+
+void Poller::abandon(const TableName& table) {
+  const std::lock_guard lock(mutex_);
+  const auto found = tasks_.find(table);
+  if (is_stopped_ || found == tasks_.end()) return;
+  Task& task = found->second;
+  if (task.place) {
+    queue_of(origins_.at(task.origin), task).erase(*task.place);
+    remove(task).on_done({.status = Reading::Status::failing, .cause = "the reading was abandoned"}, {});
+  } else {
+    task.stop.request_stop();
+  }
+}
+
+void Poller::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopped_ = true;
+    for (auto& [table, task] : tasks_) task.stop.request_stop();
+  }
+  has_work_.notify_all();
+  threads_.clear();
+}
+
+// One with a prompted order comes first, then the least busy.
+Poller::Origin* Poller::next_origin() {
+  const auto rank = [](const Origin& origin) { return std::pair(origin.prompted.empty(), origin.reads); };
+  Origin* best = nullptr;
+  for (auto& [name, origin] : origins_) {
+    if (origin.prompted.empty() && origin.polls.empty()) continue;
+    if (origin.reads >= (origin.prompted.empty() ? max_polls_per_origin : max_reads_per_origin)) continue;
+    if (origin.reads > 0 && reads_ >= max_shared_reads) continue;
+    if (best == nullptr || rank(origin) < rank(*best)) best = &origin;
+  }
+  return best;
+}
+
+void Poller::hand_out() {
+  while (reads_ < max_reads) {
+    Origin* const origin = next_origin();
+    if (origin == nullptr) return;
+    Queue& queue = origin->prompted.empty() ? origin->polls : origin->prompted;
+    Task* const task = queue.front();
+    queue.pop_front();
+    task->place.reset();
+    handed_out_.push_back(task);
+    ++origin->reads;
+    if (++reads_ > threads_.size()) threads_.emplace_back([this] { work(); });
+    has_work_.notify_one();
+  }
+}
+
+ReadOrder Poller::remove(Task& task) {
+  ReadOrder order = std::move(task.order);
+  const auto origin = origins_.find(task.origin);
+  const auto& [prompted, polls, reads] = origin->second;
+  if (prompted.empty() && polls.empty() && reads == 0) origins_.erase(origin);
+  tasks_.erase(order.table->name);
+  return order;
+}
+
+void Poller::work() try {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    has_work_.wait(lock, [this] { return is_stopped_ || !handed_out_.empty(); });
+    if (is_stopped_) return;
+    Task& task = *handed_out_.front();
+    handed_out_.pop_front();
+    const ReadOrder& order = task.order;
+    const ReadRequest request{order.table, order.cursor, order.is_known, order.only_probe, task.stop.get_token()};
+    lock.unlock();
+    const auto began = std::chrono::steady_clock::now();
+    Reading reading = read_table(request);
+    const auto took = std::chrono::ceil<Duration>(std::chrono::steady_clock::now() - began);
+    lock.lock();
+    if (is_stopped_) return;
+    --reads_;
+    --origins_.at(task.origin).reads;
+    remove(task).on_done(std::move(reading), took);
+    hand_out();
+  }
+} catch (const std::exception& error) {
+  fail_process(error.what());
+}
+
+}  // namespace tablecue

@@ -1,0 +1,141 @@
+#include "app/daemon/probes.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include <fmt/format.h>
+
+#include "app/config/load.h"
+#include "app/daemon/poller.h"
+#include "base/text.h"
+
+namespace tablecue {
+namespace {
+
+using Status = Reading::Status;
+
+// Probing ends when no table has answered for this long.
+constexpr Duration patience = std::chrono::seconds(10);
+// Of each kind; further ones are counted.
+constexpr std::size_t max_findings = 100;
+
+using Results = std::vector<std::optional<Reading>>;
+
+Results probe(std::span<const TableSpec> tables, const std::stop_token& stop) {
+  Results results(tables.size());
+  std::mutex mutex;
+  std::condition_variable_any changed;
+  std::size_t awaited = std::ranges::count(tables, true, &TableSpec::readable);
+  std::size_t answers = 0;
+  Poller poller;
+  for (std::size_t index = 0; index < tables.size(); ++index) {
+    if (!tables[index].readable) continue;
+    const auto on_done = [&, index](Reading reading, Duration) {
+      const std::lock_guard lock(mutex);
+      if (reading.status != Status::failing) ++answers;
+      results[index] = std::move(reading);
+      --awaited;
+      changed.notify_one();
+    };
+    poller.read({.table = std::make_shared<const TableSpec>(tables[index]),
+                 .is_known = [](std::string_view) { return false; },
+                 .only_probe = true,
+                 .is_prompted = true,
+                 .on_done = on_done});
+  }
+  std::unique_lock lock(mutex);
+  for (bool is_moving = true; awaited > 0 && is_moving && !stop.stop_requested();) {
+    is_moving =
+        changed.wait_for(lock, stop, patience, [&, before = answers] { return awaited == 0 || answers != before; });
+  }
+  lock.unlock();
+  poller.stop();
+  return results;
+}
+
+void judge(const TableSpec& table, const std::optional<Reading>& reading, Findings& findings) {
+  const std::string name = quote(table.name.value);
+  if (!table.readable) {
+    if (table.format != TableSpec::Format::iceberg || table.location.empty()) return;
+    findings.warnings.push_back(fmt::format(
+        "table {} is not readable, and a store's events do not say what an Iceberg table has committed. Give it a "
+        "catalog, or list its store under stores if it has a version-hint.text.",
+        name));
+  } else if (!reading) {
+    findings.warnings.push_back(
+        fmt::format("table {} was not checked: no answer came in {}.", name, format_duration(patience)));
+  } else if (reading->status == Status::missing || reading->status == Status::forbidden) {
+    const std::string problem = fmt::format(
+        "table {} is {}: {}.", name, reading->status == Status::missing ? "missing" : "forbidden", reading->cause);
+    if (table.allow_missing) {
+      findings.warnings.push_back(problem);
+    } else {
+      findings.mistakes.push_back(problem + " If that is expected, give it allow_missing: true.");
+    }
+  } else if (reading->status != Status::ok) {
+    findings.warnings.push_back(fmt::format("table {} cannot be read: {}.", name, reading->cause));
+  }
+}
+
+void cut_short(std::vector<std::string>& findings) {
+  if (findings.size() <= max_findings) return;
+  const std::size_t more = findings.size() - max_findings;
+  findings.resize(max_findings);
+  findings.push_back(fmt::format("and {} more table(s).", more));
+}
+
+bool is_edited(const TableSpec& table, const TableSpec& before) {
+  const auto keys = [](const TableSpec& spec) {
+    return std::tie(spec.readable, spec.allow_missing, spec.poll, spec.source, spec.aliases);
+  };
+  return keys(table) != keys(before) || log_identity(table) != log_identity(before);
+}
+
+}  // namespace
+
+void Findings::refuse_mistakes(const std::string& file) const {
+  if (!mistakes.empty()) throw ConfigError(fmt::format("{}: {}", file, fmt::join(mistakes, "\n" + file + ": ")));
+}
+
+Findings probe_tables(std::span<const TableSpec> tables, const std::stop_token& stop) {
+  const Results results = probe(tables, stop);
+  Findings findings;
+  for (std::size_t index = 0; index < tables.size(); ++index) judge(tables[index], results[index], findings);
+  cut_short(findings.mistakes);
+  cut_short(findings.warnings);
+  return findings;
+}
+
+std::vector<std::string> partition_warnings(const Config& config) {
+  std::unordered_set<TableName> watched;
+  for (const auto& job : config.jobs) {
+    if (!job->trigger.partition_by) continue;
+    for (const TriggerEntry& entry : job->trigger.entries) watched.insert(entry.tables.begin(), entry.tables.end());
+  }
+  std::vector<std::string> warnings;
+  for (const TableSpec& table : config.tables) {
+    if (table.readable || table.format != TableSpec::Format::delta || table.location.empty() ||
+        !watched.contains(table.name))
+      continue;
+    warnings.push_back(fmt::format(
+        "table {} is not readable, and a store's events do not say which partitions a Delta commit wrote, so they "
+        "start "
+        "no job that has partition_by. List its store under stores, or send commits that name their partitions.",
+        quote(table.name.value)));
+  }
+  cut_short(warnings);
+  return warnings;
+}
+
+std::vector<TableSpec> new_and_edited(std::span<const TableSpec> tables, std::span<const TableSpec> before) {
+  std::unordered_map<TableName, const TableSpec*> known;
+  for (const TableSpec& table : before) known.emplace(table.name, &table);
+  std::vector<TableSpec> changed;
+  for (const TableSpec& table : tables) {
+    const auto found = known.find(table.name);
+    if (found == known.end() || is_edited(table, *found->second)) changed.push_back(table);
+  }
+  return changed;
+}
+
+}  // namespace tablecue

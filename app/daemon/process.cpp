@@ -1,0 +1,134 @@
+#include "app/daemon/process.h"
+
+#include <csignal>
+#include <filesystem>
+
+#include <boost/json/value.hpp>
+#include <malloc.h>
+#include <spdlog/async.h>
+#include <spdlog/cfg/helpers.h>
+#include <spdlog/sinks/base_sink.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include "app/client/terminal.h"
+#include "base/text.h"
+#include "base/time.h"
+
+namespace tablecue {
+namespace {
+
+// Past this many unwritten lines the oldest are dropped, so that a blocked terminal never stalls a commit.
+constexpr std::size_t max_queued_log_lines = 1024;
+
+constexpr const char* logger_name = "tablecue";
+
+LogStyle log_style;
+thread_local bool is_muted = false;
+
+class JsonLines final : public spdlog::formatter {
+ public:
+  void format(const spdlog::details::log_msg& message, spdlog::memory_buf_t& line) override {
+    const auto level = spdlog::level::to_string_view(message.level);
+    line.append(
+        json_log_line(message.time, {level.data(), level.size()}, {message.payload.data(), message.payload.size()}));
+  }
+  std::unique_ptr<formatter> clone() const override { return std::make_unique<JsonLines>(); }
+};
+
+// Stands before the queue, since only there is a line still on the thread that wrote it.
+class UnlessMuted final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit UnlessMuted(std::shared_ptr<spdlog::logger> queue) : queue_(std::move(queue)) {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    if (!is_muted) queue_->log(message.time, message.source, message.level, message.payload);
+  }
+  void flush_() override { queue_->flush(); }
+
+  std::shared_ptr<spdlog::logger> queue_;
+};
+
+void start_logging() {
+  spdlog::init_thread_pool(max_queued_log_lines, 1);
+  const char* const no_colour = std::getenv("NO_COLOR");
+  const bool is_plain = log_style.is_json || (no_colour != nullptr && *no_colour != '\0');
+  const auto queue =
+      std::make_shared<spdlog::async_logger>(logger_name,
+                                             std::make_shared<spdlog::sinks::stderr_color_sink_mt>(
+                                                 is_plain ? spdlog::color_mode::never : spdlog::color_mode::automatic),
+                                             spdlog::thread_pool(), spdlog::async_overflow_policy::overrun_oldest);
+  queue->set_level(spdlog::level::trace);
+  queue->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  if (log_style.is_json) queue->set_formatter(std::make_unique<JsonLines>());
+  spdlog::set_default_logger(std::make_shared<spdlog::logger>(logger_name, std::make_shared<UnlessMuted>(queue)));
+  const char* const level = log_style.level.empty() ? std::getenv("TABLECUE_LOG_LEVEL") : log_style.level.c_str();
+  if (level != nullptr) spdlog::cfg::helpers::load_levels(level);
+}
+
+sigset_t awaited_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  return signals;
+}
+
+}  // namespace
+
+void set_log_style(LogStyle style) { log_style = std::move(style); }
+
+std::string json_log_line(std::chrono::system_clock::time_point time, std::string_view level,
+                          std::string_view message) {
+  const std::string when = format_time(std::chrono::floor<Duration>(time));
+  return client::json_line({{"time", when}, {"level", level}, {"message", valid_utf8(message)}}) + "\n";
+}
+
+MutedLog::MutedLog() {
+  is_muted = true;
+  // Outside the daemon, the logger is spdlog's own, and has nothing else to say.
+  if (spdlog::default_logger_raw()->name() != logger_name) spdlog::set_level(spdlog::level::off);
+}
+
+MutedLog::~MutedLog() { is_muted = false; }
+
+DaemonProcess::DaemonProcess() {
+  const sigset_t signals = awaited_signals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit then reads as a failed write, with a message.
+  std::signal(SIGCHLD, SIG_DFL);  // Left ignored by our parent, it would take away our children's exit statuses.
+
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+
+  start_logging();
+}
+
+DaemonProcess::~DaemonProcess() { spdlog::shutdown(); }
+
+SignalListener::SignalListener(std::function<void(int)> on_signal)
+    : thread_([on_signal = std::move(on_signal)](const std::stop_token& stop) {
+        const sigset_t signals = awaited_signals();
+        for (int signal = 0; sigwait(&signals, &signal) == 0 && !stop.stop_requested();) on_signal(signal);
+      }) {}
+
+SignalListener::~SignalListener() {
+  thread_.request_stop();
+  pthread_kill(thread_.native_handle(), SIGHUP);
+}
+
+void return_free_memory() { malloc_trim(0); }
+
+std::string shim_path() {
+  const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const std::filesystem::path beside = folder / "tablecue-shim";
+  const std::filesystem::path installed = folder.parent_path() / "libexec/tablecue/tablecue-shim";
+  std::error_code ignored;
+  return !exists(beside, ignored) && exists(installed, ignored) ? installed : beside;
+}
+
+}  // namespace tablecue

@@ -1,0 +1,42 @@
+#include "app/daemon/security.h"
+
+#include "app/config/load.h"
+#include "base/text.h"
+
+namespace tablecue {
+
+std::shared_ptr<const TlsIdentity> load_identity(const Config& config) try {
+  return config.tls.certificate.empty() ? nullptr : std::make_shared<const TlsIdentity>(config.tls);
+} catch (const std::runtime_error& error) {
+  throw ConfigError(error.what());
+}
+
+std::vector<std::string> security_warnings(const Config& config, const TlsIdentity* identity) {
+  std::vector<std::string> warnings;
+  if (identity == nullptr && !is_loopback(config.listen)) {
+    warnings.push_back(fmt::format(
+        "tokens travel to {} without TLS, so others on the network can read them. Set tls, or put a TLS proxy in front",
+        config.listen.host));
+  }
+  if (identity != nullptr && identity->has_expired()) {
+    warnings.push_back(fmt::format("the certificate {} has expired", quote(config.tls.certificate)));
+  }
+  return warnings;
+}
+
+Config Secrets::load(const ConfigSource& source) {
+  std::vector<std::string> secrets;
+  Config config = load_config(source.file, source.variables, secrets);
+  const std::scoped_lock lock(mutex_);
+  for (const std::string& secret : secrets) {
+    if (!trimmed(secret).empty()) values_.emplace(trimmed(secret));
+  }
+  return config;
+}
+
+bool Secrets::contains(std::string_view value) const {
+  const std::scoped_lock lock(mutex_);
+  return values_.contains(trimmed(value));
+}
+
+}  // namespace tablecue

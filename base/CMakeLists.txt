@@ -1,0 +1,1 @@
+tablecue_library(base FOLDER . PUBLIC fmt::fmt PRIVATE OpenSSL::Crypto ${CCTZ_LIBRARY})

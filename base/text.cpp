@@ -1,0 +1,121 @@
+#include "base/text.h"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include <fmt/core.h>
+
+namespace tablecue {
+namespace {
+
+bool is_control(char byte) { return static_cast<unsigned char>(byte) < 0x20 || byte == 0x7f; }
+
+// The length of the well-formed character at the start of `text`, or 0.
+std::size_t character_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return 1;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+  if (text.size() < length) return 0;
+  char32_t code = lead & (0x7fU >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xc0) != 0x80) return 0;
+    code = code << 6 | (byte & 0x3f);
+  }
+  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
+  return overlong || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
+}
+
+// Insertions, deletions, replacements and swaps of neighbours.
+std::size_t edit_distance(std::string_view left, std::string_view right) {
+  std::vector<std::size_t> older(right.size() + 1);
+  std::vector<std::size_t> last(right.size() + 1);
+  std::vector<std::size_t> row(right.size() + 1);
+  std::iota(last.begin(), last.end(), 0);
+  for (std::size_t i = 1; i <= left.size(); ++i) {
+    row[0] = i;
+    for (std::size_t j = 1; j <= right.size(); ++j) {
+      row[j] = std::min({last[j] + 1, row[j - 1] + 1, last[j - 1] + (left[i - 1] == right[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && left[i - 1] == right[j - 2] && left[i - 2] == right[j - 1]) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+    std::swap(older, last);
+    std::swap(last, row);
+  }
+  return last.back();
+}
+
+}  // namespace
+
+std::string ascii_lower(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view space = " \t\r\n\f\v";
+  const auto first = text.find_first_not_of(space);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(space) - first + 1);
+}
+
+bool has_control_character(std::string_view text) { return std::ranges::any_of(text, is_control); }
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t max_shown_bytes = 200;
+  std::string result = "\"";
+  for (const char byte : valid_utf8(text.substr(0, max_shown_bytes))) {
+    if (is_control(byte)) {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    } else {
+      result += byte;
+    }
+  }
+  return result + (text.size() > max_shown_bytes ? "...\"" : "\"");
+}
+
+std::string valid_utf8(std::string_view text) {
+  std::string valid;
+  valid.reserve(text.size());
+  while (!text.empty()) {
+    const std::size_t length = character_length(text);
+    valid += length == 0 ? "\uFFFD" : text.substr(0, length);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return valid;
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char byte : text) {
+    const bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+    if (is_letter || (byte >= '0' && byte <= '9') || std::string_view("-._~").find(byte) != std::string_view::npos) {
+      encoded += byte;
+    } else {
+      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
+    }
+  }
+  return encoded;
+}
+
+std::optional<std::string_view> nearest_spelling(std::string_view word, std::span<const std::string_view> candidates) {
+  const std::string lower = ascii_lower(word);
+  std::optional<std::string_view> nearest;
+  std::size_t to_beat = std::max<std::size_t>(2, lower.size() / 3) + 1;
+  for (const std::string_view candidate : candidates) {
+    if (std::max(candidate.size(), lower.size()) - std::min(candidate.size(), lower.size()) >= to_beat) continue;
+    const std::size_t distance = edit_distance(lower, ascii_lower(candidate));
+    if (distance < to_beat) {
+      nearest = candidate;
+      to_beat = distance;
+    }
+  }
+  return nearest;
+}
+
+}  // namespace tablecue

@@ -1,0 +1,141 @@
+#include "connectors/client/http_client.h"
+
+#include <charconv>
+#include <ctime>
+#include <unordered_map>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "connectors/client/transfer.h"
+
+namespace tablecue {
+namespace {
+
+struct Exchange {
+  CURLM* multi;
+  Transfer transfer;
+  std::function<void(OutboundReply)> on_reply;
+  Pending refusal{};
+
+  Exchange(CURLM* owner, OutboundRequest request, std::function<void(OutboundReply)> callback)
+      : multi(owner), transfer(std::move(request)), on_reply(std::move(callback)) {}
+  ~Exchange() { detach(); }
+
+  void detach() const {
+    if (transfer.handle() != nullptr) curl_multi_remove_handle(multi, transfer.handle());
+  }
+
+  // The callback may destroy this exchange.
+  void finish(CURLcode result) {
+    detach();
+    std::exchange(on_reply, nullptr)(transfer.finish(result));
+  }
+};
+
+}  // namespace
+
+class HttpClient::Multi {
+ public:
+  explicit Multi(EventLoop& loop) : loop_(loop) {
+    start_curl();
+    handle_ = curl_multi_init();
+    TC_CHECK(handle_ != nullptr);
+    curl_multi_setopt(handle_, CURLMOPT_SOCKETFUNCTION, &on_socket);
+    curl_multi_setopt(handle_, CURLMOPT_SOCKETDATA, this);
+    curl_multi_setopt(handle_, CURLMOPT_TIMERFUNCTION, &on_timer);
+    curl_multi_setopt(handle_, CURLMOPT_TIMERDATA, this);
+  }
+  ~Multi() { curl_multi_cleanup(handle_); }
+
+  Pending send(OutboundRequest request, std::function<void(OutboundReply)> on_reply) {
+    auto exchange = std::make_shared<Exchange>(handle_, std::move(request), std::move(on_reply));
+    CURL* easy = exchange->transfer.handle();
+    if (easy != nullptr) curl_easy_setopt(easy, CURLOPT_PRIVATE, exchange.get());
+    if (easy == nullptr || curl_multi_add_handle(handle_, easy) != CURLM_OK) {
+      exchange->refusal = loop_.after({}, [refused = exchange.get()] { refused->finish(CURLE_FAILED_INIT); });
+    }
+    return exchange;
+  }
+
+ private:
+  static int on_socket(CURL*, curl_socket_t socket, int wanted, void* multi, void*) {
+    using enum EventLoop::Ready;
+    auto& self = *static_cast<Multi*>(multi);
+    const auto on_ready = [&self, socket](EventLoop::Ready ready) {
+      self.advance(socket, ready == to_read ? CURL_CSELECT_IN : CURL_CSELECT_OUT);
+    };
+    self.sockets_.erase(socket);
+    if (wanted == CURL_POLL_IN) self.sockets_[socket] = self.loop_.watch(socket, {to_read}, on_ready);
+    if (wanted == CURL_POLL_OUT) self.sockets_[socket] = self.loop_.watch(socket, {to_write}, on_ready);
+    if (wanted == CURL_POLL_INOUT) self.sockets_[socket] = self.loop_.watch(socket, {to_read, to_write}, on_ready);
+    return 0;
+  }
+
+  static int on_timer(CURLM*, long milliseconds, void* multi) {
+    auto& self = *static_cast<Multi*>(multi);
+    self.timer_.reset();
+    if (milliseconds >= 0) {
+      self.timer_ = self.loop_.after(std::chrono::milliseconds(milliseconds), [&self] { self.on_timeout(); });
+    }
+    return 0;
+  }
+
+  void on_timeout() {
+    timer_.reset();
+    advance(CURL_SOCKET_TIMEOUT, 0);
+    // libcurl rounds its waits, and does not ask again for a deadline that it has asked for once.
+    long left = -1;
+    if (!timer_ && curl_multi_timeout(handle_, &left) == CURLM_OK) on_timer(handle_, left, this);
+  }
+
+  void advance(curl_socket_t socket, int events) {
+    int count = 0;
+    curl_multi_socket_action(handle_, socket, events, &count);
+    while (const CURLMsg* message = curl_multi_info_read(handle_, &count)) {
+      if (message->msg != CURLMSG_DONE) continue;
+      void* exchange = nullptr;
+      curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &exchange);
+      static_cast<Exchange*>(exchange)->finish(message->data.result);
+    }
+  }
+
+  EventLoop& loop_;
+  CURLM* handle_{};
+  Pending timer_;
+  std::unordered_map<curl_socket_t, Pending> sockets_;
+};
+
+HttpClient::HttpClient(EventLoop& loop) : multi_(std::make_unique<Multi>(loop)) {}
+
+HttpClient::~HttpClient() = default;
+
+Pending HttpClient::send(OutboundRequest request, std::function<void(OutboundReply)> on_reply) {
+  return multi_->send(std::move(request), std::move(on_reply));
+}
+
+std::string origin_of(const std::string& url) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return {};
+  const auto part = [&parsed](CURLUPart which) {
+    char* text = nullptr;
+    curl_url_get(parsed.get(), which, &text, CURLU_DEFAULT_PORT);
+    const std::unique_ptr<char, decltype(&curl_free)> owned(text, curl_free);
+    return text != nullptr ? ascii_lower(text) : std::string();
+  };
+  return fmt::format("{}://{}:{}", part(CURLUPART_SCHEME), part(CURLUPART_HOST), part(CURLUPART_PORT));
+}
+
+std::chrono::seconds retry_after(const OutboundReply& reply) {
+  const std::string text(reply.header("retry-after"));
+  std::int64_t seconds = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, seconds).ptr != end) {
+    seconds = curl_getdate(text.c_str(), nullptr) - std::time(nullptr);
+  }
+  return std::chrono::seconds(std::max<std::int64_t>(seconds, 0));
+}
+
+}  // namespace tablecue

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "connectors/client/event_loop.h"
+#include "connectors/client/fetch.h"
+
+namespace tablecue {
+
+// Sends many requests at once, each as `fetch` would, on the loop's thread.
+class HttpClient {
+ public:
+  explicit HttpClient(EventLoop& loop);
+  ~HttpClient();
+
+  // Calls back once, and never from within this call. Dropping the result closes the connection.
+  [[nodiscard]] Pending send(OutboundRequest request, std::function<void(OutboundReply)> on_reply);
+
+ private:
+  class Multi;
+  std::unique_ptr<Multi> multi_;
+};
+
+// "https://host:443": safe to log. Empty for a malformed URL.
+std::string origin_of(const std::string& url);
+
+// The wait that a Retry-After header asks for, in seconds or as a date. Zero if there is none.
+std::chrono::seconds retry_after(const OutboundReply& reply);
+
+}  // namespace tablecue

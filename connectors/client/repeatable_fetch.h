@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "connectors/client/fetch.h"
+
+namespace tablecue {
+
+struct S3Signer {
+  std::string region{};
+  std::string access_key{};
+  std::string secret_key{};
+  std::string session_token{};
+};
+
+// As `fetch`, for a request that may safely arrive twice: it reuses the calling thread's connections. A stop ends it
+// at once, with no answer. A signed request has no body, and its path and query are already encoded, the query sorted
+// by name: libcurl signs them as they stand.
+OutboundReply fetch_repeatable(OutboundRequest request, const std::stop_token& stop,
+                               const std::optional<S3Signer>& signer = std::nullopt);
+
+}  // namespace tablecue

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include <curl/curl.h>
+
+#include "connectors/client/fetch.h"
+
+namespace tablecue {
+
+// Call before any other use of libcurl. Safe from any thread.
+void start_curl();
+
+// One request and its reply on a libcurl handle: the set-up that `fetch` and HttpClient share.
+class Transfer {
+ public:
+  explicit Transfer(OutboundRequest request);
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+
+  // Null if the request cannot be sent; `finish` then says why.
+  CURL* handle() const { return handle_.get(); }
+
+  // Call once, with libcurl's result.
+  OutboundReply finish(CURLcode result);
+
+ private:
+  bool collect_headers();
+  void set_options();
+  static std::size_t on_header(char* data, std::size_t, std::size_t size, void* transfer);
+  static std::size_t on_body(char* data, std::size_t, std::size_t size, void* transfer);
+
+  OutboundRequest request_;
+  OutboundReply reply_;
+  std::size_t header_bytes_{};
+  bool body_capped_{};
+  std::array<char, CURL_ERROR_SIZE> error_{};
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{nullptr, curl_easy_cleanup};
+};
+
+}  // namespace tablecue

@@ -1,0 +1,216 @@
+#include "connectors/documents/json.h"
+
+#include <array>
+
+#include <boost/json/serialize.hpp>
+
+#include "base/text.h"
+#include "connectors/documents/run_document.h"
+#include "rules/partition/partition.h"
+
+namespace tablecue {
+namespace {
+
+namespace json = boost::json;
+
+json::value plain(const std::string& text) { return json::string_view(text); }
+json::value plain(std::int64_t number) { return number; }
+json::value plain(WallTime time) { return plain(format_time(time)); }
+json::value plain(Moment moment) { return plain(moment.wall); }
+
+json::value plain(const Window& window) { return {{"start", plain(window.start)}, {"end", plain(window.end)}}; }
+
+template <class Tag, class Value>
+json::value plain(const Strong<Tag, Value>& strong) {
+  return plain(strong.value);
+}
+
+template <class T>
+json::value plain(const std::optional<T>& value) {
+  return value ? plain(*value) : nullptr;
+}
+
+template <class T>
+json::value plain(const std::map<std::string, T>& items) {
+  json::object object;
+  for (const auto& [key, item] : items) object[key] = plain(item);
+  return object;
+}
+
+template <class T>
+json::value plain(const std::vector<T>& items) {
+  json::array array;
+  for (const T& item : items) array.push_back(plain(item));
+  return array;
+}
+
+json::value null_if_empty(const std::string& text) { return text.empty() ? nullptr : plain(text); }
+
+json::object document_of(const Run& run) {
+  json::object tables;
+  for (const auto& [table, range] : run.tables) {
+    json::object& entry = tables[table.value].emplace_object();
+    entry["from_version"] = range.numbered() ? plain(range.from.version) : nullptr;
+    entry["version"] = range.numbered() ? plain(range.to.version) : nullptr;
+    entry["updated"] = range.updated;
+    entry["from_id"] = null_if_empty(range.from.id);
+    entry["id"] = null_if_empty(range.to.id);
+    if (range.is_iceberg) {
+      entry["from_snapshot_id"] = null_if_empty(snapshot_of(range.from.id));
+      entry["snapshot_id"] = null_if_empty(snapshot_of(range.to.id));
+    }
+    entry["commit_timestamp"] = plain(range.commit_timestamp);
+  }
+  json::object document;
+  document["key"] = null_if_empty(run.key.value);
+  document["job"] = run.job;
+  document["attempt"] = run.attempt;
+  document["cause"] = name_of(run.cause);
+  document["updated_tables"] = plain(run.updated_tables());
+  document["tables"] = std::move(tables);
+  document["partition"] = plain(run.partition);
+  document["revision"] = run.revision;
+  document["window"] = plain(run.window);
+  document["parameters"] = plain(run.parameters);
+  return document;
+}
+
+}  // namespace
+
+std::string run_document(const Run& run) { return json::serialize(document_of(run)); }
+
+json::object to_json(const Run& run, Moment now) {
+  json::object object = document_of(run);
+  object["state"] = name_of(run.state);
+  object["message"] = null_if_empty(valid_utf8(run.message));
+  object["exit_code"] = plain(run.exit_code);
+  object["created_at"] = plain(run.created_at);
+  object["started_at"] = plain(run.started_at);
+  object["ended_at"] = plain(run.ended_at);
+  object["retry_at"] = run.retry_at ? plain(now.wall_at(*run.retry_at)) : nullptr;
+  object["cancel_requested"] = run.cancel_requested;
+  object["resolved"] = run.resolved;
+  object["covered_by"] = plain(run.covered_by);
+  object["backfill"] = null_if_empty(run.backfill);
+  object["remote_id"] = null_if_empty(valid_utf8(run.remote.id));
+  object["link"] = null_if_empty(valid_utf8(run.remote.link));
+  object["trouble"] = null_if_empty(valid_utf8(run.remote.trouble));
+  return object;
+}
+
+json::object to_json(const JobStatus& job) {
+  json::object object;
+  object["name"] = job.name;
+  object["state"] = name_of(job.state);
+  object["why"] = job.why;
+  object["waiting_for"] = plain(job.waiting_for);
+  object["due_at"] = plain(job.due_at);
+  object["paused"] = job.paused;
+  object["tables"] = plain(job.tables);
+  object["pending_tables"] = plain(job.pending_tables);
+  object["unfinished_runs"] = plain(job.unfinished_runs);
+  object["blocked_by"] = plain(job.blocked_by);
+  object["partitioned"] = job.partitioned;
+  object["open_partitions"] = job.open_partitions;
+  object["waiting_for_jobs"] = plain(job.waiting_for_jobs);
+  object["warnings"] = plain(job.warnings);
+  return object;
+}
+
+json::object to_json(const TableStatus& table) {
+  const Position& position = table.view.position;
+  json::object object;
+  object["name"] = plain(table.name);
+  object["state"] = name_of(table.view.health);
+  object["cause"] = null_if_empty(table.view.cause);
+  object["version"] = plain(position.version);
+  object["id"] = null_if_empty(position.id);
+  object["commit_timestamp"] = plain(table.view.commit_timestamp);
+  object["life"] = position.life.value;
+  object["table_id"] = null_if_empty(table.table_id);
+  object["declared"] = table.declared;
+  object["readable"] = table.readable;
+  object["warnings"] = plain(table.warnings);
+  return object;
+}
+
+json::object to_json(const Alert& alert) {
+  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed", "run_unknown", "run_started",
+                              "run_succeeded", "table_late",        "job_late",   "no_partition"};
+  json::object object;
+  object["id"] = fmt::format("alert-{}", alert.number);
+  object["event"] = events.at(static_cast<std::size_t>(alert.kind));
+  object["job"] = alert.job;
+  object["table"] = plain(alert.table);
+  object["run"] = plain(alert.run);
+  object["message"] = valid_utf8(alert.message);
+  object["raised_at"] = plain(alert.raised);
+  return object;
+}
+
+json::object to_json(const CommitEntry& entry) {
+  const Commit& commit = entry.logged.commit;
+  const Verdict verdict = entry.logged.verdict;
+  const bool is_notice = verdict == Verdict::notice || verdict == Verdict::named;
+  json::object object;
+  object["table"] = plain(entry.table);
+  object["event"] = is_notice ? "notice" : name_of(commit.event);
+  object["version"] = plain(commit.version);
+  object["id"] = null_if_empty(valid_utf8(commit.id));
+  object["data_change"] = commit.data_change && verdict != Verdict::event && !is_notice;
+  object["operation"] = null_if_empty(commit.operation);
+  object["timestamp"] = plain(commit.timestamp);
+  object["partitions"] = plain(commit.partitions);
+  object["table_id"] = null_if_empty(commit.table_id);
+  object["life"] = entry.logged.life.value;
+  object["source"] = entry.source;
+  object["received_at"] = plain(entry.received_at);
+  object["runs"] = plain(entry.runs);
+  object["why"] = null_if_empty(entry.why);
+  return object;
+}
+
+json::object to_json(const Receipt& receipt) {
+  json::object object;
+  object["job"] = receipt.job;
+  json::array& runs = object["runs"].emplace_array();
+  for (const auto& [key, state, partition] : receipt.runs) {
+    runs.push_back({{"key", plain(key)}, {"state", name_of(state)}, {"partition", plain(partition)}});
+  }
+  object["why"] = null_if_empty(receipt.why);
+  return object;
+}
+
+json::object to_json(const BackfillStatus& backfill) {
+  json::object counts;
+  for (const RunState state : {RunState::queued, RunState::running, RunState::succeeded, RunState::failed,
+                               RunState::cancelled, RunState::unknown}) {
+    counts[name_of(state)] = backfill.counts.contains(state) ? backfill.counts.at(state) : 0;
+  }
+  json::object object;
+  object["id"] = backfill.id;
+  object["job"] = backfill.job;
+  object["total"] = backfill.total;
+  object["done"] = !backfill.counts.contains(RunState::queued) && !backfill.counts.contains(RunState::running);
+  object["counts"] = std::move(counts);
+  object["held"] = backfill.held;
+  return object;
+}
+
+json::object to_json(const std::shared_ptr<const PartitionState>& partition) {
+  const PartitionState& state = *partition;
+  const bool is_running = state.run && state.run_state == RunState::running;
+  std::string_view shown = state.run ? name_of(state.run_state) : "not_run";
+  if (state.is_open() && !is_running) shown = "waiting";
+  if (!state.unfinished.empty() && !is_running) shown = "queued";
+  json::object object;
+  object["partition"] = state.slot.name;
+  object["window"] = plain(state.slot.window);
+  object["state"] = shown;
+  object["revision"] = state.revision;
+  object["run"] = state.unfinished.empty() || is_running ? plain(state.run) : plain(state.unfinished.front());
+  object["skipped_changes"] = state.skipped;
+  return object;
+}
+
+}  // namespace tablecue

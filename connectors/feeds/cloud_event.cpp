@@ -1,0 +1,67 @@
+#include "connectors/feeds/cloud_event.h"
+
+#include "base/text.h"
+#include "connectors/feeds/encoding.h"
+
+namespace tablecue {
+namespace {
+
+std::string unquoted(std::string_view value) {
+  if (value.size() < 2 || !value.starts_with('"') || !value.ends_with('"')) return std::string(value);
+  std::string text;
+  for (std::size_t at = 1; at + 1 < value.size(); ++at) {
+    if (value[at] == '\\' && at + 2 < value.size()) ++at;
+    text += value[at];
+  }
+  return text;
+}
+
+// Without ce- headers the attributes can only be in the body, whatever its content type.
+bool is_binary_mode(const FeedRequest& request) {
+  if (ascii_lower(trimmed(request.header("content-type"))).starts_with("application/cloudevents")) return false;
+  return !request.header("ce-specversion").empty() || !request.header("ce-id").empty();
+}
+
+}  // namespace
+
+std::string CloudEvent::attribute(std::string_view name) const {
+  if (envelope.exists()) return std::string(envelope.text(fmt::format("/{}", name)));
+  return percent_decoded(unquoted(trimmed(request.header(fmt::format("ce-{}", name)))));
+}
+
+std::string CloudEvent::required(std::string_view name) const {
+  std::string value = attribute(name);
+  if (value.empty()) reject(fmt::format(R"(an event has no attribute "{}")", name));
+  // Each member of the data repeats the work on the attributes.
+  if (value.size() > max_name_bytes) reject(fmt::format(R"("{}" is longer than {} bytes)", name, max_name_bytes));
+  return value;
+}
+
+void for_each_cloud_event(const FeedRequest& request, FeedResult& result,
+                          const std::function<void(const CloudEvent&)>& read) {
+  const auto read_event = [&](JsonValue envelope, std::string_view encoded_data) {
+    std::size_t parts = 0;
+    const JsonValue::Visit read_part = [&](JsonValue data) {
+      result.attempt([&] { read({request, envelope, data, parts++}); });
+    };
+    if (!trimmed(encoded_data).empty()) {
+      for_each_json(encoded_data, read_part);
+    } else if (const JsonValue data = envelope.at("/data"); data.exists()) {
+      data.for_each(read_part);
+    } else {
+      read_part({});
+    }
+    if (parts == 0) result.unrelated.add("an event's data is an empty array");
+  };
+  if (is_binary_mode(request)) {
+    read_event({}, request.body);
+    return;
+  }
+  result.for_each_event(request.body, [&](JsonValue envelope) {
+    const std::optional<std::string> data = base64_decoded(envelope.text("/data_base64"));
+    if (!data) reject("an event's data_base64 is not base64");
+    read_event(envelope, *data);
+  });
+}
+
+}  // namespace tablecue

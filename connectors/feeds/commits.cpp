@@ -1,0 +1,234 @@
+#include "connectors/feeds/commits.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/refusal.h"
+#include "base/text.h"
+#include "connectors/feeds/json_items.h"
+#include "connectors/feeds/values.h"
+
+namespace tablecue {
+namespace {
+
+// In the order of commit_fields.
+enum class Field { table, version, id, event, data_change, operation, timestamp, partitions, table_id };
+
+// In the order of Event. Only an operator can reset a table.
+constexpr auto event_names =
+    std::to_array<std::string_view>({"commit", "create", "drop", "access_lost", "access_restored"});
+
+class CommitReader {
+ public:
+  CommitReader(std::string_view body, std::string_view idempotency_key)
+      : items_(body), idempotency_key_(idempotency_key) {}
+
+  std::vector<Notice> read_all() {
+    std::vector<Notice> notices;
+    while (const std::optional<Json> item = items_.next()) {
+      if (notices.size() == max_items_in_request) refuse_size(max_items_in_request, "items");
+      notices.push_back(read_notice(*item));
+    }
+    return notices;
+  }
+
+  Notice read_only_item() {
+    numbers_items_ = false;
+    return read_notice(*items_.next());
+  }
+
+ private:
+  Notice read_notice(Json item) {
+    if (!item.is_object()) {
+      refuse(fmt::format(R"(found {}. Write an object, such as {{"table": "sales.orders", "version": 7}}.)",
+                         items_.describe(item)));
+    }
+    Notice notice;
+    Commit& commit = notice.commit;
+    std::optional<bool> data_change;
+    std::array<bool, commit_fields.size()> seen{};
+    const simdjson::dom::object fields = item.get_object().value();
+    for (const auto [name, value] : fields) {
+      const std::size_t index = std::ranges::find(commit_fields, name) - commit_fields.begin();
+      if (index == commit_fields.size()) continue;
+      field_ = name;
+      if (std::exchange(seen[index], true)) refuse_field("is given twice");
+      if (value.is_null()) continue;
+      switch (static_cast<Field>(index)) {
+        case Field::table: notice.table = read_table(value); break;
+        case Field::version: commit.version = read_version(value); break;
+        case Field::id: commit.id = read_id(value); break;
+        case Field::event: commit.event = read_event(value); break;
+        case Field::data_change: data_change = read_boolean(value); break;
+        case Field::operation: commit.operation = bounded(read_string(value)); break;
+        case Field::timestamp: commit.timestamp = read_scalar(value, parse_timestamp); break;
+        case Field::partitions: commit.partitions = read_partitions(value); break;
+        case Field::table_id: commit.table_id = ascii_lower(trimmed(bounded(read_string(value)))); break;
+      }
+    }
+    if (notice.table.value.empty()) refuse(R"("table" is missing. Name the table that changed.)");
+    commit.data_change = data_change ? *data_change : !is_maintenance(commit.operation);
+    if (commit.id.empty() && items_.stands_alone()) commit.id = id_from_header();
+    if (commit.id.empty()) require_identity(commit);
+    return notice;
+  }
+
+  void require_identity(const Commit& commit) const {
+    if (commit.event == Event::commit && !commit.version) {
+      refuse(R"("version" and "id" are both missing. A commit needs one, so that a repeat can be told from news.)");
+    }
+    if (commit.event == Event::create || commit.event == Event::drop) {
+      refuse(R"("id" is missing. A create or a drop needs one, so that a repeat can be told from news.)");
+    }
+  }
+
+  std::string_view id_from_header() const {
+    std::string_view key = trimmed(idempotency_key_);
+    if (key.size() >= 2 && key.starts_with('"') && key.ends_with('"')) key = key.substr(1, key.size() - 2);
+    if (key.size() > max_name_bytes) {
+      refuse(fmt::format("the Idempotency-Key header is longer than {} bytes", max_name_bytes));
+    }
+    if (valid_utf8(key) != key) refuse("the Idempotency-Key header is not valid UTF-8");
+    return key;
+  }
+
+  TableName read_table(Json value) const {
+    const std::string_view text = read_string(value);
+    try {
+      return parse_table_name(text);
+    } catch (const Refusal& refusal) {
+      refuse_field(refusal.what());
+    }
+  }
+
+  Version read_version(Json value) const {
+    if (value.is_string()) {
+      const std::string_view text = trimmed(read_string(value));
+      const std::size_t point = text.find('.');
+      if (point != std::string_view::npos && text.substr(point) == ".000") {
+        refuse_value(value, "The point may be a thousands separator. Write plain digits.");
+      }
+    }
+    return read_scalar(value, parse_version);
+  }
+
+  std::string_view read_id(Json value) const {
+    if (!value.is_number()) return bounded(read_string(value));
+    const std::string_view digits = items_.number_text(value);
+    if (digits.find_first_of(".eE") != std::string_view::npos) {
+      refuse_value(value, "A float may have been rounded. Write a string or an integer.");
+    }
+    return bounded(digits);
+  }
+
+  Event read_event(Json value) const {
+    const std::string name = ascii_lower(trimmed(scalar_text(value)));
+    const auto* found = std::ranges::find(event_names, name);
+    if (found == event_names.end()) refuse_value(value, "Write commit, create, drop, access_lost or access_restored.");
+    return static_cast<Event>(found - event_names.begin());
+  }
+
+  std::vector<Partition> read_partitions(Json value) {
+    constexpr std::string_view expected = R"(Write an array of objects, such as [{"day": "2026-01-01"}].)";
+    if (!value.is_array()) refuse_value(value, expected);
+    std::vector<Partition> partitions;
+    const simdjson::dom::array members = value.get_array().value();
+    for (const Json member : members) {
+      if (!member.is_object()) refuse_field(fmt::format("holds {}. {}", items_.describe(member), expected));
+      partitions.push_back(read_partition(member.get_object().value()));
+    }
+    return partitions;
+  }
+
+  Partition read_partition(simdjson::dom::object columns) {
+    partition_values_ += std::max<std::size_t>(columns.size(), 1);
+    if (partition_values_ > max_partition_values_in_request) {
+      refuse_size(max_partition_values_in_request, "partition values");
+    }
+    Partition partition;
+    for (const auto [column, value] : columns) {
+      if (value.is_array() || value.is_object()) {
+        refuse_field(fmt::format("has {} for the column {}. Write a string, a number, a boolean or null.",
+                                 items_.describe(value), quote(column)));
+      }
+      const std::string_view text = scalar_text(value);
+      if (std::max(column.size(), text.size()) > max_name_bytes) {
+        refuse_field(fmt::format("has a column or value longer than {} bytes, at {}", max_name_bytes, quote(column)));
+      }
+      const auto [entry, is_new] = partition.try_emplace(std::string(column));
+      if (!is_new) refuse_field(fmt::format("has the column {} twice in one partition", quote(column)));
+      if (!value.is_null()) entry->second = text;
+    }
+    return partition;
+  }
+
+  bool read_boolean(Json value) const {
+    if (!value.is_bool()) refuse_value(value, "Write true or false, without quotes.");
+    return value.get_bool().value();
+  }
+
+  std::string_view read_string(Json value) const {
+    if (!value.is_string()) refuse_value(value, "Write a string.");
+    return value.get_string().value();
+  }
+
+  template <class Value>
+  Value read_scalar(Json value, Value (*parse)(std::string_view)) const {
+    try {
+      return parse(trimmed(scalar_text(value)));
+    } catch (const Refusal& refusal) {
+      refuse_value(value, refusal.what());
+    }
+  }
+
+  // Empty for null, an array or an object.
+  std::string_view scalar_text(Json value) const {
+    if (value.is_string()) return value.get_string().value();
+    if (value.is_number()) return items_.number_text(value);
+    if (value.is_bool()) return value.get_bool().value() ? "true" : "false";
+    return {};
+  }
+
+  std::string_view bounded(std::string_view text) const {
+    if (text.size() > max_name_bytes) refuse_field(fmt::format("is longer than {} bytes", max_name_bytes));
+    return text;
+  }
+
+  [[noreturn]] void refuse(std::string_view problem) const {
+    const std::string item = numbers_items_ ? fmt::format("item {}: ", items_.item_number()) : "";
+    throw Refusal(Refusal::Kind::bad_input, item + std::string(problem));
+  }
+
+  [[noreturn]] void refuse_field(std::string_view problem) const { refuse(fmt::format(R"("{}" {})", field_, problem)); }
+
+  [[noreturn]] void refuse_value(Json found, std::string_view expected) const {
+    refuse_field(fmt::format("is {}. {}", items_.describe(found), expected));
+  }
+
+  [[noreturn]] static void refuse_size(std::size_t limit, std::string_view of_what) {
+    throw Refusal(Refusal::Kind::too_large,
+                  fmt::format("the body has more than {} {}. Send it in several requests.", limit, of_what));
+  }
+
+  JsonItems items_;
+  std::string_view idempotency_key_;
+  std::string_view field_;  // The one being read.
+  std::size_t partition_values_{};
+  bool numbers_items_{true};
+};
+
+}  // namespace
+
+std::vector<Notice> parse_commits(std::string_view body, std::string_view idempotency_key) {
+  return CommitReader(body, idempotency_key).read_all();
+}
+
+Notice parse_commit_fields(const TextMap& fields) {
+  std::string item = "{";
+  for (const auto& [name, json] : fields) item += fmt::format(R"({}"{}":{})", item.size() > 1 ? "," : "", name, json);
+  item += '}';
+  return CommitReader(item, {}).read_only_item();
+}
+
+}  // namespace tablecue

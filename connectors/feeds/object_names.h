@@ -1,0 +1,19 @@
+#pragma once
+
+// What the name of a file in a `format: files` table means. Events and listings share it, so that both give one file
+// the same id.
+
+#include <optional>
+#include <string_view>
+
+#include "rules/definition/spec.h"
+#include "rules/table/notice.h"
+
+namespace tablecue {
+
+// The commit for one state of a file, with its id and partitions; null for a file that is skipped, or that is not the
+// table's marker. `path` is relative to the table's location. `tag` tells one writing of the file from another: its
+// ETag, without quotes, or a generation.
+std::optional<Commit> commit_of_file(const TableSpec& table, std::string_view path, std::string_view tag);
+
+}  // namespace tablecue

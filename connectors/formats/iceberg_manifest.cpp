@@ -1,0 +1,161 @@
+#include "connectors/formats/iceberg_manifest.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "connectors/formats/avro.h"
+#include "connectors/formats/formats.h"
+#include "connectors/formats/json.h"
+#include "connectors/stores/cursor.h"
+#include "connectors/stores/fault.h"
+
+namespace tablecue {
+namespace {
+
+namespace chrono = std::chrono;
+
+constexpr std::int64_t existing_entry = 0;
+constexpr std::size_t max_address_bytes = 4096;
+constexpr std::size_t max_decimal_digits = 38;
+constexpr std::size_t uuid_bytes = 16;
+
+struct PartitionField {
+  std::string name{};
+  // A transform in time, or "void"; else the Iceberg type of the values.
+  std::string kind{};
+};
+
+template <class Type>
+std::optional<Type> only(const std::vector<AvroScalar>& scalars) {
+  if (scalars.size() != 1 || !std::holds_alternative<Type>(scalars[0])) return std::nullopt;
+  return std::get<Type>(scalars[0]);
+}
+
+void collect_types(Json structure, std::map<std::int64_t, std::string>& types) {
+  for (const Json field : structure["fields"].items()) {
+    types[field["id"].integer().value_or(-1)] = field["type"].text();
+    collect_types(field["type"], types);
+  }
+}
+
+std::vector<PartitionField> partition_fields(const AvroFile& file) {
+  JsonParser parser;
+  std::map<std::int64_t, std::string> types;
+  if (!file.header("schema").empty()) collect_types(parser.parse_object(file.header("schema")), types);
+  const Json spec = parser.parse_object(fmt::format(R"({{"spec":{}}})", file.header("partition-spec")))["spec"];
+  std::vector<PartitionField> fields;
+  for (const Json field : (spec.is_array() ? spec : spec["fields"]).items()) {
+    const std::string transform = ascii_lower(field["transform"].text());
+    const bool keeps_type = transform == "identity" || transform.starts_with("truncate");
+    fields.push_back({.name = std::string(field["name"].text()),
+                      .kind = keeps_type ? types[field["source-id"].integer().value_or(-1)] : transform});
+  }
+  return fields;
+}
+
+// `count` units after 1970 began; null outside the years 1 to 9999.
+std::optional<WallTime> time_after(std::int64_t count, Duration unit) {
+  constexpr WallTime first = chrono::sys_days{chrono::year{1} / 1 / 1};
+  constexpr WallTime last = chrono::sys_days{chrono::year{9999} / 12 / 31};
+  if (count < first.time_since_epoch() / unit || count > last.time_since_epoch() / unit) return std::nullopt;
+  return WallTime{count * unit};
+}
+
+std::string number_text(std::int64_t number, std::string_view kind) {
+  constexpr std::int64_t epoch_year = 1970;
+  if (kind == "year" && time_after(number, chrono::years(1))) return fmt::format("{:04}", epoch_year + number);
+  if (kind == "month" && time_after(number, chrono::months(1))) {
+    const std::int64_t months = (epoch_year * 12) + number;
+    return fmt::format("{:04}-{:02}", months / 12, (months % 12) + 1);
+  }
+  if (const auto day = time_after(number, chrono::days(1)); day && (kind == "day" || kind == "date")) {
+    return format_time(*day).substr(0, std::string_view("2026-01-01").size());
+  }
+  if (const auto hour = time_after(number, chrono::hours(1)); hour && kind == "hour") {
+    std::string text = format_time(*hour).substr(0, std::string_view("2026-01-01T05").size());
+    std::ranges::replace(text, 'T', '-');
+    return text;
+  }
+  const auto time = time_after(kind.ends_with("_ns") ? number / 1000 : number, Duration(1));
+  return time && kind.starts_with("timestamp") ? format_time(*time) : std::to_string(number);
+}
+
+// `bytes` is a big-endian two's complement number, and `kind` is "decimal(PRECISION, SCALE)".
+std::string decimal_text(std::string_view bytes, std::string_view kind) {
+  kind = kind.substr(kind.find(',') + 1);
+  const auto scale = static_cast<std::size_t>(whole_number(trimmed(kind.substr(0, kind.find(')')))).value_or(-1));
+  if (bytes.empty() || bytes.size() > sizeof(__uint128_t) || scale > max_decimal_digits) {
+    throw ReadFault::damaged("a decimal in it is not valid");
+  }
+  const bool negative = static_cast<std::int8_t>(bytes[0]) < 0;
+  __uint128_t value = negative ? ~__uint128_t{0} : 0;
+  for (const char byte : bytes) value = (value << 8) | static_cast<std::uint8_t>(byte);
+  std::string digits = fmt::format("{:0{}}", negative ? 0 - value : value, scale + 1);
+  if (scale > 0) digits.insert(digits.size() - scale, ".");
+  return negative ? "-" + digits : digits;
+}
+
+std::string bytes_text(std::string_view bytes, std::string_view kind) {
+  if (kind.starts_with("decimal")) return decimal_text(bytes, kind);
+  const bool is_uuid = kind == "uuid" && bytes.size() == uuid_bytes;
+  if (!is_uuid && kind != "binary" && !kind.starts_with("fixed")) return valid_utf8(bytes);
+  std::string text;
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    if (is_uuid && (at == 4 || at == 6 || at == 8 || at == 10)) text += '-';
+    text += fmt::format("{:02x}", static_cast<std::uint8_t>(bytes[at]));
+  }
+  return text;
+}
+
+std::optional<std::string> value_text(const AvroScalar& value, std::string_view kind) {
+  if (const auto* number = std::get_if<std::int64_t>(&value)) return number_text(*number, kind);
+  if (const auto* bytes = std::get_if<std::string_view>(&value)) return bytes_text(*bytes, kind);
+  if (const auto* flag = std::get_if<bool>(&value)) return fmt::format("{}", *flag);
+  if (const auto* real = std::get_if<float>(&value)) return fmt::format("{}", *real);
+  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{}", *real);
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<std::string> parse_manifest_list(std::string_view bytes, std::int64_t snapshot) {
+  std::vector<std::string> addresses;
+  AvroFile(bytes).for_each_row({"manifest_path", "added_snapshot_id"}, [&](const AvroRow& row) {
+    const auto address = only<std::string_view>(row[0]);
+    if (!address || address->size() > max_address_bytes)
+      throw ReadFault::damaged("an entry has no valid manifest_path");
+    if (only<std::int64_t>(row[1]).value_or(snapshot) != snapshot) return;
+    if (addresses.size() == max_snapshot_manifests) {
+      throw ReadFault::damaged(fmt::format("it adds over the limit of {} manifests", max_snapshot_manifests));
+    }
+    addresses.emplace_back(*address);
+  });
+  return addresses;
+}
+
+std::set<Partition> parse_manifest(std::string_view bytes, std::int64_t snapshot) {
+  const AvroFile file(bytes);
+  const std::vector<PartitionField> fields = partition_fields(file);
+  std::set<Partition> partitions;
+  std::size_t total_bytes = 0;
+  file.for_each_row({"status", "snapshot_id", "data_file.partition"}, [&](const AvroRow& row) {
+    const auto status = only<std::int64_t>(row[0]);
+    if (!status || row[2].size() != fields.size()) throw ReadFault::damaged("an entry does not fit its partition spec");
+    // An entry with no snapshot id inherits the manifest's.
+    if (status == existing_entry || only<std::int64_t>(row[1]).value_or(snapshot) != snapshot) return;
+    Partition partition;
+    std::size_t size = 0;
+    for (std::size_t at = 0; at < fields.size(); ++at) {
+      if (fields[at].kind == "void") continue;
+      const auto& value = partition[fields[at].name] = value_text(row[2][at], fields[at].kind);
+      size += sizeof(Partition::value_type) + fields[at].name.size() + (value ? value->size() : 0);
+    }
+    if (!partition.empty() && partitions.insert(std::move(partition)).second) total_bytes += size;
+    if (partitions.size() > max_commit_partitions || total_bytes > max_partition_bytes) {
+      throw ReadFault::damaged("it has too many partitions to list");
+    }
+  });
+  return partitions;
+}
+
+}  // namespace tablecue

@@ -1,0 +1,135 @@
+#include "connectors/formats/iceberg_metadata.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "connectors/formats/compression.h"
+#include "connectors/formats/json.h"
+#include "connectors/stores/fault.h"
+
+namespace tablecue {
+namespace {
+
+std::int64_t required_integer(Json object, std::string_view key) {
+  const auto number = object[key].integer();
+  if (!number) throw ReadFault::damaged(fmt::format("{} is missing, or not a 64-bit integer", key));
+  return *number;
+}
+
+std::int64_t snapshot_id_at(Json object, std::string_view key) {
+  return object[key].is_null() ? no_snapshot : required_integer(object, key);
+}
+
+std::int64_t milliseconds_at(Json object, std::string_view key) {
+  if (!object[key].time()) throw ReadFault::damaged(fmt::format("{} is missing, or not a time", key));
+  return *object[key].integer();
+}
+
+// A stream commits on its schedule even when it has no rows.
+bool is_empty(Json summary) {
+  const auto counts_files = [](const auto& member) {
+    const auto& [key, value] = member;
+    const bool is_count = key.starts_with("added-") || key.starts_with("deleted-") || key.starts_with("removed-");
+    return is_count && value.integer() != 0;
+  };
+  return summary["changed-partition-count"].integer() == 0 && std::ranges::none_of(summary.members(), counts_files);
+}
+
+Snapshot snapshot_of(Json item) {
+  Snapshot snapshot{.id = required_integer(item, "snapshot-id"),
+                    .parent = snapshot_id_at(item, "parent-snapshot-id"),
+                    .sequence = item["sequence-number"].integer().value_or(0),
+                    .milliseconds = milliseconds_at(item, "timestamp-ms"),
+                    .operation = valid_utf8(item["summary"]["operation"].text().substr(0, max_name_bytes)),
+                    .manifest_list = std::string(item["manifest-list"].text())};
+  const std::string operation = ascii_lower(snapshot.operation);
+  snapshot.data_change = operation != "replace" && (operation != "append" || !is_empty(item["summary"]));
+  for (const Json address : item["manifests"].items()) snapshot.manifests.emplace_back(address.text());
+  return snapshot;
+}
+
+// Goes up from a head until it meets one of `stops` or runs out. Returns the id that it ends at.
+std::int64_t climb(const IcebergMetadata& metadata, std::int64_t id, const std::set<std::int64_t>& stops,
+                   std::vector<const Snapshot*>& passed) {
+  passed.clear();
+  while (!stops.contains(id) && metadata.snapshots.contains(id)) {
+    if (passed.size() == metadata.snapshots.size()) throw ReadFault::damaged("a snapshot is its own ancestor");
+    passed.push_back(&metadata.snapshots.at(id));
+    id = passed.back()->parent;
+  }
+  return id;
+}
+
+}  // namespace
+
+IcebergMetadata parse_iceberg_metadata(std::string_view bytes) {
+  JsonParser parser;
+  Json root = bytes.starts_with("\x1f\x8b") ? parser.parse_object(decompress(Codec::gzip, bytes, max_metadata_bytes))
+                                            : parser.parse_object(bytes);
+  if (root["metadata"].is_object()) root = root["metadata"];
+  required_integer(root, "format-version");
+  IcebergMetadata metadata{
+      .uuid = ascii_lower(root["table-uuid"].text()),
+      .location = std::string(root["location"].text()),
+      .is_partitioned = !root["partition-spec"].items().empty(),
+      .current = {snapshot_id_at(root, "current-snapshot-id"), milliseconds_at(root, "last-updated-ms")}};
+  if (metadata.uuid.size() > max_name_bytes) throw ReadFault::damaged("table-uuid is too long");
+  if (metadata.current.snapshot == no_snapshot) {
+    metadata.current.snapshot = snapshot_id_at(root["refs"]["main"], "snapshot-id");
+  }
+  for (const Json spec : root["partition-specs"].items()) {
+    if (!spec["fields"].items().empty()) metadata.is_partitioned = true;
+  }
+  for (const Json item : root["snapshots"].items()) {
+    Snapshot snapshot = snapshot_of(item);
+    metadata.snapshots[snapshot.id] = std::move(snapshot);
+  }
+  for (const Json item : root["snapshot-log"].items()) {
+    metadata.log.push_back({required_integer(item, "snapshot-id"), milliseconds_at(item, "timestamp-ms")});
+  }
+  if (metadata.current.snapshot != no_snapshot && !metadata.snapshots.contains(metadata.current.snapshot)) {
+    throw ReadFault::damaged("the current snapshot is not among the snapshots");
+  }
+  return metadata;
+}
+
+SnapshotDifference difference_between(const IcebergMetadata& metadata, std::int64_t from, std::int64_t from_sequence,
+                                      std::int64_t to) {
+  SnapshotDifference difference;
+  if (climb(metadata, to, {from}, difference.added) == from) return difference;
+  if (!metadata.snapshots.contains(from)) {
+    const Snapshot* oldest = difference.added.empty() ? nullptr : difference.added.back();
+    difference.is_complete = oldest != nullptr && oldest->parent == no_snapshot && oldest->sequence > 1 &&
+                             oldest->sequence - 1 == from_sequence;
+    return difference;
+  }
+  std::set<std::int64_t> ancestors{to};
+  for (const Snapshot* snapshot : difference.added) ancestors.insert(snapshot->parent);
+  const std::int64_t fork = climb(metadata, from, ancestors, difference.undone);
+  difference.is_complete = climb(metadata, to, {fork}, difference.added) == fork;
+  return difference;
+}
+
+std::vector<Move> moves_after(const IcebergMetadata& metadata, const Move& last) {
+  const auto found = std::find(metadata.log.rbegin(), metadata.log.rend(), last);
+  // Writers' clocks differ, so times decide only once `last` has left the log.
+  const bool is_logged = found != metadata.log.rend();
+  std::vector<Move> moves;
+  Move head = last;
+  for (auto move = found.base(); move != metadata.log.end(); ++move) {
+    if (move->snapshot != head.snapshot && (is_logged || move->milliseconds > last.milliseconds)) {
+      moves.push_back(head = *move);
+    }
+  }
+  const std::int64_t current = metadata.current.snapshot;
+  if (head.snapshot != current) {
+    const bool is_newer = current != no_snapshot && metadata.snapshots.at(current).milliseconds > head.milliseconds;
+    const std::int64_t time = is_newer ? metadata.snapshots.at(current).milliseconds : metadata.current.milliseconds;
+    // Later than the last, so that going back to an older metadata file does not repeat an id.
+    moves.push_back({current, std::max(time, head.milliseconds + 1)});
+  }
+  return moves;
+}
+
+}  // namespace tablecue

@@ -1,0 +1,54 @@
+#include "connectors/formats/read.h"
+
+#include "base/text.h"
+#include "connectors/client/http_client.h"
+#include "connectors/formats/formats.h"
+#include "connectors/stores/fault.h"
+#include "connectors/stores/store.h"
+
+namespace tablecue {
+namespace {
+
+constexpr auto max_reading_time = std::chrono::seconds(10);
+constexpr std::size_t max_gap_bytes = 500;
+
+}  // namespace
+
+bool ReadingBudget::is_spent(const Reading& reading) const {
+  if (reading.commits.empty()) return false;
+  std::size_t partitions = 0;
+  for (const Commit& commit : reading.commits) partitions += commit.partitions.size();
+  return reading.commits.size() >= max_commits_ || partitions >= max_commit_partitions ||
+         std::chrono::steady_clock::now() - began_ > max_reading_time;
+}
+
+void note_gap(Reading& reading, std::string_view sentence) {
+  if (reading.gap.size() < max_gap_bytes) reading.gap.append(reading.gap.empty() ? "" : " ").append(sentence);
+}
+
+Reading read_table(const ReadRequest& request) {
+  Reading reading{.cursor = request.cursor};
+  try {
+    switch (request.table->format) {
+      case TableSpec::Format::delta: read_delta(request, reading); break;
+      case TableSpec::Format::iceberg: read_iceberg(request, reading); break;
+      case TableSpec::Format::files: read_files(request, reading); break;
+    }
+  } catch (const ReadFault& fault) {
+    reading.status = fault.status();
+    reading.cause = valid_utf8(fault.what());
+  } catch (const std::exception& error) {  // Such as a lack of memory.
+    reading.status = Reading::Status::failing;
+    reading.cause = valid_utf8(error.what());
+  }
+  return reading;
+}
+
+std::string origin_of_table(const TableSpec& table) {
+  if (table.catalog) return origin_of(table.catalog->url);
+  if (const StoreSpec* store = store_for(table, table.location)) return origin_of(store->endpoint);
+  // The top folder stands for the disk: asking which one is mounted there could itself hang.
+  return table.location.substr(0, table.location.find('/', 1));
+}
+
+}  // namespace tablecue

@@ -1,0 +1,36 @@
+#pragma once
+
+// Reading a table's own log: Delta, Iceberg or plain files, on a local disk or an S3-compatible store.
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "rules/definition/spec.h"
+#include "rules/table/reading.h"
+
+namespace tablecue {
+
+// A first look reads this many of the newest Delta commits, or moves of Iceberg's main, in full. All that came before,
+// cleaned up or not, stands as one commit that changes data and names no partition.
+constexpr std::size_t max_history_commits = 1000;
+
+struct ReadRequest {
+  std::shared_ptr<const TableSpec> table{};
+  std::string cursor{};  // From the last reading that was stored; empty for a first look.
+  // Whether an earlier reading gave a commit with this id. Plain files need it, since a listing has no order in time.
+  std::function<bool(std::string_view id)> is_known{};
+  bool only_probe{};  // Find out the status as cheaply as can be, and give no commits.
+  std::stop_token stop{};
+};
+
+// Waits on the disk or the network, within time limits, and returns soon after a stop is requested. It never throws.
+// Safe from any thread, for different tables at once.
+Reading read_table(const ReadRequest& request);
+
+// Names the server or disk that a reading of this table may have to wait for.
+std::string origin_of_table(const TableSpec& table);
+
+}  // namespace tablecue

@@ -1,0 +1,75 @@
+#include "connectors/stores/cursor.h"
+
+#include <array>
+#include <charconv>
+
+#include <openssl/sha.h>
+
+#include "base/text.h"
+#include "connectors/feeds/encoding.h"
+#include "rules/table/reading.h"
+
+namespace tablecue {
+namespace {
+
+constexpr std::size_t fingerprint_length = 16;
+constexpr std::size_t max_former_lives = 16;  // A table that comes back from longer ago is taken for a repeat.
+
+}  // namespace
+
+std::optional<std::int64_t> whole_number(std::string_view text) {
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc{} || end != text.end()) return std::nullopt;
+  return number;
+}
+
+std::string fingerprint(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  std::string text;
+  for (std::size_t at = 0; text.size() < fingerprint_length; ++at) text += fmt::format("{:02x}", digest[at]);
+  return text;
+}
+
+std::string encode_fields(const TextMap& fields) {
+  std::string text;
+  for (const auto& [name, value] : fields) {
+    if (!value.empty()) text += fmt::format("{}={}&", percent_encode(name), percent_encode(value));
+  }
+  return text;
+}
+
+TextMap decode_fields(std::string_view text) {
+  TextMap fields;
+  for (auto end = text.find('&'); end != std::string_view::npos; end = text.find('&')) {
+    const std::string_view field = text.substr(0, end);
+    const auto equals = field.find('=');
+    fields[percent_decoded(field.substr(0, equals))] = percent_decoded(field.substr(equals + 1));
+    text.remove_prefix(end + 1);
+  }
+  return fields;
+}
+
+TextMap fields_of_cursor(std::string_view cursor, std::string_view format) {
+  TextMap fields = decode_fields(cursor);
+  if (fields["format"] != format) fields.clear();
+  return fields;
+}
+
+TableIdentity TableIdentity::from(TextMap& fields) {
+  return {.own = fields["own"], .shown = fields["shown"], .former = fields["former"]};
+}
+
+void TableIdentity::add_to(TextMap& fields) const {
+  fields.insert({{"own", own}, {"shown", shown}, {"former", former}});
+}
+
+void TableIdentity::begin_life(const std::string& own_id, std::string_view evidence) {
+  if (!shown.empty()) former = (fingerprint(shown) + former).substr(0, max_former_lives * fingerprint_length);
+  own = own_id;
+  const bool will_do = !own.empty() && former.find(fingerprint(own)) == std::string::npos;
+  shown = will_do ? own : std::string(derived_id_prefix) + fingerprint(fmt::format("{} {} {}", own, former, evidence));
+}
+
+}  // namespace tablecue

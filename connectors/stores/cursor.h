@@ -1,0 +1,39 @@
+#pragma once
+
+// The parts that the formats' cursors are made of. Cursors are stored, so a field's name never changes meaning.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "rules/definition/spec.h"
+
+namespace tablecue {
+
+// Decimal digits and nothing else, after an optional minus.
+std::optional<std::int64_t> whole_number(std::string_view text);
+
+// 16 hexadecimal digits of a SHA-256.
+std::string fingerprint(std::string_view bytes);
+
+std::string encode_fields(const TextMap& fields);
+TextMap decode_fields(std::string_view text);
+
+// The cursor's fields; none if another format wrote it.
+TextMap fields_of_cursor(std::string_view cursor, std::string_view format);
+
+// Which table is at a place. A change of `shown` begins a new life, so it is never empty and never used twice.
+struct TableIdentity {
+  std::string own{};     // What the log calls itself; empty if that is unknown.
+  std::string shown{};   // The table_id of commits: `own` where that will do, else derived.
+  std::string former{};  // Fingerprints of the latest earlier values of `shown`.
+
+  static TableIdentity from(TextMap& fields);
+  void add_to(TextMap& fields) const;
+
+  // Another table is here, or the same one with another log. `evidence` is anything that is particular to that log.
+  void begin_life(const std::string& own_id, std::string_view evidence);
+};
+
+}  // namespace tablecue

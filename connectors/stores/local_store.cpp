@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <filesystem>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "connectors/stores/fault.h"
+#include "connectors/stores/store.h"
+
+namespace tablecue {
+namespace {
+
+// Larger than a store's, since each page reads its folders anew.
+constexpr std::size_t page_size = 10'000;
+
+bool is_absence(int error) { return error == ENOENT || error == ENOTDIR; }
+
+ReadFault fault_of(int error, const std::string& path) {
+  const std::string cause = fmt::format("{}: {}", quote(path), std::generic_category().message(error));
+  if (is_absence(error)) return ReadFault::missing(cause);
+  return error == EACCES || error == EPERM ? ReadFault::forbidden(cause) : ReadFault::failing(cause);
+}
+
+class OpenFile {
+ public:
+  // Opening a named pipe must not wait for a writer.
+  explicit OpenFile(const std::string& path) : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {}
+  ~OpenFile() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+class LocalStore final : public Store {
+ public:
+  LocalStore(std::string folder, std::stop_token stop) : root_(std::move(folder) + "/"), stop_(std::move(stop)) {}
+
+  Listing list(const ListQuery& query) override {
+    Listing listing;
+    walk(query, "", listing);
+    return listing;
+  }
+
+  std::optional<std::string> get(const std::string& path, std::uint64_t offset, std::size_t length) override {
+    throw_if_stopped(stop_);
+    const OpenFile file(root_ + path);
+    struct stat status{};
+    if (file.descriptor() < 0 || fstat(file.descriptor(), &status) != 0) {
+      const int error = errno;
+      if (is_absence(error)) return std::nullopt;
+      throw fault_of(error, root_ + path);
+    }
+    if (!S_ISREG(status.st_mode)) return std::nullopt;
+    const auto size = static_cast<std::uint64_t>(status.st_size);
+    std::string content(std::min(length, size - std::min(size, offset)), '\0');
+    for (std::size_t done = 0; done < content.size();) {
+      const ssize_t count =
+          pread(file.descriptor(), &content[done], content.size() - done, static_cast<off_t>(offset + done));
+      if (const int error = errno; count < 0 && error != EINTR) throw fault_of(error, root_ + path);
+      if (count == 0) content.resize(done);
+      done += std::max<ssize_t>(count, 0);
+    }
+    return content;
+  }
+
+  bool shows_partial_files() const override { return true; }
+
+ private:
+  // The wanted names in one folder, sorted. A subfolder's ends in "/", so that the order is a store's.
+  std::vector<std::string> names_in(const ListQuery& query, const std::string& subfolder) const {
+    const std::string& after = query.page.empty() ? query.after : query.page;
+    const std::string path = root_ + query.folder + subfolder;
+    std::vector<std::string> names;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+      throw_if_stopped(stop_);
+      const std::string own_name = entry->path().filename();
+      std::string name = subfolder + own_name;
+      std::error_code vanished;
+      // A link to a folder is not followed, since it may lead in a circle.
+      const bool is_folder = !entry->is_symlink(vanished) && entry->is_directory(vanished);
+      if (is_folder) {
+        if (!query.recursive || own_name[0] == '_' || own_name[0] == '.' || own_name == "lost+found") continue;
+        name += '/';
+      }
+      if (name > after || (is_folder && after.starts_with(name))) names.push_back(std::move(name));
+    }
+    if (error && (subfolder.empty() || !is_absence(error.value()))) throw fault_of(error.value(), path);
+    std::ranges::sort(names);
+    return names;
+  }
+
+  void walk(const ListQuery& query, const std::string& subfolder, Listing& listing) const {
+    for (std::string& name : names_in(query, subfolder)) {
+      if (listing.files.size() == page_size) {
+        listing.next_page = listing.files.back().name;
+        return;
+      }
+      if (name.ends_with('/')) {
+        walk(query, name, listing);
+        continue;
+      }
+      const std::string path = root_ + query.folder + name;
+      struct stat status{};
+      if (stat(path.c_str(), &status) != 0) {
+        if (const int error = errno; !is_absence(error) && error != ELOOP) throw fault_of(error, path);
+      } else if (S_ISREG(status.st_mode)) {
+        const auto [seconds, nanoseconds] = status.st_mtim;
+        listing.files.push_back({.name = std::move(name),
+                                 .size = static_cast<std::uint64_t>(status.st_size),
+                                 .modified = WallTime{std::chrono::seconds(seconds) + Duration(nanoseconds / 1000)},
+                                 .tag = fmt::format("{}-{}.{:09}", status.st_size, seconds, nanoseconds)});
+      }
+    }
+  }
+
+  std::string root_;
+  std::stop_token stop_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_local_store(std::string folder, std::stop_token stop) {
+  return std::make_unique<LocalStore>(std::move(folder), std::move(stop));
+}
+
+}  // namespace tablecue

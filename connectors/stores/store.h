@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "rules/definition/spec.h"
+
+namespace tablecue {
+
+struct StoredFile {
+  std::string name{};  // Relative to the folder that was listed.
+  std::uint64_t size{};
+  WallTime modified{};
+  std::string tag{};  // The ETag without its quotes; on a disk, the size and modification time.
+
+  // Unlike an ETag, it also tells two writings of the same content apart.
+  std::string writing() const;
+};
+
+struct ListQuery {
+  std::string folder{};  // Empty, or ending in "/".
+  std::string after{};   // Only names that sort after this, byte by byte.
+  bool recursive{};      // A store may leave out subfolders whose names start with "_" or ".".
+  std::string page{};    // The last listing's next_page.
+};
+
+struct Listing {
+  std::vector<StoredFile> files{};  // Sorted. There may be none on a page that is not the last.
+  std::string next_page{};          // Empty on the last page.
+};
+
+// The files under one location. Its methods throw a ReadFault.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  // The fault is `missing` for a bucket or a local folder that is not there.
+  virtual Listing list(const ListQuery& query) = 0;
+
+  // Up to `length` bytes from `offset`, fewer only at the file's end; null if there is no such file.
+  virtual std::optional<std::string> get(const std::string& path, std::uint64_t offset, std::size_t length) = 0;
+
+  // Whether a file can be seen before it is whole.
+  virtual bool shows_partial_files() const = 0;
+};
+
+std::unique_ptr<Store> open_local_store(std::string folder, std::stop_token stop);
+std::unique_ptr<Store> open_s3_store(StoreSpec spec, std::string_view location, std::stop_token stop);
+
+// Whether `path` is `folder` or lies under it.
+bool lies_in(std::string_view path, std::string_view folder);
+
+// The configured store that holds a location, or null.
+const StoreSpec* store_for(const TableSpec& table, std::string_view location);
+
+// Throws unless the location is a local path or lies in a configured store.
+std::unique_ptr<Store> open_store(const TableSpec& table, const std::string& location, const std::stop_token& stop);
+
+// A file over `max_bytes` is damaged.
+std::optional<std::string> get_whole(Store& store, const std::string& path, std::size_t max_bytes);
+
+// Moves the query on to the next page; false after the last.
+bool turn_page(ListQuery& query, const Listing& listing);
+
+// Whether damage in this file is best explained by a writer that is still at it.
+bool may_be_half_written(const Store& store, const StoredFile& file);
+
+// Returns once the file's listed state is `quiet` old, and says whether that took a wait.
+bool wait_until_aged(const StoredFile& file, Duration quiet, const std::stop_token& stop);
+
+}  // namespace tablecue

@@ -1,0 +1,82 @@
+#include "connectors/targets/attempt_files.h"
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include "connectors/targets/crash_point.h"
+#include "connectors/targets/posix.h"
+
+namespace tablecue {
+namespace {
+
+namespace fs = std::filesystem;
+
+void remove_file(const std::string& path) {
+  if (unlink(path.c_str()) != 0 && errno != ENOENT) spdlog::warn("cannot remove {}: {}", path, std::strerror(errno));
+}
+
+}  // namespace
+
+AttemptPaths paths_of(const std::string& data_dir, const AttemptId& id) {
+  return {data_dir, fmt::format("{}.{}", id.key, id.attempt)};
+}
+
+std::optional<std::string> read_output(const std::string& data_dir, const AttemptId& id) {
+  return read_if_present(paths_of(data_dir, id).log());
+}
+
+void remove_output(const std::string& data_dir, const Run& run) {
+  for (std::uint32_t attempt = run.attempt; attempt > 0; --attempt) {
+    remove_file(paths_of(data_dir, {run.key, attempt}).log());
+  }
+}
+
+std::set<AttemptId> remove_stale_attempts(const std::string& data_dir, const std::set<AttemptId>& open) {
+  const fs::path folder = AttemptPaths{data_dir}.folder();
+  if (!fs::exists(folder)) return {};
+  std::set<std::string> stale;
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (entry.is_regular_file()) stale.insert(entry.path().stem());
+  }
+  std::set<AttemptId> launched;
+  for (const AttemptId& id : open) {
+    if (stale.erase(paths_of(data_dir, id).name) > 0) launched.insert(id);
+  }
+  for (const std::string& name : stale) {
+    const AttemptPaths paths{data_dir, name};
+    if (!fs::exists(paths.lock()) || try_lock(paths.lock())) remove_attempt_files(paths);
+  }
+  return launched;
+}
+
+void make_attempt_folders(const std::string& data_dir) {
+  const AttemptPaths paths{data_dir};
+  fs::create_directories(paths.folder());
+  fs::create_directories(paths.log_folder());
+  sync_folder(data_dir);  // A synced claim is only as durable as the way to it.
+}
+
+void remove_attempt_files(const AttemptPaths& paths) {
+  remove_file(paths.document());
+  remove_file(paths.claim());
+  crash_point("daemon_removed_claim");
+  remove_file(paths.exit_draft());
+  remove_file(paths.exit_record());
+  remove_file(paths.lock());
+}
+
+void note_in_output(const AttemptPaths& paths, std::string_view message) {
+  try {
+    const std::string path = paths.log();
+    write_all(open_file(path, O_WRONLY | O_CREAT | O_APPEND), fmt::format("tablecue: {}\n", message), path);
+  } catch (const std::system_error& error) {
+    spdlog::warn("cannot add to a run's log: {}", error.what());
+  }
+}
+
+}  // namespace tablecue

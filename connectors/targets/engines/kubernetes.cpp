@@ -1,0 +1,169 @@
+// Kubernetes Jobs. The idempotency key is the Job's name.
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "connectors/targets/engines/engine.h"
+
+namespace tablecue::engines {
+namespace {
+
+namespace json = boost::json;
+
+// Kubernetes would replace $(NAME) in a variable's value. It reads $$ as $.
+std::string literal(std::string_view text) {
+  std::string escaped;
+  for (const char byte : valid_utf8(text)) escaped.append(byte == '$' ? 2 : 1, byte);
+  return escaped;
+}
+
+json::array variables_of(const Attempt& attempt) {
+  const Reply document(200, attempt.document);
+  const TextMap values{{"TABLECUE_RUN", attempt.document},
+                       {"TABLECUE_RUN_KEY", attempt.id.key.value},
+                       {"TABLECUE_JOB", attempt.job},
+                       {"TABLECUE_ATTEMPT", std::to_string(attempt.id.attempt)},
+                       {"TABLECUE_UPDATED_TABLES", document.text("/updated_tables")},
+                       {"TABLECUE_PARTITION", document.text("/partition")}};
+  json::array variables;
+  for (const auto& [name, value] : values) variables.push_back(json::object{{"name", name}, {"value", literal(value)}});
+  return variables;
+}
+
+// Ours go first, so that the container's own can refer to them.
+void add_variables(json::value* containers, const json::array& variables) {
+  if (containers == nullptr || !containers->is_array()) return;
+  for (json::value& container : containers->get_array()) {
+    if (!container.is_object()) continue;
+    json::value& env = container.get_object()["env"];
+    if (env.is_null()) env.emplace_array();
+    if (json::array* const own = env.if_array()) own->insert(own->begin(), variables.begin(), variables.end());
+  }
+}
+
+std::string manifest_of(const Attempt& attempt, const std::string& spec_text) {
+  json::error_code error;
+  json::value spec = json::parse(valid_utf8(spec_text), error);
+  if (json::value* const pod = spec.find_pointer("/template/spec", error); pod != nullptr && pod->is_object()) {
+    // By default Kubernetes would run a failed program again, under the same key.
+    pod->get_object().emplace("restartPolicy", "Never");
+    const json::array variables = variables_of(attempt);
+    for (const char* list : {"initContainers", "containers"})
+      add_variables(pod->get_object().if_contains(list), variables);
+    if (!spec.get_object().contains("backoffLimitPerIndex")) spec.get_object().emplace("backoffLimit", 0);
+  }
+  return fmt::format(R"({{"apiVersion":"batch/v1","kind":"Job","metadata":{{"name":"{}",)"
+                     R"("labels":{{"app.kubernetes.io/managed-by":"tablecue","tablecue/run":"{}"}},)"
+                     R"("annotations":{{"tablecue/job":{}}}}},"spec":{}}})",
+                     attempt.idempotency_key, attempt.id.key.value, json_string(attempt.job), json::serialize(spec));
+}
+
+class Kubernetes final : public Engine {
+ public:
+  explicit Kubernetes(const Attempt& attempt) : Engine("Kubernetes", attempt) {}
+
+  Next start() override {
+    return Call{.method = "POST",
+                .path = jobs_path() + "?fieldValidation=Strict",
+                .body = manifest_of(attempt_, target_.spec),
+                .creates = true,
+                .then = [this](const Reply& reply) -> Next {
+                  if (is_job(reply) || reply.text("/reason") == "AlreadyExists") return job(live);
+                  // Such as two writers of one resource quota.
+                  if (reply.status() == 409) return Finding{obstacle, says("is busy (" + reply.complaint() + ")")};
+                  return job_refusal(reply);
+                }};
+  }
+
+  Next look(const std::string&) override {
+    return Call{.path = job_path(), .then = [this](const Reply& reply) { return read_job(reply); }};
+  }
+
+  // By default a deleted Job's Pods would run on. The precondition spares a Job that has ended since the last look.
+  Next stop(const std::string&) override {
+    return Call{.method = "DELETE",
+                .path = job_path(),
+                .body = fmt::format(R"({{"apiVersion":"v1","kind":"DeleteOptions","propagationPolicy":"Foreground",)"
+                                    R"("preconditions":{{"resourceVersion":{}}}}})",
+                                    json_string(seen_version_)),
+                .then = [this](const Reply& reply) { return stop_reply(reply); }};
+  }
+
+  bool stop_removes_run() const override { return true; }
+
+  // Tries each of the three rights that a run needs, and changes nothing.
+  Next check() override {
+    const Call may_delete{
+        .method = "DELETE", .path = job_path() + "?dryRun=All", .then = [](const Reply&) { return Finding{agreed}; }};
+    const Call may_get{.path = job_path(), .then = [may_delete](const Reply&) -> Next { return may_delete; }};
+    return Call{.method = "POST",
+                .path = jobs_path() + "?fieldValidation=Strict&dryRun=All",
+                .body = manifest_of(attempt_, target_.spec),
+                .then = [this, may_get](const Reply& reply) -> Next {
+                  if (is_job(reply)) return may_get;
+                  return job_refusal(reply);
+                }};
+  }
+
+ private:
+  static bool is_job(const Reply& reply) { return reply.ok() && !reply.text("/metadata/name").empty(); }
+
+  std::string namespace_name() const { return setting("namespace", "default"); }
+  std::string jobs_path() const {
+    return fmt::format("/apis/batch/v1/namespaces/{}/jobs", percent_encode(namespace_name()));
+  }
+  std::string job_path() const { return jobs_path() + "/" + key(); }
+
+  Finding job_refusal(const Reply& reply) const {
+    return refusal(reply.status() == 404 ? "has no namespace " + quote(namespace_name()) : "refuses the Job", reply);
+  }
+
+  Finding job(Finding::Kind kind, std::string detail = {}) const {
+    const std::string pages = setting("ui_url");
+    return {kind, std::move(detail), key(),
+            pages.empty() ? target_.url + job_path()
+                          : fmt::format("{}/{}/{}", pages, percent_encode(namespace_name()), key())};
+  }
+
+  Next read_job(const Reply& reply) {
+    if (reply.is_not_found()) return Finding{absent};
+    if (!is_job(reply)) return surprise(reply);
+    seen_version_ = reply.text("/metadata/resourceVersion");
+    // SuccessCriteriaMet and FailureTarget come earlier, while Pods may still run.
+    for (std::size_t index = 0; index < reply.count("/status/conditions"); ++index) {
+      const auto field = [&](const char* name) {
+        return reply.text(fmt::format("/status/conditions/{}/{}", index, name));
+      };
+      if (field("status") != "True") continue;
+      if (field("type") == "Complete") return job(succeeded);
+      if (field("type") == "Failed") {
+        return job(failed,
+                   with_reason(with_reason(says("shows the Job as failed"), field("reason")), field("message")));
+      }
+    }
+    if (!reply.text("/metadata/deletionTimestamp").empty()) return look_for_pods();
+    return job(live, reply.text("/spec/suspend") == "true" ? "The Job is suspended in Kubernetes" : "");
+  }
+
+  // A Job that is being deleted has ended once its Pods have. Without the right to list them, its removal shows that.
+  Call look_for_pods() const {
+    return {.path = fmt::format("/api/v1/namespaces/{}/pods?limit=1&labelSelector={}&fieldSelector={}",
+                                percent_encode(namespace_name()), percent_encode("job-name=" + key()),
+                                percent_encode("status.phase!=Succeeded,status.phase!=Failed")),
+            .is_aside = true,
+            .then = [this](const Reply& pods) {
+              const bool are_gone = pods.ok() && pods.text("/items") == "[]" && pods.text("/metadata/continue").empty();
+              return are_gone ? job(cancelled, says("shows the Job as deleted")) : job(live);
+            }};
+  }
+
+  std::string seen_version_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_kubernetes(const Attempt& attempt) { return std::make_unique<Kubernetes>(attempt); }
+
+}  // namespace tablecue::engines

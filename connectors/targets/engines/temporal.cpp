@@ -1,0 +1,130 @@
+// Temporal's HTTP API. The idempotency key is the workflow's id, so a look also follows a continue-as-new.
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "connectors/targets/engines/engine.h"
+
+namespace tablecue::engines {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration default_terminate_after = 60s;
+constexpr std::int64_t already_exists = 6;   // A gRPC status.
+constexpr std::int64_t events_at_start = 2;  // The workflow is started, and its first task scheduled.
+constexpr int looks_before_worry = 4;        // A worker gets a second or so to take the first task.
+
+class Temporal final : public Engine {
+ public:
+  explicit Temporal(const Attempt& attempt) : Engine("Temporal", attempt) {}
+
+  Next start() override {
+    // Without the policy, a start that comes after the workflow has closed would run it again.
+    const std::string body = fmt::format(
+        R"({{"workflowType":{{"name":{}}},"taskQueue":{{"name":{}}},"input":[{}],"requestId":"{}","identity":"tablecue",)"
+        R"("workflowIdReusePolicy":"WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE"}})",
+        json_string(setting("workflow_type")), json_string(setting("task_queue")), attempt_.document, key());
+    return Call{
+        .method = "POST", .path = workflow_path(), .body = body, .creates = true, .then = [this](const Reply& reply) {
+          const bool exists = reply.ok() ? !reply.text("/runId").empty() : reply.number("/code") == already_exists;
+          return exists ? workflow(live) : namespace_refusal(reply);
+        }};
+  }
+
+  Next look(const std::string&) override {
+    return Call{.path = workflow_path(), .then = [this](const Reply& reply) { return read_workflow(reply); }};
+  }
+
+  Next stop(const std::string&) override { return order("cancel"); }
+
+  // A cancel is only a request to the workflow's code. One that no worker has begun has nothing to clean up.
+  std::optional<Call> insist(Duration waited) override {
+    const bool is_untouched = events_ == events_at_start + 1;
+    if (!is_untouched && waited < wait_setting("terminate_after_seconds", default_terminate_after)) return std::nullopt;
+    return order("terminate");
+  }
+
+  Next check() override {
+    return Call{.path = namespace_path(), .then = [this](const Reply& reply) -> Next {
+                  if (reply.find("/namespaceInfo") == nullptr) return namespace_refusal(reply);
+                  return Call{.path = namespace_path() + "/task-queues/" + percent_encode(setting("task_queue")),
+                              .is_aside = true,
+                              .then = [this](const Reply& queue) {
+                                return Finding{agreed, queue.ok() && queue.count("/pollers") == 0 ? no_worker() : ""};
+                              }};
+                }};
+  }
+
+ private:
+  std::string namespace_name() const { return setting("namespace", "default"); }
+  std::string namespace_path() const { return "/api/v1/namespaces/" + percent_encode(namespace_name()); }
+  std::string workflow_path() const { return namespace_path() + "/workflows/" + key(); }
+
+  std::string no_worker() const {
+    return says(fmt::format("has no worker that takes from the task queue {}", quote(setting("task_queue"))));
+  }
+
+  Finding namespace_refusal(const Reply& reply) const {
+    return refusal(reply.status() == 404 ? "has no namespace " + quote(namespace_name()) : "refuses the workflow",
+                   reply);
+  }
+
+  Finding workflow(Finding::Kind kind, std::string detail = {}) const {
+    const std::string pages = setting("ui_url");
+    return {kind, std::move(detail), key(),
+            pages.empty()
+                ? target_.url + workflow_path()
+                : fmt::format("{}/namespaces/{}/workflows/{}", pages, percent_encode(namespace_name()), key())};
+  }
+
+  Call order(const std::string& verb) const {
+    return {.method = "POST",
+            .path = workflow_path() + "/" + verb,
+            .body = R"({"reason":"The run was cancelled or timed out in tablecue","identity":"tablecue"})",
+            .then = [this](const Reply& reply) { return stop_reply(reply); }};
+  }
+
+  Next read_workflow(const Reply& reply) {
+    if (reply.is_not_found()) return Finding{absent};
+    constexpr std::string_view prefix = "WORKFLOW_EXECUTION_STATUS_";
+    std::string status = reply.text("/workflowExecutionInfo/status");
+    if (status.empty()) return surprise(reply);
+    if (status.starts_with(prefix)) status.erase(0, prefix.size());
+    events_ = reply.number("/workflowExecutionInfo/historyLength");
+
+    if (status == "COMPLETED") return workflow(succeeded);
+    if (status == "FAILED") return read_failure();
+    if (status == "TIMED_OUT") return workflow(failed, says("shows the workflow as timed out"));
+    if (status == "CANCELED") return workflow(cancelled, says("shows the workflow as cancelled"));
+    if (status == "TERMINATED") return workflow(cancelled, says("shows the workflow as terminated"));
+    if (status == "PAUSED") return workflow(live, "The workflow is paused in Temporal");
+    if (status != "RUNNING" && status != "CONTINUED_AS_NEW") return workflow(live, strange_state(status));
+    if (reply.number("/pendingWorkflowTask/attempt") > 1) {
+      return workflow(live,
+                      fmt::format("Temporal's workers keep failing the workflow's task. They may not know the type {}",
+                                  quote(setting("workflow_type"))));
+    }
+    const bool is_waiting = events_ == events_at_start && ++idle_looks_ > looks_before_worry;
+    return workflow(live, is_waiting ? no_worker() : "");
+  }
+
+  Call read_failure() const {
+    return {.path = workflow_path() + "/history?historyEventFilterType=HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT",
+            .is_aside = true,
+            .then = [this](const Reply& reply) {
+              const std::string why =
+                  reply.text("/history/events/0/workflowExecutionFailedEventAttributes/failure/message");
+              return workflow(failed, with_reason(says("shows the workflow as failed"), why));
+            }};
+  }
+
+  std::int64_t events_{};  // At the last look.
+  std::int64_t idle_looks_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_temporal(const Attempt& attempt) { return std::make_unique<Temporal>(attempt); }
+
+}  // namespace tablecue::engines

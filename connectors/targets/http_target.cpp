@@ -1,0 +1,152 @@
+#include "connectors/targets/http_target.h"
+
+#include <spdlog/spdlog.h>
+
+#include "base/backoff.h"
+#include "base/text.h"
+#include "connectors/targets/resending.h"
+
+namespace tablecue {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration default_timeout = 24h;
+constexpr std::size_t max_reply_bytes = 4096;  // Only a message needs the body.
+
+bool worth_resending(unsigned status) { return is_passing_failure(status) || status == 409; }
+
+class HttpFollower final : public Follower {
+ public:
+  HttpFollower(const HttpServices& services, Attempt attempt, AttemptObserver observer)
+      : Follower(std::move(observer)),
+        services_(services),
+        attempt_(std::move(attempt)),
+        target_(std::get<HttpTarget>(attempt_.target)),
+        origin_(origin_of(target_.url)),
+        timeout_(attempt_.timeout > 0s ? attempt_.timeout : default_timeout) {}
+
+  void start() override {
+    if (attempt_.cancelled) return cancel();
+    if (attempt_.elapsed > 0s) {
+      last_cause_ = "no answer was recorded before the daemon restarted";
+      if (attempt_.elapsed >= timeout_) return time_out();
+      start_clock();
+    }
+    await_turn();
+  }
+
+  void cancel() override { end({RunState::cancelled, "cancelled"}); }
+
+  void release(std::function<void()> done) override {
+    stop();
+    done();
+  }
+
+ private:
+  void start_clock() {
+    if (!deadline_) deadline_ = services_.loop.after(timeout_ - attempt_.elapsed, [this] { time_out(); });
+  }
+
+  void await_turn() {
+    turn_ = services_.turns.wait(origin_, [this] { send(); });
+  }
+
+  void send() {
+    start_clock();
+    ++tries_;
+    exchange_ = services_.client.send(request(), [this](const OutboundReply& reply) { on_reply(reply); });
+    report_start();
+  }
+
+  OutboundRequest request() const {
+    OutboundRequest request{.method = "POST",
+                            .url = target_.url,
+                            .headers = {{"Idempotency-Key", attempt_.idempotency_key}},
+                            .body = attempt_.document,
+                            .timeout = 2 * timeout_,  // The attempt's own deadline comes first.
+                            .max_reply_bytes = max_reply_bytes};
+    if (target_.wait_for_callback) request.headers.emplace_back("Tablecue-Callback-Token", attempt_.callback_token);
+    bool has_type = false;
+    for (const auto& header : target_.headers) {
+      const std::string name = ascii_lower(header.first);
+      has_type = has_type || name == "content-type";
+      if (name != "idempotency-key" && name != "tablecue-callback-token") request.headers.emplace_back(header);
+    }
+    if (!has_type) request.headers.emplace_back("Content-Type", "application/json");
+    return request;
+  }
+
+  void on_reply(const OutboundReply& reply) {
+    exchange_.reset();
+    turn_.reset();
+    if (reply.status / 100 == 2) {
+      accepted_ = true;
+      if (!target_.wait_for_callback) end({RunState::succeeded});
+      return;
+    }
+    last_cause_ = describe(reply);
+    if (reply.unsendable || !worth_resending(reply.status)) return end_badly(RunState::failed, last_cause_);
+
+    const Duration asked = std::min(retry_after(reply), longest_retry_after);
+    resend_ = services_.loop.after(std::max(asked, with_jitter(backoff_.next())), [this] { await_turn(); });
+    if (tries_ == 1) spdlog::warn("run {}: {}; sending it again", attempt_.id.key, last_cause_);
+    if (tries_ <= max_logged_tries) note(fmt::format("try {}: {}", tries_, last_cause_));
+  }
+
+  std::string describe(const OutboundReply& reply) const {
+    if (reply.unsendable) return "the request cannot be sent: " + reply.error;
+    if (reply.status == 0) return fmt::format("no answer from {}: {}", origin_, reply.error);
+    std::string body(trimmed(reply.body));
+    hide(attempt_.callback_token, body);
+    // What follows the last space is also the credential in "Bearer TOKEN".
+    for (const auto& [name, value] : target_.headers) hide(std::string_view(value).substr(value.rfind(' ') + 1), body);
+    if (const auto query = target_.url.find('?'); query != std::string::npos) hide(target_.url.substr(query + 1), body);
+    return fmt::format("{} answered {}{}", origin_, reply.status, body.empty() ? "" : ": " + quote(body));
+  }
+
+  void time_out() {
+    const std::string limit = format_duration(timeout_);
+    if (accepted_) return end_badly(RunState::unknown, fmt::format("{} did not call back within {}", origin_, limit));
+    const std::string cause = last_cause_.empty() ? "no answer from " + origin_ : last_cause_;
+    end_badly(RunState::unknown, fmt::format("timed out after {}: {}", limit, cause));
+  }
+
+  void note(const std::string& line) const { note_with_time(services_.data_dir, attempt_.id, line); }
+
+  void end_badly(RunState state, const std::string& message) {
+    note(message);
+    end({state, message});
+  }
+
+  void end(Outcome outcome) {
+    stop();
+    report_end(std::move(outcome));
+  }
+
+  void stop() {
+    for (Pending* pending : {&exchange_, &turn_, &resend_, &deadline_}) pending->reset();
+  }
+
+  HttpServices services_;
+  Attempt attempt_;
+  const HttpTarget& target_;
+  std::string origin_;
+  Duration timeout_;
+  Backoff backoff_{first_resend, longest_resend};
+  int tries_{};
+  bool accepted_{};
+  std::string last_cause_;
+  Pending deadline_;
+  Pending resend_;
+  Pending turn_;
+  Pending exchange_;
+};
+
+}  // namespace
+
+std::unique_ptr<Follower> follow_http(const HttpServices& services, Attempt attempt, AttemptObserver observer) {
+  return std::make_unique<HttpFollower>(services, std::move(attempt), std::move(observer));
+}
+
+}  // namespace tablecue

@@ -1,0 +1,102 @@
+#include "connectors/targets/make_launcher.h"
+
+#include <csignal>
+#include <filesystem>
+#include <map>
+#include <thread>
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/check.h"
+#include "connectors/targets/attempt_files.h"
+#include "connectors/targets/command_target.h"
+#include "connectors/targets/descriptor_shares.h"
+#include "connectors/targets/engine_target.h"
+#include "connectors/targets/http_target.h"
+
+namespace tablecue {
+namespace {
+
+class ThreadLauncher final : public Launcher {
+ public:
+  explicit ThreadLauncher(LaunchSettings settings) : shims_(std::move(settings)), thread_([this] { run(); }) {}
+
+  ~ThreadLauncher() override {
+    loop_.post([this] { loop_.stop(); });
+    thread_.join();
+  }
+
+  void launch(Attempt attempt, AttemptObserver observer) override {
+    loop_.post([this, attempt = std::move(attempt), observer = std::move(observer)]() mutable {
+      auto& follower = followers_[attempt.id];
+      TC_CHECK(follower == nullptr);
+      follower = follow(std::move(attempt), std::move(observer));
+      follower->start();
+    });
+  }
+
+  void cancel(const AttemptId& id) override {
+    loop_.post([this, id] {
+      const auto found = followers_.find(id);
+      if (found != followers_.end() && !found->second->ended()) found->second->cancel();
+    });
+  }
+
+  void release(const AttemptId& id) override {
+    loop_.post([this, id] {
+      const auto found = followers_.find(id);
+      if (found == followers_.end()) return remove_attempt_files(paths_of(data_dir(), id));
+      found->second->silence();
+      found->second->release([this, id] { loop_.post([this, id] { followers_.erase(id); }); });
+    });
+  }
+
+ private:
+  const std::string& data_dir() const { return shims_.settings().data_dir; }
+
+  std::unique_ptr<Follower> follow(Attempt attempt, AttemptObserver observer) {
+    static_assert(std::variant_size_v<Target> == 3, "Each kind of target needs its follower.");
+    if (std::holds_alternative<CommandTarget>(attempt.target)) {
+      return follow_command(loop_, shims_, std::move(attempt), std::move(observer));
+    }
+    if (std::holds_alternative<EngineTarget>(attempt.target)) {
+      return follow_engine({loop_, client_, turns_, sessions_}, data_dir(), std::move(attempt), std::move(observer));
+    }
+    return follow_http({loop_, client_, turns_, data_dir()}, std::move(attempt), std::move(observer));
+  }
+
+  void run() {
+    // Signals are for other threads: here they would interrupt system calls, and SIGPIPE would end the process.
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, nullptr);
+    try {
+      loop_.run();
+    } catch (const std::exception& error) {
+      fail_process(fmt::format("the launcher failed: {}", error.what()));
+    }
+  }
+
+  ShimSpawner shims_;
+  EventLoop loop_;
+  HttpClient client_{loop_};
+  RequestTurns turns_{loop_, affordable_requests(max_requests_in_all)};
+  engines::Sessions sessions_;
+  std::map<AttemptId, std::unique_ptr<Follower>> followers_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Launcher> make_launcher(LaunchSettings settings) {
+  settings.data_dir = std::filesystem::absolute(settings.data_dir);
+  settings.shim_path = std::filesystem::absolute(settings.shim_path);
+  const std::string complaint = fmt::format("cannot run {}, which starts commands", settings.shim_path);
+  checked(access(settings.shim_path.c_str(), X_OK), complaint);
+  const Descriptor probe(checked(syscall(SYS_pidfd_open, getpid(), 0), "following commands needs pidfd_open"));
+  make_attempt_folders(settings.data_dir);
+  return std::make_unique<ThreadLauncher>(std::move(settings));
+}
+
+}  // namespace tablecue

@@ -1,0 +1,67 @@
+#include "connectors/targets/posix.h"
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+namespace tablecue {
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+int checked(long result, std::string_view what) {
+  const int error = errno;
+  if (result < 0) throw std::system_error(error, std::generic_category(), std::string(what));
+  return static_cast<int>(result);
+}
+
+bool is_shortage(int error) {
+  return error == EAGAIN || error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOSPC ||
+         error == EDQUOT || error == ENOLCK;
+}
+
+Descriptor open_file(const std::string& path, int flags) {
+  return Descriptor(checked(open(path.c_str(), flags | O_CLOEXEC, 0666), path));
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "pipe");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+void write_all(const Descriptor& file, std::string_view bytes, std::string_view what) {
+  while (!bytes.empty()) bytes.remove_prefix(checked(write(file.get(), bytes.data(), bytes.size()), what));
+}
+
+std::string read_all(const Descriptor& file, std::string_view what) {
+  std::string content;
+  std::array<char, 16384> buffer;
+  while (const int count = checked(read(file.get(), buffer.data(), buffer.size()), what)) {
+    content.append(buffer.data(), count);
+  }
+  return content;
+}
+
+std::optional<std::string> read_if_present(const std::string& path) {
+  const int number = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (number < 0 && errno == ENOENT) return std::nullopt;
+  return read_all(Descriptor(checked(number, path)), path);
+}
+
+void sync_folder(const std::string& path) { checked(fsync(open_file(path, O_RDONLY | O_DIRECTORY).get()), path); }
+
+Descriptor try_lock(const std::string& path) {
+  Descriptor file = open_file(path, O_RDWR | O_CREAT);
+  const int result = flock(file.get(), LOCK_EX | LOCK_NB);
+  if (result < 0 && errno == EWOULDBLOCK) return {};
+  checked(result, path);
+  return file;
+}
+
+}  // namespace tablecue

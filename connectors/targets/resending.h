@@ -1,0 +1,29 @@
+#pragma once
+
+// What the targets that are reached over HTTP have in common.
+
+#include <string>
+#include <string_view>
+
+#include "rules/run/run.h"
+
+namespace tablecue {
+
+constexpr Duration first_resend = std::chrono::milliseconds(500);
+constexpr Duration longest_resend = std::chrono::seconds(30);
+constexpr std::chrono::seconds longest_retry_after = std::chrono::minutes(5);  // One that asks for more gets this.
+constexpr int max_logged_tries = 20;                                           // Later ones are only counted.
+
+// No answer, 408, 429 or 5xx.
+bool is_passing_failure(unsigned status);
+
+// Spreads out the attempts that one outage failed together.
+Duration with_jitter(Duration delay);
+
+// For a target that echoes the request in its complaint.
+void hide(std::string_view secret, std::string& text);
+
+// Adds a line to the attempt's output, after the time of day.
+void note_with_time(const std::string& data_dir, const AttemptId& id, std::string_view line);
+
+}  // namespace tablecue

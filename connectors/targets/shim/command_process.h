@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "connectors/targets/posix.h"
+#include "connectors/targets/shim_protocol.h"
+
+namespace tablecue {
+
+// The process that becomes the command. It leads its group from the start, so that the claim can name that, but
+// waits at a gate: if the shim dies before `let_go`, it ends without having run anything.
+class CommandProcess {
+ public:
+  explicit CommandProcess(const ShimOrder& order);
+
+  pid_t pid() const { return pid_; }
+
+  // Standard output and standard error, together.
+  const Descriptor& output() const { return output_; }
+
+  void let_go();
+
+  // Ends and reaps a process that was never let go.
+  void abandon();
+
+  // Once the process has ended: why it could not become the command, or empty if it did.
+  std::string start_failure() const;
+
+ private:
+  pid_t pid_{};
+  Descriptor gate_;
+  Descriptor output_;
+  Descriptor failure_;
+};
+
+}  // namespace tablecue

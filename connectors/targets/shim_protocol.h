@@ -1,0 +1,77 @@
+#pragma once
+
+// What the daemon and the shim tell each other. Claims and exit records outlive both, so their formats are versioned.
+//
+// The shim starts in a session of its own with every signal blocked. It exits with 0, or with the errno that stopped
+// it.
+
+#include <chrono>
+#include <csignal>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connectors/targets/processes.h"
+
+namespace tablecue {
+
+constexpr int shim_order_descriptor = 0;   // An encoded ShimOrder.
+constexpr int shim_report_descriptor = 1;  // A pipe that gets one byte once the command is let go.
+constexpr int shim_lock_descriptor = 3;
+
+// Not SIGTERM, so that `pkill tablecue` cancels no run.
+constexpr int shim_cancel_signal = SIGUSR1;
+
+// From SIGTERM to SIGKILL.
+constexpr std::chrono::seconds kill_grace{5};
+
+struct AttemptPaths {
+  std::string data_dir{};
+  std::string name{};  // "KEY.ATTEMPT"
+
+  std::string folder() const { return data_dir + "/attempts"; }
+  std::string lock() const { return folder() + "/" + name + ".lock"; }
+  std::string document() const { return folder() + "/" + name + ".json"; }
+  std::string claim() const { return folder() + "/" + name + ".claim"; }
+  std::string exit_draft() const { return folder() + "/" + name + ".draft"; }
+  std::string exit_record() const { return folder() + "/" + name + ".exit"; }
+  std::string log_folder() const { return data_dir + "/logs"; }
+  std::string log() const { return log_folder() + "/" + name + ".log"; }
+};
+
+struct ShimOrder {
+  AttemptPaths paths{};
+  std::string working_dir{};
+  std::chrono::microseconds timeout{};  // Zero for none.
+  std::size_t max_log_bytes{};
+  std::vector<std::string> arguments{};
+  std::vector<std::string> environment{};  // "NAME=value"
+};
+
+struct Claim {
+  std::string boot_id{};
+  ProcessId shim{};     // Leads the session.
+  ProcessId command{};  // Leads the process group.
+};
+
+struct ExitRecord {
+  // Stored on disk: add at the end only.
+  enum class Verdict { succeeded, failed, cancelled };
+
+  Verdict verdict{};
+  std::optional<std::int64_t> exit_code{};
+  std::chrono::sys_time<std::chrono::microseconds> ended_at{};
+  std::string message{};
+};
+
+std::string encode(const ShimOrder& order);
+std::string encode(const Claim& claim);
+std::string encode(const ExitRecord& record);
+
+// Nothing for bytes that are torn, damaged or of another version.
+std::optional<ShimOrder> decode_order(std::string_view bytes);
+std::optional<Claim> decode_claim(std::string_view bytes);
+std::optional<ExitRecord> decode_exit_record(std::string_view bytes);
+
+}  // namespace tablecue

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "connectors/targets/make_launcher.h"
+#include "connectors/targets/posix.h"
+#include "connectors/targets/shim_protocol.h"
+
+namespace tablecue {
+
+struct SpawnedShim {
+  pid_t pid{};
+  Descriptor report{};  // Reads one byte when the command is let go, or nothing if the shim ends first.
+};
+
+class ShimSpawner {
+ public:
+  // Takes note of the process's environment.
+  explicit ShimSpawner(LaunchSettings settings);
+
+  const LaunchSettings& settings() const { return settings_; }
+
+  // Writes the document and starts a shim for a command, which takes over the lock. The caller reaps it.
+  // Throws std::system_error, with nothing started.
+  SpawnedShim spawn(const Attempt& attempt, const AttemptPaths& paths, Descriptor lock) const;
+
+ private:
+  TextMap inheritance() const;
+  ShimOrder order_for(const Attempt& attempt, const AttemptPaths& paths, TextMap variables) const;
+
+  LaunchSettings settings_;
+  TextMap inherited_;
+};
+
+}  // namespace tablecue

@@ -1,0 +1,62 @@
+#pragma once
+
+// What all jobs are doing, at about 21 bytes a job, so that counting, searching and sorting them wakes none.
+
+#include <array>
+#include <atomic>
+#include <shared_mutex>
+
+#include "rules/trigger/status.h"
+#include "storage/queries/history.h"
+
+namespace tablecue {
+
+inline constexpr std::array worst_first{JobState::error,   JobState::blocked, JobState::failed, JobState::running,
+                                        JobState::waiting, JobState::paused,  JobState::idle};
+
+struct JobQuery {
+  bool by_worst{};  // Then by name.
+  std::optional<JobState> state{};
+  std::string search{};  // Part of the name, in any letter case.
+};
+
+// The jobs of one configuration. Only their states change, and those from any thread.
+class Roster {
+ public:
+  explicit Roster(std::vector<std::shared_ptr<const JobSpec>> specs);
+
+  // A job's place is its rank by name.
+  std::size_t size() const { return specs_.size(); }
+  const JobSpec& spec(std::size_t place) const { return *specs_[by_name_[place]]; }
+  JobState state(std::size_t place) const;
+  std::optional<std::size_t> place_of(std::string_view name) const;
+
+  std::size_t count(JobState state) const;
+  Page<std::string> names(const JobQuery& query, const PageRequest& request) const;
+
+  // A spec from another configuration is ignored.
+  void set_state(const JobSpec& spec, JobState state);
+
+ private:
+  std::vector<std::shared_ptr<const JobSpec>>
+      specs_;                                      // By address, so that a step finds its job without reading names.
+  std::vector<std::atomic<std::uint8_t>> states_;  // Beside specs_.
+  std::vector<std::uint32_t> by_name_;             // Indexes into both.
+};
+
+// Safe from any thread.
+class Board {
+ public:
+  // Before the scheduler is given the same configuration, which makes every job take a step.
+  void configure(const Config& config);
+
+  void note(const Job& job);
+
+  std::shared_ptr<const Roster> roster() const;
+
+ private:
+  mutable std::shared_mutex mutex_;
+  std::shared_ptr<Roster> roster_{std::make_shared<Roster>(std::vector<std::shared_ptr<const JobSpec>>{})};
+};
+
+}  // namespace tablecue

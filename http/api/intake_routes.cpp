@@ -1,0 +1,110 @@
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "base/text.h"
+#include "connectors/feeds/commits.h"
+#include "connectors/feeds/registry.h"
+#include "http/api/routes.h"
+
+namespace tablecue::routes {
+namespace {
+
+namespace json = boost::json;
+
+std::string outside_grant(const TableName& table) {
+  return fmt::format("the table {} is not among this token's tables", quote(table.value));
+}
+
+void keep_granted(FeedResult& result, const Grant& grant) {
+  std::erase_if(result.notices, [&](const Notice& notice) {
+    if (grant.may_ingest(notice.table)) return false;
+    result.rejected.add(outside_grant(notice.table));
+    return true;
+  });
+}
+
+void serve_feed(Call& call, const std::string& name) {
+  const Services& services = call.services;
+  const Request& request = call.request;
+  FeedResult result =
+      read_feed(name, {request.method, request.headers, request.query, request.body}, *services.host.locations());
+  keep_granted(result, call.grant);
+  if (!result.notices.empty()) services.host.require_disk_space();
+  FeedActivity& activity = services.host.feed_activity();
+  activity.note_request(name, result, services.clock.now().wall);
+  services.scheduler.ingest(
+      std::move(result.notices), name,
+      [&activity, name, respond = std::move(call.respond), ignored = result.ignored(),
+       handshake = std::move(result.handshake)](const Tally& tally) {
+        activity.note_stored(name, tally.accepted, tally.duplicates, tally.ignored);
+        if (handshake) {
+          respond({.body = handshake->body, .headers = handshake->headers});
+          return;
+        }
+        respond({.body = fmt::format("{{\"accepted\":{},\"duplicates\":{},\"unwatched\":{},\"ignored\":{}}}\n",
+                                     tally.accepted, tally.duplicates, tally.unwatched, tally.ignored + ignored)});
+      });
+}
+
+// Newest first.
+json::array reasons_to_json(const std::deque<FeedStatus::Reason>& reasons) {
+  json::array list;
+  for (const auto& [at, text] : reasons) {
+    list.insert(list.begin(), json::object{{"at", format_time(at)}, {"reason", valid_utf8(text)}});
+  }
+  return list;
+}
+
+json::object feed_to_json(std::string_view name, const FeedStatus& status) {
+  json::array subscriptions;
+  for (const auto& [topic, url] : status.subscriptions) {
+    subscriptions.push_back(json::object{{"topic", topic}, {"subscribe_url", url}});
+  }
+  return {{"name", std::string(name)},
+          {"requests", status.requests},
+          {"accepted", status.accepted},
+          {"duplicates", status.duplicates},
+          {"ignored", status.ignored},
+          {"rejected", status.rejected},
+          {"last_request_at", status.last_request ? json::value(format_time(*status.last_request)) : json::value()},
+          {"recently_rejected", reasons_to_json(status.rejected_reasons)},
+          {"recently_unrelated", reasons_to_json(status.unrelated_reasons)},
+          {"pending_subscriptions", std::move(subscriptions)}};
+}
+
+}  // namespace
+
+void post_commits(Call& call) {
+  call.services.host.require_disk_space();
+  std::vector<Notice> notices = parse_commits(call.request.body, call.request.header("idempotency-key"));
+  const std::shared_ptr<const Locations> locations = call.services.host.locations();
+  for (Notice& notice : notices) {
+    notice.table = locations->resolve_alias(std::move(notice.table));
+    if (!call.grant.may_ingest(notice.table)) {
+      throw Refusal(Refusal::Kind::forbidden, outside_grant(notice.table) + ". Nothing is stored.");
+    }
+  }
+  call.services.scheduler.ingest(
+      std::move(notices), commits_source,
+      [&metrics = call.services.metrics, respond = std::move(call.respond)](const Tally& tally) {
+        metrics.note_commits(tally.accepted, tally.duplicates);
+        respond({.body = fmt::format("{{\"accepted\":{},\"duplicates\":{},\"unwatched\":{}}}\n", tally.accepted,
+                                     tally.duplicates, tally.unwatched)});
+      });
+}
+
+void serve_named_feed(Call& call) { serve_feed(call, call.subject()); }
+
+void post_lineage(Call& call) { serve_feed(call, "openlineage"); }
+
+void list_feeds(Call& call) {
+  const std::shared_ptr<const Locations> locations = call.services.host.locations();
+  json::array feeds;
+  for (const std::string_view name : feed_names(*locations)) {
+    feeds.push_back(feed_to_json(name, call.services.host.feed_activity().status_of(std::string(name))));
+  }
+  const json::object page{{"feeds", std::move(feeds)}, {"next_page_token", nullptr}};
+  call.respond({.body = json::serialize(page) + "\n"});
+}
+
+}  // namespace tablecue::routes

@@ -1,0 +1,180 @@
+#include "http/api/metrics.h"
+
+#include <fstream>
+
+#include <prometheus/histogram.h>
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+#include <unistd.h>
+
+#include "connectors/feeds/registry.h"
+#include "http/api/api.h"
+#include "storage/records/keys.h"
+#include "storage/records/scan.h"
+
+namespace tablecue {
+namespace {
+
+using prometheus::MetricType;
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+// A scrape reads no more records of one kind than this.
+constexpr std::size_t max_scanned = 10'000;
+
+constexpr std::array final_states{RunState::succeeded, RunState::failed, RunState::cancelled, RunState::unknown};
+
+double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+// Values are gathered at the scrape, so they need no registry.
+class Report {
+ public:
+  Report& family(MetricType type, std::string_view name, std::string help) {
+    families_.push_back({fmt::format("tablecue_{}", name), std::move(help), type, {}});
+    return *this;
+  }
+
+  Report& gauge(std::string_view name, std::string help) { return family(MetricType::Gauge, name, std::move(help)); }
+  Report& counter(std::string_view name, std::string help) {
+    return family(MetricType::Counter, name, std::move(help));
+  }
+
+  // These add to the newest family.
+  void add(prometheus::ClientMetric metric) { families_.back().metric.push_back(std::move(metric)); }
+  void add(double value, Labels labels = {}) {
+    prometheus::ClientMetric metric;
+    metric.label = std::move(labels);
+    metric.counter.value = metric.gauge.value = value;
+    add(std::move(metric));
+  }
+
+  std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+Labels label(std::string name, std::string_view value) { return {{std::move(name), std::string(value)}}; }
+
+std::size_t resident_bytes() {
+  std::size_t total_pages = 0;
+  std::size_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
+  return resident_pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+}
+
+void report_process(Report& report, const Vitals& vitals) {
+  report.gauge("build_info", "Always 1; the label gives the version.").add(1, label("version", TABLECUE_VERSION));
+  report.gauge("start_time_seconds", "When the daemon started, in Unix time.")
+      .add(seconds(vitals.started_at.time_since_epoch()));
+  report.gauge("resident_memory_bytes", "The daemon's resident memory.").add(resident_bytes());
+  report.gauge("disk_free_bytes", "Free space on the data directory's disk.").add(vitals.free_disk_bytes);
+  report.gauge("disk_min_free_bytes", "With less free space, commits are refused.").add(vitals.min_free_disk_bytes);
+  report.gauge("last_reload_failed", "1 if the latest reload was refused.").add(vitals.last_reload_failed ? 1 : 0);
+}
+
+void report_jobs(Report& report, const Roster& roster) {
+  report.gauge("jobs", "Jobs in the configuration, by state.");
+  for (const JobState state : worst_first) report.add(roster.count(state), label("state", name_of(state)));
+}
+
+void report_open_runs(Report& report, const Reader& reader, WallTime now) {
+  std::map<RunState, std::size_t> counts;
+  std::size_t scanned = 0;
+  WallTime oldest = now;
+  scan_runs(reader, keys::prefix(keys::Kind::open_run), newest_sequence, Direction::older, [&](const Run& run) {
+    if (!run.resolved) ++counts[run.state];
+    if (run.state == RunState::running && run.started_at) oldest = std::min(oldest, run.started_at->wall);
+    return ++scanned < max_scanned;
+  });
+  report.gauge("runs", "Runs that are unfinished or of unknown outcome, among the newest 10,000 that are open.");
+  for (const RunState state : {RunState::queued, RunState::running, RunState::unknown}) {
+    report.add(counts[state], label("state", name_of(state)));
+  }
+  report.gauge("longest_running_seconds", "For how long the oldest of those attempts has been running.")
+      .add(seconds(now - oldest));
+}
+
+std::size_t waiting_alerts(const Reader& reader) {
+  std::size_t count = 0;
+  scan(reader, keys::prefix(keys::Kind::delivery),
+       [&](std::string_view, std::string_view) { return ++count < max_scanned; });
+  return count;
+}
+
+// All feeds together, since a configuration may declare any number.
+FeedStatus sum_of_feeds(Host& host) {
+  FeedStatus sum;
+  const std::shared_ptr<const Locations> locations = host.locations();
+  for (const std::string_view name : feed_names(*locations)) {
+    const FeedStatus feed = host.feed_activity().status_of(std::string(name));
+    sum.accepted += feed.accepted;
+    sum.duplicates += feed.duplicates;
+    sum.ignored += feed.ignored;
+    sum.rejected += feed.rejected;
+  }
+  return sum;
+}
+
+}  // namespace
+
+struct Metrics::Attempts {
+  std::atomic<std::uint64_t> started{};
+  std::atomic<std::uint64_t> retried{};
+  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(RunState::unknown) + 1> ended{};
+  prometheus::Histogram durations{
+      prometheus::Histogram::BucketBoundaries{0.1, 1, 10, 60, 300, 900, 3600, 14400, 86400}};
+};
+
+Metrics::Metrics() : attempts_(std::make_unique<Attempts>()) {}
+
+Metrics::~Metrics() = default;
+
+void Metrics::note(const Effects& effects) {
+  if (!effects.alerts.empty()) alerts_ += effects.alerts.size();
+  if (!effects.starts.empty()) attempts_->started += effects.starts.size();
+  // A run may be saved many times after its end, but each attempt is released once.
+  for (const AttemptId& id : effects.releases) {
+    const auto saved = effects.save_runs.find(id.key);
+    if (saved == effects.save_runs.end()) continue;
+    const Run& run = saved->second;
+    ++(run.unfinished() ? attempts_->retried : attempts_->ended.at(static_cast<std::size_t>(run.state)));
+    if (run.started_at && run.ended_at) {
+      attempts_->durations.Observe(seconds(run.ended_at->instant - run.started_at->instant));
+    }
+  }
+}
+
+std::string Metrics::text(const Services& services) const {
+  Report report;
+  report_process(report, services.host.vitals());
+  report_jobs(report, *services.board.roster());
+  report_open_runs(report, services.reader, services.clock.now().wall);
+
+  report.counter("commits_total", "Items sent to POST /v1/commits, by what became of them.");
+  report.add(accepted_, label("result", "accepted"));
+  report.add(duplicates_, label("result", "duplicate"));
+
+  const FeedStatus feeds = sum_of_feeds(services.host);
+  report.counter("feed_events_total", "Events sent to feeds, by what became of them.");
+  report.add(feeds.accepted, label("result", "accepted"));
+  report.add(feeds.duplicates, label("result", "duplicate"));
+  report.add(feeds.ignored - feeds.rejected, label("result", "unrelated"));
+  report.add(feeds.rejected, label("result", "rejected"));
+
+  report.counter("attempts_started_total", "Attempts handed to their targets, or taken up again after a restart.")
+      .add(attempts_->started);
+  report.counter("attempts_ended_total", "Attempts that have ended. All but the retried ones end their run.");
+  for (const RunState state : final_states) {
+    report.add(attempts_->ended.at(static_cast<std::size_t>(state)), label("outcome", name_of(state)));
+  }
+  report.add(attempts_->retried, label("outcome", "retried"));
+  report.family(MetricType::Histogram, "run_duration_seconds", "How long the last attempt of each run took.")
+      .add(attempts_->durations.Collect());
+
+  report.counter("alerts_raised_total", "Alerts raised.").add(alerts_);
+  report.gauge("alerts_waiting", "Alerts that some recipient does not have yet, up to 10,000.")
+      .add(waiting_alerts(services.reader));
+  return report.text();
+}
+
+}  // namespace tablecue

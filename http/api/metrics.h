@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "rules/trigger/job.h"
+
+namespace tablecue {
+
+struct Services;
+
+// What only the daemon knows of itself.
+struct Vitals {
+  WallTime started_at{};
+  std::uintmax_t free_disk_bytes{};
+  std::uintmax_t min_free_disk_bytes{};
+  bool last_reload_failed{};
+};
+
+// Counts what happens, from any thread. No label names a job or a table.
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  // Of one request to POST /v1/commits.
+  void note_commits(std::size_t accepted, std::size_t duplicates) {
+    if (accepted > 0) accepted_.fetch_add(accepted, std::memory_order_relaxed);
+    if (duplicates > 0) duplicates_.fetch_add(duplicates, std::memory_order_relaxed);
+  }
+
+  void note(const Effects& effects);
+
+  // In Prometheus's text format. It reads the disk.
+  std::string text(const Services& services) const;
+
+ private:
+  struct Attempts;
+
+  std::atomic<std::uint64_t> accepted_{};
+  std::atomic<std::uint64_t> duplicates_{};
+  std::atomic<std::uint64_t> alerts_{};
+  std::unique_ptr<Attempts> attempts_;
+};
+
+}  // namespace tablecue

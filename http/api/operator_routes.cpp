@@ -1,0 +1,200 @@
+#include <charconv>
+
+#include "base/text.h"
+#include "http/api/arguments.h"
+#include "http/api/replies.h"
+#include "rules/run/keys.h"
+#include "storage/records/scan.h"
+
+namespace tablecue::routes {
+namespace {
+
+Run run_of(const Call& call) { return known_run(call.services.reader, RunKey{call.subject()}); }
+
+void describe_job(Call& call, std::optional<bool> pause) {
+  call.services.scheduler.describe_job(call.subject(), {pause, reply_with_json<JobStatus>(call)});
+}
+
+void change_run(Call& call, ChangeRun request) {
+  request.key = RunKey{call.subject()};
+  request.reply = reply_with<Run>(
+      call, [&clock = call.services.clock](const Run& run) { return json_response(to_json(run, clock.now())); });
+  call.services.scheduler.change_run(std::move(request));
+}
+
+bool has_valid_callback_token(const Call& call) {
+  const auto run = find_run(call.services.reader, RunKey{call.subject()});
+  return run && is_callback_token(call.request.header(callback_token_header), call.services.secret, *run);
+}
+
+RunFilter run_filter(const Call& call) {
+  RunFilter filter;
+  if (const std::string job = query_text(call.request, "job"); !job.empty()) {
+    filter.job = call.services.scheduler.id_of(job);
+  }
+  if (const std::string state = query_text(call.request, "state"); !state.empty()) {
+    filter.state = parse_run_state(ascii_lower(state));
+    if (!filter.state) {
+      throw Refusal(
+          Refusal::Kind::bad_input,
+          fmt::format("state is {}. Give queued, running, succeeded, failed, cancelled or unknown.", quote(state)));
+    }
+  }
+  return filter;
+}
+
+std::uint64_t log_offset(const Request& request) {
+  const std::string text = query_text(request, "offset");
+  std::uint64_t offset = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), offset);
+  if (!text.empty() && (error != std::errc{} || end != text.data() + text.size())) {
+    throw Refusal(Refusal::Kind::bad_input,
+                  fmt::format("offset is {}. Give a number of bytes, from 0 up.", quote(text)));
+  }
+  return offset;
+}
+
+}  // namespace
+
+void list_tables(Call& call) {
+  call.services.scheduler.list_tables(page_request(call.request), reply_with_page<TableStatus>(call, "tables"));
+}
+
+void get_table(Call& call) {
+  call.services.scheduler.describe_table(table_of(call), reply_with_json<TableStatus>(call));
+}
+
+void list_table_commits(Call& call) {
+  in_background(call, [](Call& call) {
+    const TableName table = table_of(call);
+    const auto watchers = call.services.scheduler.watchers_of(table);
+    call.respond(
+        page_response("commits", commits_of_table(call.services.reader, table, watchers, page_request(call.request))));
+  });
+}
+
+void reset_table(Call& call) {
+  call.services.scheduler.reset_table(table_of(call), reply_with_json<TableStatus>(call));
+}
+
+void get_job(Call& call) { describe_job(call, std::nullopt); }
+
+void pause_job(Call& call) { describe_job(call, true); }
+
+void resume_job(Call& call) { describe_job(call, false); }
+
+void list_runs(Call& call) {
+  in_background(call, [](Call& call) {
+    const auto page = tablecue::list_runs(call.services.reader, run_filter(call), page_request(call.request));
+    call.respond(page_response("runs", page, call.services.clock.now()));
+  });
+}
+
+void get_run(Call& call) {
+  in_background(call,
+                [](Call& call) { call.respond(json_response(to_json(run_of(call), call.services.clock.now()))); });
+}
+
+void get_run_log(Call& call) {
+  in_background(call, [](Call& call) {
+    const Run run = run_of(call);
+    const std::uint64_t offset = log_offset(call.request);
+    const auto wanted = query_number(call.request, "attempt");
+    if (wanted > run.attempt) {
+      throw Refusal(Refusal::Kind::not_found, fmt::format("run {} has no attempt {}", run.key, *wanted));
+    }
+    // Between retries, the newest output is that of the attempt that failed.
+    const bool has_yet_to_start = run.attempt > 1 && !run.started_at;
+    auto attempt = static_cast<std::uint32_t>(wanted.value_or(run.attempt));
+    auto output = call.services.host.output_of({run.key, attempt});
+    if (!output && !wanted && has_yet_to_start) output = call.services.host.output_of({run.key, --attempt});
+    std::string text = std::move(output).value_or("");
+    const std::size_t size = text.size();
+    text.erase(0, offset);
+    call.respond(
+        {.body = std::move(text),
+         .content_type = "text/plain; charset=utf-8",
+         .headers = {{"Tablecue-Next-Offset", std::to_string(size)}, {"Tablecue-Attempt", std::to_string(attempt)}}});
+  });
+}
+
+void list_run_commits(Call& call) {
+  in_background(call, [](Call& call) {
+    const Run run = run_of(call);
+    const auto partition_by = call.services.scheduler.partition_by_of(run.job_id);
+    call.respond(page_response(
+        "commits", commits_of_run(call.services.reader, run, page_request(call.request), partition_by.get())));
+  });
+}
+
+void retry_run(Call& call) {
+  in_background(call, [](Call& call) { change_run(call, {.action = ChangeRun::Action::retry}); });
+}
+
+void cancel_run(Call& call) {
+  in_background(call, [](Call& call) { change_run(call, {.action = ChangeRun::Action::cancel}); });
+}
+
+void resolve_run(Call& call) {
+  in_background(call, [](Call& call) {
+    // Before all else, so that a stranger cannot even learn whether the run exists.
+    if (call.grant.rests_on_callback_token && !has_valid_callback_token(call)) {
+      return call.respond(unauthorized(Access::resolve));
+    }
+    // A long message is cut, not refused: the target's report of an outcome must not be lost over it.
+    constexpr std::size_t max_message_bytes = 4096;
+    const Body body(call.request);
+    const auto state = parse_run_state(ascii_lower(body.text("state", max_name_bytes).value_or("")));
+    if (state != RunState::succeeded && state != RunState::failed) {
+      throw Refusal(Refusal::Kind::bad_input, R"(state must be "succeeded" or "failed")");
+    }
+    const std::string message = body.text("message", std::string::npos).value_or("").substr(0, max_message_bytes);
+    const std::string token(call.request.header(callback_token_header));
+    change_run(
+        call,
+        {.action = ChangeRun::Action::resolve, .ruling = {*state, message, !token.empty()}, .callback_token = token});
+  });
+}
+
+void list_alerts(Call& call) {
+  in_background(call, [](Call& call) {
+    call.respond(page_response("alerts", tablecue::list_alerts(call.services.reader, page_request(call.request))));
+  });
+}
+
+void get_health(Call& call) { call.respond({.body = "{\"status\":\"ok\"}\n"}); }
+
+void get_metrics(Call& call) {
+  in_background(call, [](Call& call) {
+    call.respond({.body = call.services.metrics.text(call.services),
+                  .content_type = "text/plain; version=0.0.4; charset=utf-8"});
+  });
+}
+
+void reload(Call& call) {
+  in_background(call, [](Call& call) {
+    json::object object;
+    object["message"] = call.services.host.reload();
+    call.respond(json_response(object));
+  });
+}
+
+void simulate(Call& call) {
+  in_background(call, [](Call& call) { call.respond({.body = call.services.host.simulate(call.request.body)}); });
+}
+
+void back_up(Call& call) {
+  in_background(call, [](Call& call) {
+    constexpr std::size_t max_path_bytes = 4096;
+    const std::string folder = Body(call.request).text("directory", max_path_bytes).value_or("");
+    if (!folder.starts_with('/') || has_control_character(folder)) {
+      throw Refusal(Refusal::Kind::bad_input, "directory must be an absolute path on the daemon's machine");
+    }
+    call.services.host.back_up(folder);
+    json::object object;
+    object["directory"] = folder;
+    call.respond(json_response(object));
+  });
+}
+
+}  // namespace tablecue::routes

@@ -1,0 +1,166 @@
+// The routes that look at all jobs at once, and the files that are built in.
+
+#include "base/text.h"
+#include "http/api/arguments.h"
+#include "http/api/graph.h"
+#include "http/api/replies.h"
+#include "http/web/files.h"
+
+namespace tablecue::routes {
+namespace {
+
+// The page runs its own scripts and nothing else, talks to this server alone, and cannot turn text into markup.
+constexpr std::string_view content_security_policy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+
+Refusal bad_argument(std::string_view name, std::string_view found, std::string_view expected) {
+  return {Refusal::Kind::bad_input, fmt::format("{} is {}. Give {}.", name, quote(found), expected)};
+}
+
+JobQuery job_query(const Request& request) {
+  const std::string order = ascii_lower(query_text(request, "order"));
+  if (!order.empty() && order != "name" && order != "worst") throw bad_argument("order", order, "name or worst");
+  JobQuery query{.by_worst = order == "worst", .search = std::string(trimmed(query_text(request, "search")))};
+  if (const std::string state = ascii_lower(query_text(request, "state")); !state.empty()) {
+    for (const JobState candidate : worst_first) {
+      if (name_of(candidate) == state) query.state = candidate;
+    }
+    if (!query.state) throw bad_argument("state", state, "error, blocked, failed, running, waiting, paused or idle");
+  }
+  return query;
+}
+
+// Collects the jobs' own answers, and responds once the last has come.
+class JobPage {
+ public:
+  JobPage(Respond respond, const Page<std::string>& names, std::optional<JobState> state)
+      : respond_(std::move(respond)),
+        state_(state),
+        next_token_(names.next_token),
+        answers_(names.items.size()),
+        awaited_(names.items.size() + 1) {}
+
+  void set(std::size_t index, Result<JobStatus> answer) {
+    if (auto* const status = std::get_if<JobStatus>(&answer)) answers_[index] = std::move(*status);
+    arrive();
+  }
+
+  // Once more than there are jobs: the asker calls it too, when all are asked.
+  void arrive() {
+    if (--awaited_ > 0) return;
+    Page<JobStatus> page{.next_token = next_token_};
+    for (auto& answer : answers_) {
+      if (answer && answer->state == state_.value_or(answer->state)) page.items.push_back(std::move(*answer));
+    }
+    respond_(page_response("jobs", page));
+  }
+
+ private:
+  Respond respond_;
+  std::optional<JobState> state_;
+  std::string next_token_;
+  std::vector<std::optional<JobStatus>> answers_;
+  std::atomic<std::size_t> awaited_;
+};
+
+void list_chosen_jobs(Call& call) {
+  const JobQuery query = job_query(call.request);
+  const Page<std::string> names = call.services.board.roster()->names(query, page_request(call.request));
+  const auto page = std::make_shared<JobPage>(call.respond, names, query.state);
+  for (std::size_t index = 0; index < names.items.size(); ++index) {
+    const auto reply = [page, index](Result<JobStatus> answer) { page->set(index, std::move(answer)); };
+    try {
+      call.services.scheduler.describe_job(names.items[index], {.reply = reply});
+    } catch (const Refusal& refusal) {
+      reply(refusal);  // A reload is adding or removing it just now.
+    }
+  }
+  page->arrive();
+}
+
+Graph graph_for(const Call& call) {
+  const auto roster = call.services.board.roster();
+  const std::string job = query_text(call.request, "job");
+  const std::string table = query_text(call.request, "table");
+  if (job.empty() && table.empty()) return whole_graph(*roster);
+  if (!job.empty() && !table.empty()) throw Refusal(Refusal::Kind::bad_input, "give job or table, not both");
+  if (!job.empty()) {
+    if (const auto place = roster->place_of(job)) return graph_around(*roster, *place);
+    call.services.scheduler.id_of(job);  // Refuses with the nearest spelling, unless the job once existed.
+    throw Refusal(Refusal::Kind::not_found, fmt::format("job {} was removed from the configuration", quote(job)));
+  }
+  TableName name;
+  try {
+    name = parse_table_name(table);
+  } catch (const Refusal& refusal) {
+    throw Refusal(refusal.kind(), fmt::format("table {}", refusal.what()));
+  }
+  call.services.scheduler.watchers_of(name);  // Refuses an unknown table.
+  return graph_around(*roster, name);
+}
+
+json::array names_of(const std::set<TableName>& tables) {
+  json::array names;
+  for (const TableName& table : tables) names.emplace_back(table.value);
+  return names;
+}
+
+void send_file(Call& call, const std::string& path) {
+  const WebFile* const file = find_web_file(path);
+  if (file == nullptr) throw Refusal(Refusal::Kind::not_found, "there is no file " + quote(path));
+  call.respond({.body = std::string(file->content),
+                .content_type = file->content_type,
+                .headers = {{"Content-Security-Policy", std::string(content_security_policy)},
+                            {"Referrer-Policy", "no-referrer"},
+                            {"Cache-Control", "no-cache"}}});
+}
+
+}  // namespace
+
+void list_jobs(Call& call) {
+  const JobQuery query = job_query(call.request);
+  if (query.by_worst || query.state || !query.search.empty()) return in_background(call, list_chosen_jobs);
+  call.services.scheduler.list_jobs(page_request(call.request), reply_with_page<JobStatus>(call, "jobs"));
+}
+
+void get_summary(Call& call) {
+  in_background(call, [](Call& call) {
+    const auto roster = call.services.board.roster();
+    json::object object;
+    object["version"] = TABLECUE_VERSION;
+    object["instance"] = call.services.instance;
+    object["now"] = format_time(call.services.clock.now().wall);
+    object["may_operate"] = !call.grant.token || call.grant.token->scope == TokenSpec::Scope::operate;
+    json::object& counts = object["jobs"].emplace_object();
+    for (const JobState state : worst_first) counts[name_of(state)] = roster->count(state);
+    call.respond(json_response(object));
+  });
+}
+
+void get_graph(Call& call) {
+  in_background(call, [](Call& call) {
+    const Graph graph = graph_for(call);
+    json::object object;
+    json::array& jobs = object["jobs"].emplace_array();
+    for (const auto& [place, job] : graph.jobs) {
+      json::object& entry = jobs.emplace_back(json::object()).get_object();
+      entry["name"] = job.name;
+      entry["state"] = name_of(job.state);
+      entry["watches"] = names_of(job.watches);
+      entry["requires"] = names_of(job.required);
+      entry["writes"] = names_of(job.writes);
+    }
+    object["tables"] = names_of(graph.tables);
+    object["truncated"] = graph.truncated;
+    call.respond(json_response(object));
+  });
+}
+
+void get_page(Call& call) { send_file(call, "index.html"); }
+
+void get_static_file(Call& call) { send_file(call, "static/" + call.request.path.at(1)); }
+
+void get_openapi(Call& call) { send_file(call, "openapi.json"); }
+
+}  // namespace tablecue::routes

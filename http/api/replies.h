@@ -1,0 +1,50 @@
+#pragma once
+
+// What the routes share.
+
+#include <boost/json/object.hpp>
+
+#include "connectors/documents/json.h"
+#include "http/api/routes.h"
+
+namespace tablecue::routes {
+
+namespace json = boost::json;
+
+Response json_response(const json::object& object);
+
+template <class Item, class... Extra>
+Response page_response(std::string_view name, const Page<Item>& page, const Extra&... extra) {
+  json::object object;
+  json::array& items = object[name].emplace_array();
+  for (const Item& item : page.items) items.emplace_back(to_json(item, extra...));
+  object["next_page_token"] = page.next_token.empty() ? json::value() : json::value(json::string_view(page.next_token));
+  return json_response(object);
+}
+
+// Responds to an actor's answer.
+template <class T, class Show>
+Reply<T> reply_with(Call& call, Show show) {
+  return [respond = call.respond, show](const Result<T>& result) {
+    const auto* const refusal = std::get_if<Refusal>(&result);
+    respond(refusal != nullptr ? error_response(*refusal) : show(std::get<T>(result)));
+  };
+}
+
+template <class T>
+Reply<T> reply_with_json(Call& call) {
+  return reply_with<T>(call, [](const T& item) { return json_response(to_json(item)); });
+}
+
+template <class T>
+Reply<Page<T>> reply_with_page(Call& call, std::string_view name) {
+  return reply_with<Page<T>>(call, [name](const Page<T>& page) { return page_response(name, page); });
+}
+
+// Runs `work` away from the server's thread. It responds, or throws a Refusal.
+void in_background(Call& call, void (*work)(Call&));
+
+// The table that the path names.
+TableName table_of(const Call& call);
+
+}  // namespace tablecue::routes

@@ -1,0 +1,139 @@
+// Forced runs, partitions, backfills and receipts.
+
+#include <charconv>
+#include <random>
+
+#include "base/text.h"
+#include "http/api/arguments.h"
+#include "http/api/replies.h"
+#include "rules/calendar/calendar.h"
+#include "storage/queries/receipts.h"
+
+namespace tablecue::routes {
+namespace {
+
+Refusal bad_input(const std::string& message) { return {Refusal::Kind::bad_input, message}; }
+
+std::string random_token() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+}
+
+std::pair<std::string, std::string> range_of(const Body& range) {
+  range.allow_only({"from", "to"});
+  auto from = range.value("from", max_name_bytes).value_or("");
+  auto to = range.value("to", max_name_bytes).value_or("");
+  if (from.empty() || to.empty()) {
+    throw bad_input(
+        fmt::format("partitions.{} is missing. A range needs both ends, so that it means the same on any day.",
+                    from.empty() ? "from" : "to"));
+  }
+  return {std::move(from), std::move(to)};
+}
+
+ForceRequest force_request(const Body& body) {
+  body.allow_only({"full", "token", "partitions", "force", "dry_run", "repeat", "fingerprint"});
+  const auto token = body.text("token", max_name_bytes);
+  if (token && token->empty()) throw bad_input("token is empty. Leave it out, or give a name.");
+  const auto range = body.object("partitions");
+  const auto repeat = body.text("repeat", max_name_bytes);
+  const auto fingerprint = body.text("fingerprint", max_name_bytes);
+  ForceRequest request{.full = body.flag("full"),
+                       .token = token ? *token : random_token(),
+                       .named_by_token = token.has_value(),
+                       .ignores_missing = body.flag("force"),
+                       .dry_run = body.flag("dry_run"),
+                       .fingerprint = fingerprint.has_value()};
+  if (std::ranges::count(std::array{request.full, range.has_value(), repeat.has_value(), request.fingerprint}, true) >
+      1) {
+    throw bad_input("give only one of full, partitions, repeat and fingerprint");
+  }
+  if (range) request.partitions = range_of(*range);
+  if (repeat || fingerprint) request.repeat = RunKey{repeat ? *repeat : *fingerprint};
+  return request;
+}
+
+std::optional<Version> version_in(const Request& request) {
+  const std::string text = query_text(request, "version");
+  if (text.empty()) return std::nullopt;
+  Version version;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), version.value);
+  if (error != std::errc{} || end != text.data() + text.size() || version < Version{0}) {
+    throw bad_input(fmt::format("version is {}. Give a whole number from 0 up.", quote(text)));
+  }
+  return version;
+}
+
+// Has each job that still holds the commit say why, one after another, and then responds.
+void finish_trace(const Call& call, const std::shared_ptr<Trace>& trace) {
+  for (Receipt& receipt : trace->jobs) {
+    if (!std::exchange(receipt.is_pending, false)) continue;
+    const auto go_on = [call, trace, &receipt](const Result<JobStatus>& result) {
+      if (const auto* const job = std::get_if<JobStatus>(&result)) receipt.why += " " + job->why;
+      call.services.host.in_background([call, trace] { finish_trace(call, trace); });
+    };
+    try {
+      return call.services.scheduler.describe_job(receipt.job, {.reply = go_on});
+    } catch (const Refusal&) {
+      receipt.why = "The job was removed.";
+    }
+  }
+  json::object object;
+  object["commit"] = to_json(trace->commit);
+  json::array& jobs = object["jobs"].emplace_array();
+  for (const Receipt& receipt : trace->jobs) jobs.emplace_back(to_json(receipt));
+  call.respond(json_response(object));
+}
+
+}  // namespace
+
+void force_run(Call& call) {
+  const auto show = [&clock = call.services.clock](const Forced& forced) {
+    json::object object;
+    object["id"] = forced.id.empty() ? json::value() : json::value(json::string_view(forced.id));
+    json::array& runs = object["runs"].emplace_array();
+    for (const Run& run : forced.runs) runs.emplace_back(to_json(run, clock.now()));
+    return json_response(object);
+  };
+  call.services.scheduler.force(call.subject(), {force_request(Body(call.request)), reply_with<Forced>(call, show)});
+}
+
+void list_partitions(Call& call) {
+  in_background(call, [](Call& call) {
+    const JobId job = call.services.scheduler.id_of(call.subject());
+    const auto spec = call.services.scheduler.partition_by_of(job);
+    const auto end_named = [&](const std::string& which) {
+      const std::string text = query_text(call.request, which);
+      return text.empty() || !spec ? text : read_slot(*spec, text).name;
+    };
+    call.respond(page_response("partitions", tablecue::list_partitions(call.services.reader, job, end_named("from"),
+                                                                       end_named("to"), page_request(call.request))));
+  });
+}
+
+void get_backfill(Call& call) {
+  in_background(call, [](Call& call) {
+    call.respond(json_response(to_json(backfill_status(call.services.reader, call.subject()))));
+  });
+}
+
+void cancel_backfill(Call& call) {
+  in_background(call, [](Call& call) {
+    call.services.scheduler.cancel_backfill(
+        {call.subject(), [call](const Result<bool>&) mutable { get_backfill(call); }});
+  });
+}
+
+void trace_commit(Call& call) {
+  in_background(call, [](Call& call) {
+    const TableName table = table_of(call);
+    const auto version = version_in(call.request);
+    const std::string id = query_text(call.request, "id");
+    if (!version && id.empty()) throw bad_input("name the commit with version or id");
+    const auto watchers = call.services.scheduler.watchers_of(table);
+    finish_trace(call,
+                 std::make_shared<Trace>(tablecue::trace_commit(call.services.reader, table, version, id, watchers)));
+  });
+}
+
+}  // namespace tablecue::routes

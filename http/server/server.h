@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "http/server/guard.h"
+#include "http/server/tls.h"
+#include "rules/definition/spec.h"
+
+namespace tablecue {
+
+// The largest body, before and after gunzip. A larger one gets 413.
+constexpr std::size_t max_body_bytes = std::size_t{16} << 20;
+
+// An HTTP/1.1 server. Only requests that pass its gate reach its handler. With an identity it speaks TLS.
+// A Respond may outlive the server, and then does nothing. One that is dropped without a call answers 500.
+class Server {
+ public:
+  // Binds and listens, or throws a std::runtime_error that names the cause. The cap on connections follows the
+  // process's descriptor limit as it stands at this moment.
+  Server(const ListenAddress& address, const Limits& limits, Handler handler, Gate gate = admit_local_caller,
+         std::shared_ptr<const TlsIdentity> identity = nullptr);
+  ~Server();
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  std::uint16_t port() const;
+
+  // For the connections that are accepted from here on. Safe from any thread.
+  void set_identity(std::shared_ptr<const TlsIdentity> identity);
+
+  // Serves on the calling thread, and returns once a stop has drained. Call it once.
+  void run();
+
+  // Stops accepting, closes idle connections, answers what is in flight and gives 503 to what arrives meanwhile.
+  // What is still open after ten seconds, or request_timeout if that is less, is closed. Safe from any thread, also
+  // before run(), but not from a signal handler.
+  void stop();
+
+ private:
+  class Listener;
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace tablecue

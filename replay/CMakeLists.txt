@@ -1,1 +1,0 @@
-tablecue_library(replay SOURCES history.cpp memory_journal.cpp replay.cpp PUBLIC tablecue_actors)

@@ -1,0 +1,263 @@
+#pragma once
+
+// What the configuration says, already checked. A zero Duration means that the wait or limit is off.
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/names.h"
+#include "base/time.h"
+
+namespace tablecue {
+
+using TextMap = std::map<std::string, std::string>;
+
+// A commit's source is one of these, or the name of a feed.
+constexpr std::string_view commits_source = "commits";  // POST /v1/commits.
+constexpr std::string_view log_source = "log";          // The table's own log, read by the daemon.
+constexpr std::string_view job_source = "job";          // A job with announce_writes.
+constexpr std::string_view s3_source = "s3";
+
+// An S3-compatible store.
+struct StoreSpec {
+  std::string endpoint{};  // "https://host[:port]", with no slash at the end.
+  std::string region{};
+  std::string access_key{};  // Empty for a store that needs no signature.
+  std::string secret_key{};
+  std::string session_token{};
+
+  bool operator==(const StoreSpec&) const = default;
+};
+
+// An Iceberg REST catalog.
+struct CatalogSpec {
+  std::string url{};  // What stands before "/v1/", with no slash at the end.
+  std::string warehouse{};
+  std::string token{};
+  // For OAuth2 client credentials, in place of `token`.
+  std::string client_id{};
+  std::string client_secret{};
+  std::string token_url{};
+  std::string scope{};
+
+  bool operator==(const CatalogSpec&) const = default;
+};
+
+// "s3://bucket/path" to its store. The longest prefix on a "/" boundary wins.
+using Stores = std::map<std::string, StoreSpec>;
+
+struct TableSpec {
+  enum class Format { delta, iceberg, files };
+
+  TableName name{};
+  // "s3://bucket/path", "gs://bucket/path", "abfss://container@account/path" or an absolute local path, with no slash
+  // at the end; or empty.
+  std::string location{};
+  std::string source{};  // The only sender that counts; empty for all.
+  Format format{};
+  std::vector<std::string> aliases{};  // As written.
+  std::string marker{};
+
+  bool readable{};                         // Its own log is the only truth.
+  std::shared_ptr<const Stores> stores{};  // All that are configured, since a catalog may point into any of them.
+  std::shared_ptr<const CatalogSpec> catalog{};
+  std::string catalog_name{};  // "namespace.table" in the catalog, in its own letter case.
+  bool allow_missing{};
+  Duration poll{std::chrono::seconds(60)};
+  Duration expect_every{};
+};
+
+// A feed whose payload is mapped to commits by JSON pointers.
+struct FeedSpec {
+  std::string name{};
+  std::string items{};  // Points to a list of events; empty if the body is one event or a list of them.
+  TextMap fields{};     // A commit's field to its pointer within an event.
+  TextMap constants{};  // A commit's field to the value that it always has.
+  TextMap only_when{};  // Pointer to value: other events are ignored.
+};
+
+struct TokenSpec {
+  enum class Scope { ingest, read, operate };
+
+  std::string token{};  // One that starts with "whsec_" checks Standard Webhooks signatures instead.
+  Scope scope{};
+  std::vector<std::string> tables{};  // Globs in lower case; empty for all.
+};
+
+// Absolute paths; both empty for plain HTTP.
+struct TlsSpec {
+  std::string certificate{};
+  std::string key{};
+};
+
+struct CommandTarget {
+  std::vector<std::string> arguments{};  // A command given as one string is {"/bin/sh", "-c", string}.
+  TextMap env{};
+  std::string working_dir{};  // Absolute.
+
+  bool operator==(const CommandTarget&) const = default;
+};
+
+struct HttpTarget {
+  std::string url{};
+  TextMap headers{};
+  bool wait_for_callback{};
+
+  bool operator==(const HttpTarget&) const = default;
+};
+
+struct EngineTarget {
+  // Stored on disk: add at the end only.
+  enum class Kind : std::uint8_t { airflow, temporal, prefect, databricks, kubernetes };
+
+  Kind kind{};
+  std::string url{};   // With no slash at the end.
+  TextMap settings{};  // Its other keys, by their names in the configuration. They hold no references.
+  std::string spec{};  // JSON whose strings may hold references, or empty.
+
+  bool operator==(const EngineTarget&) const = default;
+};
+
+using Target = std::variant<CommandTarget, HttpTarget, EngineTarget>;
+
+// All that an unfinished run needs, so that it can finish after its job is edited or removed.
+struct RunSpec {
+  Target target{};             // With its {{job...}} references still in place,
+  TextMap parameters{};        // as are these.
+  std::string file_arrival{};  // The watched location, for a job with trigger.file_arrival.
+  Duration timeout{};
+  std::int64_t max_retries{};  // -1 is without end.
+  Duration retry_interval{};
+  bool idempotent{};
+};
+
+// One item of table_names: a table, or a view with the tables under it.
+struct TriggerEntry {
+  TableName name{};
+  std::vector<TableName> tables{};
+};
+
+enum class Period : std::uint8_t { hour, day, month };
+
+// Where a table's commits name their partition, and what the values mean.
+struct PartitionColumns {
+  std::vector<std::string> names{};  // In lower case.
+  std::optional<Period> period{};    // Null if each value tells its own.
+  std::string hour_zone{"UTC"};      // Of an hour that is written without an offset.
+};
+
+struct PartitionSpec {
+  PartitionColumns columns{};
+  std::map<TableName, PartitionColumns> tables{};  // Those that differ.
+  bool is_dated{true};                             // False leaves every value as it is, even one like a date.
+  std::string time_zone{"UTC"};
+  std::optional<WallTime> start{};  // Of the first window.
+  Duration complete_after{};
+  bool allow_empty{};
+  bool ignores_late_data{};
+  Duration late_data_within{};
+
+  const PartitionColumns& columns_of(const TableName& table) const {
+    const auto found = tables.find(table);
+    return found == tables.end() ? columns : found->second;
+  }
+};
+
+struct TriggerSpec {
+  enum class Condition { any_updated, all_updated };
+  enum class MinTimeFrom { trigger, completion };
+  enum class StartFrom { beginning, now };
+
+  std::vector<TriggerEntry> entries{};
+  std::vector<TableName> required{};  // Tables only: a view stands here as the tables under it.
+  Condition condition{};
+  Duration quiet{};
+  Duration min_interval{};
+  MinTimeFrom min_time_from{};
+  Duration max_wait{};
+  Duration expire_after{};
+  StartFrom start_from{};
+  bool paused{};
+  std::vector<TableName> iceberg_tables{};  // Among those of `entries`; sorted.
+  std::shared_ptr<const PartitionSpec> partition_by{};
+  std::vector<std::pair<TableName, Duration>> expected{};  // Those of `entries` that have expect_every_seconds.
+};
+
+// The lists under email_notifications and webhook_notifications.
+enum class Occasion : std::uint8_t { start, success, failure, trigger_error, late };
+
+struct Recipient {
+  Occasion occasion{};
+  bool is_webhook{};
+  std::string address{};  // A mail address, or a URL.
+
+  bool operator==(const Recipient&) const = default;
+};
+
+struct SmtpSpec {
+  std::string url{};  // Empty if there is no mail server.
+  std::string from{};
+  TextMap settings{};  // Its other keys, by their names in the configuration.
+
+  bool operator==(const SmtpSpec&) const = default;
+};
+
+struct WrittenTable {
+  TableName name{};
+  bool readable{};
+};
+
+struct JobSpec {
+  std::string name{};
+  std::string renamed_from{};
+  TriggerSpec trigger{};
+  std::shared_ptr<const RunSpec> run{};
+  std::size_t max_concurrent_runs{1};
+  bool depends_on_past{};
+  bool announce_writes{};
+  std::vector<WrittenTable> writes{};
+  Duration upstream_grace{std::chrono::seconds(30)};
+  std::shared_ptr<const RunSpec> fingerprint{};
+  Duration expect_every{};
+  std::vector<Recipient> recipients{};  // With on_failure's standing in for the two lists that may be absent.
+};
+
+struct Limits {
+  std::size_t max_connections{10'000};
+  std::size_t max_bytes_in_flight{std::size_t{64} << 20};
+  std::size_t max_running_commands{256};
+  std::size_t max_log_bytes{std::size_t{4} << 20};  // For each attempt.
+  std::size_t min_free_disk_bytes{std::size_t{256} << 20};
+  Duration request_timeout{std::chrono::seconds(30)};
+  Duration idle_timeout{std::chrono::seconds(60)};
+  Duration max_read_failure{std::chrono::seconds(30)};  // A table whose readings fail for longer is out of reach.
+
+  bool operator==(const Limits&) const = default;
+};
+
+struct ListenAddress {
+  std::string host{"127.0.0.1"};  // A numeric address, without brackets.
+  std::uint16_t port{8470};       // 0 lets the system choose.
+
+  bool operator==(const ListenAddress&) const = default;
+};
+
+struct Config {
+  ListenAddress listen{};
+  std::string data_dir{};  // Absolute.
+  std::string instance{"default"};
+  Duration retention{std::chrono::days(30)};
+  Limits limits{};
+  std::vector<TokenSpec> tokens{};
+  TlsSpec tls{};
+  SmtpSpec smtp{};
+  std::vector<FeedSpec> feeds{};
+  std::vector<TableSpec> tables{};
+  std::vector<std::shared_ptr<const JobSpec>> jobs{};
+};
+
+}  // namespace tablecue

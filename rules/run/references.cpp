@@ -1,0 +1,295 @@
+#include "rules/run/references.h"
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+#include <fmt/core.h>
+
+#include "base/refusal.h"
+#include "base/text.h"
+
+namespace tablecue {
+namespace {
+
+constexpr std::string_view table_prefix = "job.trigger.table_update.";
+constexpr std::string_view parameter_prefix = "job.parameters.";
+
+// A search for a near spelling reads every candidate, so it is made among this many at most.
+constexpr std::size_t max_suggestion_candidates = 1000;
+
+// One {{job...}}, {{task...}} or {{backfill...}} in a text.
+struct Reference {
+  std::size_t begin{};
+  std::size_t end{};
+  std::string_view name{};
+};
+
+std::optional<Reference> next_reference(std::string_view text, std::size_t from) {
+  for (auto close = text.find("}}", from); close != std::string_view::npos; close = text.find("}}", from)) {
+    // The innermost braces count, so a reference may stand inside JSON.
+    const std::string_view before = text.substr(from, close - from);
+    if (const auto open = before.rfind("{{"); open != std::string_view::npos) {
+      const std::string_view name = trimmed(before.substr(open + 2));
+      if (name.starts_with("job.") || name.starts_with("task.") || name.starts_with("backfill."))
+        return Reference{from + open, close + 2, name};
+    }
+    from = close + 2;
+  }
+  return std::nullopt;
+}
+
+template <class Source>
+struct Field {
+  std::string name{};
+  std::function<std::string(const Source&)> value{};
+};
+
+auto day_of(WallTime time) { return std::chrono::floor<std::chrono::days>(time); }
+auto date_of(WallTime time) { return std::chrono::year_month_day{day_of(time)}; }
+auto clock_of(WallTime time) { return std::chrono::hh_mm_ss{time - day_of(time)}; }
+unsigned weekday_of(WallTime time) { return std::chrono::weekday{day_of(time)}.iso_encoding(); }
+
+// Adds PREFIX.iso_date and its like. They give empty text where `time_of` gives no time.
+template <class Source, class TimeOf>
+void add_time_fields(std::vector<Field<Source>>& fields, std::string_view prefix, TimeOf time_of) {
+  const auto add = [&](std::string_view argument, std::string (*format)(WallTime)) {
+    fields.push_back({fmt::format("{}.{}", prefix, argument), [=](const Source& source) {
+                        const std::optional<WallTime> time = time_of(source);
+                        return time ? format(*time) : std::string();
+                      }});
+  };
+  add("iso_datetime", format_time);
+  add("iso_date", [](WallTime time) {
+    const std::string text = format_time(time);
+    return text.substr(0, text.find('T'));
+  });
+  add("year", [](WallTime time) { return std::to_string(static_cast<int>(date_of(time).year())); });
+  add("month", [](WallTime time) { return std::to_string(static_cast<unsigned>(date_of(time).month())); });
+  add("day", [](WallTime time) { return std::to_string(static_cast<unsigned>(date_of(time).day())); });
+  add("hour", [](WallTime time) { return std::to_string(clock_of(time).hours().count()); });
+  add("minute", [](WallTime time) { return std::to_string(clock_of(time).minutes().count()); });
+  add("second", [](WallTime time) { return std::to_string(clock_of(time).seconds().count()); });
+  add("timestamp_ms", [](WallTime time) {
+    return std::to_string(std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count());
+  });
+  add("iso_weekday", [](WallTime time) { return std::to_string(weekday_of(time)); });
+  add("is_weekday", [](WallTime time) { return std::string(weekday_of(time) <= 5 ? "true" : "false"); });
+}
+
+std::string watched_location(const Run& run) { return run.spec ? run.spec->file_arrival : ""; }
+
+std::string trigger_type(const Run& run) {
+  if (run.cause != Cause::table_update && run.cause != Cause::late_data) return "one_time";
+  return watched_location(run).empty() ? "table" : "file_arrival";
+}
+
+// Every reference with a fixed name.
+const std::vector<Field<Run>>& run_fields() {
+  static const auto all = [] {
+    const auto job_name = [](const Run& run) { return run.job; };
+    const auto run_key = [](const Run& run) { return run.key.value; };
+    std::vector<Field<Run>> fields{
+        {"job.id", [](const Run& run) { return std::to_string(run.job_id.value); }},
+        {"job.name", job_name},
+        {"job.run_id", run_key},
+        {"job.repair_count", [](const Run& run) { return std::to_string(run.attempt - 1); }},
+        {"job.partition", [](const Run& run) { return run.partition.value_or(""); }},
+        {"job.window.start", [](const Run& run) { return run.window ? format_time(run.window->start) : ""; }},
+        {"job.window.end", [](const Run& run) { return run.window ? format_time(run.window->end) : ""; }},
+        {"job.trigger.type", trigger_type},
+        {"job.trigger.file_arrival.location", watched_location},
+        {"job.trigger.table_update.updated_tables", updated_tables_json},
+        {"task.name", job_name},
+        {"task.run_id", run_key},
+        {"task.execution_count", [](const Run& run) { return std::to_string(run.attempt); }}};
+    add_time_fields(fields, "job.trigger.time", [](const Run& run) { return run.created_at; });
+    add_time_fields(fields, "backfill",
+                    [](const Run& run) { return run.window ? std::optional(run.window->start) : std::nullopt; });
+    add_time_fields(fields, "job.start_time", [](const Run& run) { return run.admitted_at.value_or(run.created_at); });
+    return fields;
+  }();
+  return all;
+}
+
+// What may follow a table's name.
+const std::vector<Field<Range>>& range_fields() {
+  static const auto all = [] {
+    std::vector<Field<Range>> fields{
+        {"version", [](const Range& range) { return range.numbered() ? std::to_string(range.to.version.value) : ""; }},
+        {"from_version",
+         [](const Range& range) { return range.numbered() ? std::to_string(range.from.version.value) : ""; }},
+        {"snapshot_id", [](const Range& range) { return range.is_iceberg ? snapshot_of(range.to.id) : ""; }},
+        {"from_snapshot_id", [](const Range& range) { return range.is_iceberg ? snapshot_of(range.from.id) : ""; }}};
+    add_time_fields(fields, "commit_timestamp", [](const Range& range) { return range.commit_timestamp; });
+    return fields;
+  }();
+  return all;
+}
+
+const Field<Run>* find_run_field(std::string_view name) {
+  const auto found = std::ranges::find(run_fields(), name, &Field<Run>::name);
+  return found == run_fields().end() ? nullptr : &*found;
+}
+
+struct TableReference {
+  std::optional<TableName> table{};  // Absent where the name is left out.
+  const Field<Range>* field{};
+};
+
+// Reads from the end, since a bare table name has any number of dots.
+std::optional<TableReference> parse_table_reference(std::string_view name) {
+  if (!name.starts_with(table_prefix)) return std::nullopt;
+  name.remove_prefix(table_prefix.size());
+  for (const Field<Range>& field : range_fields()) {
+    if (!name.ends_with(field.name)) continue;
+    const std::string_view table = name.substr(0, name.size() - field.name.size());
+    if (table.empty()) return TableReference{std::nullopt, &field};
+    if (!table.ends_with('.')) continue;
+    try {
+      return TableReference{parse_table_name(table.substr(0, table.size() - 1)), &field};
+    } catch (const Refusal&) {
+      return std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> parse_parameter_reference(std::string_view name) {
+  if (!name.starts_with(parameter_prefix)) return std::nullopt;
+  std::string parameter(name.substr(parameter_prefix.size()));
+  std::erase(parameter, '`');
+  return parameter;
+}
+
+std::string suggestion(std::string_view word, std::span<const std::string_view> candidates) {
+  if (candidates.size() > max_suggestion_candidates) return "";
+  const auto nearest = nearest_spelling(word, candidates);
+  return nearest ? fmt::format(". Did you mean {}?", quote(*nearest)) : "";
+}
+
+std::optional<std::string> table_problem(const TableReference& reference, std::span<const TableName> tables) {
+  if (!reference.table) {
+    if (tables.size() == 1) return std::nullopt;
+    return fmt::format("must name a table, since the job has {}. Write {}`TABLE`.{}", tables.size(), table_prefix,
+                       reference.field->name);
+  }
+  if (std::ranges::find(tables, *reference.table) != tables.end()) return std::nullopt;
+  std::vector<std::string_view> names;
+  for (const TableName& table : tables) names.emplace_back(table.value);
+  return "names no table that the job watches (for a view, name a table under it)" +
+         suggestion(reference.table->value, names);
+}
+
+std::optional<std::string> parameter_problem(const std::string& name, const TextMap* parameters) {
+  if (parameters == nullptr) return "stands in a parameter, which cannot name another";
+  if (parameters->contains(name)) return std::nullopt;
+  std::vector<std::string_view> names;
+  for (const auto& [known, value] : *parameters) names.emplace_back(known);
+  return "names no parameter of the job" + suggestion(name, names);
+}
+
+std::string unknown_name_problem(std::string_view name) {
+  // What stands before a misspelt field of a table is kept as it is written.
+  const std::string_view stem = name.substr(0, std::min(name.rfind(".commit_t"), name.rfind('.')) + 1);
+  std::vector<std::string> spellings;
+  for (const auto& field : run_fields()) spellings.push_back(field.name);
+  for (const auto& field : range_fields()) {
+    spellings.push_back(fmt::format("{}{}", stem.starts_with(table_prefix) ? stem : table_prefix, field.name));
+  }
+  const std::vector<std::string_view> names(spellings.begin(), spellings.end());
+  return "is not a known reference" + (name.size() > max_name_bytes ? "" : suggestion(name, names));
+}
+
+std::optional<std::string> problem_of(std::string_view name, const ReferenceScope& scope) {
+  if (find_run_field(name) != nullptr) return std::nullopt;
+  if (const auto table = parse_table_reference(name)) return table_problem(*table, scope.tables);
+  if (const auto parameter = parse_parameter_reference(name)) return parameter_problem(*parameter, scope.parameters);
+  return unknown_name_problem(name);
+}
+
+// Nothing for a name that is no reference.
+std::optional<std::string> value_of(std::string_view name, const Run& run) {
+  if (const auto* field = find_run_field(name)) return field->value(run);
+  if (const auto reference = parse_table_reference(name)) {
+    if (!reference->table && run.tables.size() != 1) return "";
+    const auto found = reference->table ? run.tables.find(*reference->table) : run.tables.begin();
+    return found == run.tables.end() ? "" : reference->field->value(found->second);
+  }
+  if (const auto parameter = parse_parameter_reference(name)) {
+    const auto found = run.parameters.find(*parameter);
+    return found == run.parameters.end() ? "" : found->second;
+  }
+  return std::nullopt;
+}
+
+void append_escaped(std::string& result, std::string_view value, Landing landing) {
+  for (const char& byte : value) {
+    const std::string_view character(&byte, 1);
+    if (landing == Landing::json_string && (byte == '"' || byte == '\\' || has_control_character(character))) {
+      result += fmt::format("\\u{:04x}", static_cast<unsigned char>(byte));
+      continue;
+    }
+    const bool is_unsafe = landing == Landing::url || (landing == Landing::header && has_control_character(character));
+    result += is_unsafe ? percent_encode(character) : character;
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> check_references(std::string_view text, const ReferenceScope& scope) {
+  std::vector<std::string> problems;
+  for (auto found = next_reference(text, 0); found; found = next_reference(text, found->end)) {
+    if (const auto problem = problem_of(found->name, scope)) {
+      problems.push_back(quote(text.substr(found->begin, found->end - found->begin)) + " " + *problem);
+    }
+  }
+  return problems;
+}
+
+bool has_reference(std::string_view text) { return next_reference(text, 0).has_value(); }
+
+std::string expand_references(std::string_view text, const Run& run, Landing landing) {
+  std::string result;
+  std::size_t copied = 0;
+  for (auto found = next_reference(text, 0); found; found = next_reference(text, found->end)) {
+    const auto value = value_of(found->name, run);
+    if (!value) continue;
+    result += text.substr(copied, found->begin - copied);
+    append_escaped(result, *value, landing);
+    copied = found->end;
+  }
+  result += text.substr(copied);
+  return result;
+}
+
+Target expand_references(const Target& target, const Run& run) {
+  Target expanded = target;
+  if (auto* command = std::get_if<CommandTarget>(&expanded)) {
+    for (std::string& argument : command->arguments) argument = expand_references(argument, run, Landing::plain);
+    for (auto& [name, value] : command->env) value = expand_references(value, run, Landing::plain);
+  } else if (auto* engine = std::get_if<EngineTarget>(&expanded)) {
+    engine->spec = expand_references(engine->spec, run, Landing::json_string);
+  } else {
+    auto& http = std::get<HttpTarget>(expanded);
+    http.url = expand_references(http.url, run, Landing::url);
+    for (auto& [name, value] : http.headers) value = expand_references(value, run, Landing::header);
+  }
+  return expanded;
+}
+
+std::string updated_tables_json(const Run& run) {
+  std::string json = "[";
+  for (const TableName& table : run.updated_tables()) {
+    json += json.size() == 1 ? "\"" : ",\"";
+    // A table's name holds no control character.
+    for (const char byte : valid_utf8(table.value)) {
+      if (byte == '"' || byte == '\\') json += '\\';
+      json += byte;
+    }
+    json += '"';
+  }
+  return json + "]";
+}
+
+}  // namespace tablecue

@@ -1,0 +1,49 @@
+#include "rules/run/run.h"
+
+#include <algorithm>
+#include <array>
+
+namespace tablecue {
+namespace {
+
+constexpr std::array<std::string_view, 6> state_names{"queued", "running",   "succeeded",
+                                                      "failed", "cancelled", "unknown"};
+
+}  // namespace
+
+std::string_view name_of(RunState state) { return state_names.at(static_cast<std::size_t>(state)); }
+
+std::string_view name_of(Cause cause) {
+  constexpr std::array names{"table_update", "manual", "late_data", "backfill", "fingerprint"};
+  return names.at(static_cast<std::size_t>(cause));
+}
+
+std::optional<RunState> parse_run_state(std::string_view name) {
+  const auto* const found = std::ranges::find(state_names, name);
+  if (found == state_names.end()) return std::nullopt;
+  return static_cast<RunState>(found - state_names.begin());
+}
+
+bool Run::closed() const {
+  if (state == RunState::succeeded || covered_by) return true;
+  if (unfinished()) return false;
+  if (is_aside) return state != RunState::unknown || cause == Cause::fingerprint;
+  return partition && !admitted_at && state != RunState::unknown;
+}
+
+std::vector<TableName> Run::updated_tables() const {
+  std::vector<TableName> updated;
+  for (const auto& [table, range] : tables) {
+    if (range.updated) updated.push_back(table);
+  }
+  return updated;
+}
+
+std::string snapshot_of(std::string_view id) {
+  const std::string_view snapshot = id.substr(0, id.find('@'));
+  const std::string_view digits = snapshot.substr(snapshot.starts_with('-') ? 1 : 0);
+  const bool is_number = !digits.empty() && digits.find_first_not_of("0123456789") == std::string_view::npos;
+  return is_number ? std::string(snapshot) : "";
+}
+
+}  // namespace tablecue

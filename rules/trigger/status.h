@@ -1,0 +1,81 @@
+#pragma once
+
+// What a job is doing, how a table stands and what became of a commit, and why.
+
+#include "rules/trigger/job.h"
+
+namespace tablecue {
+
+// In order of precedence.
+enum class JobState { error, paused, blocked, running, waiting, failed, idle };
+
+std::string_view name_of(JobState state);
+
+struct JobStatus {
+  std::string name{};
+  JobState state{};
+  std::string why{};
+  std::vector<TableName> waiting_for{};
+  std::optional<WallTime> due_at{};
+  bool paused{};
+  std::vector<TableName> tables{};
+  std::vector<TableName> pending_tables{};  // Changed since the job last ran.
+  std::vector<RunKey> unfinished_runs{};
+  std::optional<RunKey> blocked_by{};
+  bool partitioned{};
+  std::size_t open_partitions{};
+  std::vector<std::string> waiting_for_jobs{};
+  std::vector<std::string> warnings{};
+};
+
+// Cheap enough for every step.
+JobState state_of(const Job& job);
+
+// Needs views that are current.
+JobStatus status_of(const Job& job, Moment now);
+
+struct TableStatus {
+  TableName name{};
+  bool declared{};
+  TableView view{};
+  std::string table_id{};
+  std::vector<std::string> warnings{};
+  bool readable{};
+};
+
+struct CommitEntry {
+  TableName table{};
+  Sequence sequence{};
+  WallTime received_at{};
+  std::string source{};
+  LoggedCommit logged{};
+  std::vector<RunKey> runs{};  // Those whose range holds it.
+  std::string why{};           // Why it started no run, or has not yet.
+};
+
+// What one job made of one commit.
+struct Receipt {
+  struct Carrier {
+    RunKey key{};
+    RunState state{};
+    std::optional<std::string> partition{};
+  };
+
+  std::string job{};
+  std::vector<Carrier> runs{};
+  std::string why{};  // If there are none, or part of the commit went into none.
+  bool is_pending{};  // Then the job's own `why` says the rest.
+};
+
+struct BackfillStatus {
+  std::string id{};
+  std::string job{};
+  std::size_t total{};
+  std::map<RunState, std::size_t> counts{};
+  std::size_t held{};
+};
+
+// For an entry whose `runs` are filled in. Empty for a change that a run has covered.
+std::string why_no_run(const CommitEntry& entry, Life current_life, bool is_watched);
+
+}  // namespace tablecue

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <unordered_map>
+
+#include "base/time.h"
+#include "storage/records/journal.h"
+#include "storage/store/database.h"
+
+namespace tablecue {
+
+// One thread that merges whatever arrived during the last sync into the next synced write.
+class GroupJournal final : public Journal {
+ public:
+  // `after_burst` is called on the journal's thread when many batches have been followed by a pause.
+  GroupJournal(Database& database, const Clock& clock, std::function<void()> after_burst = {});
+  ~GroupJournal() override;
+
+  void submit(Batch batch, std::function<void()> on_durable) override;
+  std::optional<std::string> get_latest(const std::string& key) const override;
+  const Reader& durable() const override { return database_; }
+  Sequence next_sequence() override { return Sequence{++last_sequence_}; }
+
+  // Writes what was handed in, calls its callbacks, and stops the thread.
+  void close();
+
+ private:
+  struct Group {
+    std::vector<Batch> batches{};
+    std::vector<std::function<void()>> callbacks{};
+    bool is_read_back{};
+
+    bool empty() const { return batches.empty() && callbacks.empty(); }
+  };
+
+  struct Unsynced {
+    std::uint64_t group{};
+    std::optional<std::string> value{};
+  };
+
+  void run();
+  void write(std::span<const Batch> batches);
+  void forget_unsynced(const Group& group, std::uint64_t number);
+
+  Database& database_;
+  const Clock& clock_;
+  std::function<void()> after_burst_;
+  std::atomic<std::uint64_t> last_sequence_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable has_work_;
+  Group waiting_;
+  std::uint64_t waiting_number_{};
+  std::unordered_map<std::string, Unsynced> unsynced_;
+  bool closing_{};
+
+  std::thread thread_;
+};
+
+}  // namespace tablecue

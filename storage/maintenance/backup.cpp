@@ -1,0 +1,42 @@
+#include "storage/maintenance/backup.h"
+
+#include "storage/maintenance/copy.h"
+
+namespace tablecue {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::string restored_message = "the data directory was restored from a backup";
+
+}  // namespace
+
+void back_up(const DataDirectory& directory, const Database& database, const fs::path& folder) {
+  const fs::path scratch = directory.backup_scratch();
+  make_copy(directory, folder, [&](DataDirectory& copy) {
+    // A read that meets the journal's write may be torn. The mark then only loses its use as a check.
+    const JournalMark at_least = read_high_water(directory.high_water()).value_or(JournalMark{});
+    try {
+      create_folder_durably(scratch);
+      database.checkpoint(scratch / "db");
+      copy_folder_durably(scratch / "db", copy.database());
+    } catch (...) {
+      fs::remove_all(scratch);
+      throw;
+    }
+    fs::remove_all(scratch);
+    seal_copy(copy, at_least, restored_message);
+  });
+}
+
+JournalMark restore(const fs::path& backup, const fs::path& data_dir) {
+  const DataDirectory source(backup, DataDirectory::Use::read);
+  JournalMark mark = verify_database(source);
+  make_copy(source, data_dir, [&](DataDirectory& copy) {
+    copy_folder_durably(source.database(), copy.database());
+    mark = seal_copy(copy, mark, restored_message);
+  });
+  return mark;
+}
+
+}  // namespace tablecue

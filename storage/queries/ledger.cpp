@@ -1,0 +1,128 @@
+#include "storage/queries/ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <spdlog/spdlog.h>
+
+#include "rules/run/keys.h"
+#include "storage/records/keys.h"
+#include "storage/records/scan.h"
+
+namespace tablecue {
+namespace {
+
+constexpr std::size_t max_erased_at_once = 1000;
+
+// A webhook's URL is a secret, so it is not stored.
+std::string mark_of(const std::string& address) { return digest_of({"recipient", address}); }
+
+}  // namespace
+
+AddressBook address_book_of(const Config& config) {
+  AddressBook book{config.instance, config.smtp};
+  for (const auto& job : config.jobs) {
+    if (job->recipients.empty()) continue;
+    book.jobs.emplace(job->name, job);
+    if (!job->renamed_from.empty()) book.jobs.emplace(job->renamed_from, job);
+  }
+  return book;
+}
+
+void Ledger::set_book(std::shared_ptr<const AddressBook> book) {
+  book_ = std::move(book);
+  by_former_name_.reset();
+}
+
+void Ledger::scan(Sequence from, const Visitor& visit) {
+  Batch closed;
+  std::size_t given_up = 0;
+  const auto visit_record = [&](std::string_view key, std::string_view value) {
+    const Sequence number{keys::last_number_of(key)};
+    const auto delivery = unsynced_.contains(number) ? latest(number) : decode<Delivery>(value);
+    if (!delivery) return true;
+    if (const auto alert = find(number)) {
+      if (const auto recipients = owed(*alert, *delivery); !recipients.empty()) return visit(*alert, recipients);
+    }
+    ++given_up;
+    closed.erase(std::string(key));
+    if (closed.writes.size() == max_erased_at_once) journal_.submit(std::exchange(closed, {}), {});
+    return true;
+  };
+  scan_numbered(journal_.durable(), keys::prefix(keys::Kind::delivery), from, Direction::newer, visit_record);
+  if (!closed.writes.empty()) journal_.submit(std::move(closed), {});
+  if (given_up > 0) {
+    spdlog::warn("gave up {} unsent alert{} whose job or recipient has left the configuration; see GET /v1/alerts",
+                 given_up, given_up == 1 ? "" : "s");
+  }
+}
+
+std::optional<Alert> Ledger::find(Sequence number) const {
+  const auto stored = journal_.durable().get(keys::alert(number));
+  return stored ? std::optional(decode<Alert>(*stored)) : std::nullopt;
+}
+
+void Ledger::note_served(std::span<const Alert> alerts, const std::string& address) {
+  const std::string mark = mark_of(address);
+  const std::uint64_t write = ++writes_;
+  Batch batch;
+  std::vector<Sequence> numbers;
+  for (const Alert& alert : alerts) {
+    auto delivery = latest(alert.number);
+    if (!delivery) continue;
+    delivery->served.push_back(mark);
+    if (owed(alert, *delivery).empty()) {
+      delivery.reset();
+      batch.erase(keys::delivery(alert.number));
+    } else {
+      batch.put(keys::delivery(alert.number), encode(*delivery));
+    }
+    unsynced_[alert.number] = {write, std::move(delivery)};
+    numbers.push_back(alert.number);
+  }
+  auto forget = [this, write, numbers = std::move(numbers)] {
+    for (const Sequence number : numbers) {
+      if (unsynced_.at(number).write == write) unsynced_.erase(number);
+    }
+  };
+  journal_.submit(std::move(batch), [post = post_, forget = std::move(forget)] { post(forget); });
+}
+
+std::optional<Delivery> Ledger::latest(Sequence number) const {
+  if (const auto found = unsynced_.find(number); found != unsynced_.end()) return found->second.delivery;
+  const auto stored = journal_.durable().get(keys::delivery(number));
+  return stored ? std::optional(decode<Delivery>(*stored)) : std::nullopt;
+}
+
+std::vector<const Recipient*> Ledger::owed(const Alert& alert, const Delivery& delivery) {
+  std::vector<const Recipient*> recipients;
+  const JobSpec* const job = job_named(alert.job);
+  if (job == nullptr) return recipients;
+  for (const Recipient& recipient : job->recipients) {
+    if (recipient.occasion != alert.occasion()) continue;
+    if (delivery.served.empty() || std::ranges::count(delivery.served, mark_of(recipient.address)) == 0) {
+      recipients.push_back(&recipient);
+    }
+  }
+  return recipients;
+}
+
+// An alert keeps the name that its job had then, and renamed_from may be gone from the file by now.
+const JobSpec* Ledger::job_named(const std::string& name) {
+  if (const auto found = book_->jobs.find(name); found != book_->jobs.end()) return found->second.get();
+  if (book_->jobs.empty()) return nullptr;
+  if (!by_former_name_) {
+    by_former_name_.emplace();
+    tablecue::scan(journal_.durable(), keys::prefix(keys::Kind::job), [&](std::string_view, std::string_view value) {
+      const auto record = decode<JobRecord>(value);
+      if (const auto found = book_->jobs.find(record.name); found != book_->jobs.end()) {
+        for (const std::string& former : record.former_names) by_former_name_->emplace(former, found->second.get());
+      }
+      return true;
+    });
+  }
+  const auto found = by_former_name_->find(name);
+  return found == by_former_name_->end() ? nullptr : found->second;
+}
+
+}  // namespace tablecue

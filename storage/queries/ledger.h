@@ -1,0 +1,63 @@
+#pragma once
+
+// Who is owed which alert: the stored deliveries, read against the configuration in force.
+
+#include <functional>
+#include <span>
+#include <unordered_map>
+
+#include "rules/trigger/job.h"
+#include "storage/records/journal.h"
+#include "storage/records/records.h"
+
+namespace tablecue {
+
+// What sending needs of a configuration.
+struct AddressBook {
+  std::string instance{};
+  SmtpSpec smtp{};
+  // The jobs that have recipients, by name and by renamed_from. The keys point into the jobs.
+  std::unordered_map<std::string_view, std::shared_ptr<const JobSpec>> jobs{};
+};
+
+AddressBook address_book_of(const Config& config);
+
+// For one thread.
+class Ledger {
+ public:
+  // Runs a task on the ledger's thread, or never if the ledger is gone by then. Safe from any thread.
+  using Post = std::function<void(std::function<void()>)>;
+  using Visitor = std::function<bool(const Alert&, std::span<const Recipient* const> owed)>;
+
+  Ledger(Journal& journal, Post post) : journal_(journal), post_(std::move(post)) {}
+
+  void set_book(std::shared_ptr<const AddressBook> book);
+  const AddressBook& book() const { return *book_; }
+
+  // Visits the alerts that someone is owed, from `from` on and until the visitor returns false. It closes the
+  // deliveries that nobody is owed any more.
+  void scan(Sequence from, const Visitor& visit);
+
+  std::optional<Alert> find(Sequence number) const;
+
+  void note_served(std::span<const Alert> alerts, const std::string& address);
+
+ private:
+  struct Unsynced {
+    std::uint64_t write{};
+    std::optional<Delivery> delivery{};  // Null once it is closed.
+  };
+
+  std::optional<Delivery> latest(Sequence number) const;
+  std::vector<const Recipient*> owed(const Alert& alert, const Delivery& delivery);
+  const JobSpec* job_named(const std::string& name);
+
+  Journal& journal_;
+  Post post_;
+  std::shared_ptr<const AddressBook> book_{std::make_shared<const AddressBook>()};
+  std::optional<std::unordered_map<std::string, const JobSpec*>> by_former_name_;  // Read when first needed.
+  std::unordered_map<Sequence, Unsynced> unsynced_;
+  std::uint64_t writes_{};
+};
+
+}  // namespace tablecue

@@ -1,0 +1,64 @@
+#pragma once
+
+// The journal as the rules see it, and their results as batches.
+
+#include <unordered_map>
+
+#include "rules/table/reading.h"
+#include "rules/trigger/job.h"
+#include "storage/records/journal.h"
+
+namespace tablecue {
+
+// Serves one request to one table, and gathers its writes.
+class StoredTableArchive final : public ReadArchive {
+ public:
+  // For a table that `was_read`, life_of_id knows the ids from its readings too.
+  StoredTableArchive(const Journal& journal, const TableName& table, Instant now, bool was_read = false)
+      : journal_(journal), table_(table), now_(now), was_read_(was_read) {}
+
+  std::optional<Life> life_of_id(std::string_view id) const override;
+  void remember_id(std::string_view id, Life life) override;
+  std::vector<std::uint64_t> partitions_of_id(std::string_view id) const override;
+  void remember_partitions(std::string_view id, Life life, std::vector<std::uint64_t> partitions) override;
+  bool is_retired(std::string_view table_id) const override;
+  void retire(std::string_view table_id) override;
+  VersionSet old_versions(Life life, Version block) const override;
+  void save_old_versions(Life life, Version block, const VersionSet& versions) override;
+  std::optional<LogFileMemory> log_file(Version version) const override;
+  void remember_log_file(Version version, const LogFileMemory& memory) override;
+  std::optional<ReadMemory> read_memory(std::string_view name) const override;
+  void remember_read(std::string_view name, ReadMemory memory) override;
+  std::optional<Life> life_of_notice(std::string_view name) const override;
+  void remember_notice(std::string_view name, Life life) override;
+
+  // All that the request has to store.
+  Batch finish(const Table& table, const LogRecord& record) &&;
+
+ private:
+  std::optional<std::string> get(const std::string& key) const;
+
+  const Journal& journal_;
+  const TableName& table_;
+  Instant now_;
+  bool was_read_;
+  std::unordered_map<std::string, std::string> written_;
+};
+
+class StoredRunArchive final : public RunArchive {
+ public:
+  explicit StoredRunArchive(Journal& journal) : journal_(journal) {}
+
+  std::optional<Run> find_run(const RunKey& key) const override;
+  bool load_partition(JobId job, const std::string& name, PartitionState& into) const override;
+  bool load_backfill(const std::string& id, Backfill& into) const override;
+  Sequence next_sequence() override { return journal_.next_sequence(); }
+
+ private:
+  Journal& journal_;
+};
+
+// All that the step has to store.
+Batch batch_of(const Step& step);
+
+}  // namespace tablecue

@@ -1,0 +1,80 @@
+#pragma once
+
+// The only place that builds or parses a key. Numbers are 8 bytes, big-endian, so that keys sort by them. A table's
+// name holds no control character, so a zero byte ends it.
+
+#include <string>
+#include <string_view>
+
+#include "base/names.h"
+
+namespace tablecue::keys {
+
+// Stored on disk: never change a letter, and never reuse a retired one.
+enum class Kind : char {
+  alert = 'a',           // number -> Alert. Kept for the retention time, and until it is delivered.
+  job_run = 'b',         // job id, run number -> run key. Lives as long as the run.
+  log = 'c',             // table, sequence -> Table and LogRecord. The newest of each table is kept for ever.
+  delivery = 'd',        // number of an alert -> Delivery, until all its recipients have it.
+  read = 'e',            // table, name of an id or version -> ReadMemory and when. Kept for ever.
+  log_file = 'f',        // table, version -> LogFileMemory and when. Kept for the retention time.
+  notice = 'h',          // table, name of an id or version -> life and when. Kept for the retention time.
+  commit_id = 'i',       // table, id -> life and when. Kept for the retention time.
+  job = 'j',             // job id -> JobRecord. Kept for ever.
+  backfill = 'k',        // id -> Backfill. Kept while one of its runs is.
+  partitioning = 'l',    // job id -> Partitioning, while the job has partition_by.
+  meta = 'm',            // name -> see rocks.h.
+  run_order = 'n',       // run number -> run key. Lives as long as the run.
+  open_run = 'o',        // run number -> run key, until the run is closed.
+  partition = 'p',       // job id, partition -> PartitionState. Kept for ever.
+  open_partition = 'q',  // job id, partition -> nothing, while the partition has changes that wait for a run.
+  run = 'r',             // run key -> Run. Kept for the retention time once it is closed.
+  trigger = 't',         // job id -> Trigger. Kept for ever.
+  old_versions = 'v',    // table, life, first version of the block -> VersionSet. Kept for ever.
+  writes = 'w',          // job id -> Writes, while some have yet to be announced or seen.
+  retired = 'x',         // table, table_id -> nothing. Kept for ever.
+};
+
+// What all keys of a kind start with, or all of one table or job.
+std::string prefix(Kind kind);
+std::string prefix(Kind kind, const TableName& table);
+std::string prefix(Kind kind, JobId job);
+
+// The key under `prefix` for a sequence or run number.
+std::string numbered(std::string prefix, Sequence number);
+
+// Sorts after every key that starts with `prefix`, where a name or a number follows it.
+std::string after_all(std::string prefix);
+
+std::string alert(Sequence number);
+std::string delivery(Sequence alert);
+std::string backfill(std::string_view id);
+std::string partition(JobId job, std::string_view name);
+std::string open_partition(JobId job, std::string_view name);
+std::string job_run(JobId job, Sequence number);
+std::string log(const TableName& table, Sequence sequence);
+std::string log_file(const TableName& table, Version version);
+std::string commit_id(const TableName& table, std::string_view id);
+std::string read(const TableName& table, std::string_view name);
+std::string notice(const TableName& table, std::string_view name);
+std::string job(JobId id);
+std::string meta(std::string_view name);
+std::string run_order(Sequence number);
+std::string open_run(Sequence number);
+std::string run(const RunKey& key);
+std::string trigger(JobId job);
+std::string partitioning(JobId job);
+std::string writes(JobId job);
+std::string old_versions(const TableName& table, Life life, Version block);
+std::string retired(const TableName& table, std::string_view table_id);
+
+// Whether a rule looks this key up, and so must see it before it is durable.
+bool is_read_back(std::string_view key);
+
+// The parts of a key that has them. They throw a StorageError on one that does not.
+TableName table_of(std::string_view key);
+std::uint64_t first_number_of(std::string_view key);
+std::uint64_t last_number_of(std::string_view key);
+std::string_view partition_of(std::string_view key);
+
+}  // namespace tablecue::keys

@@ -1,0 +1,52 @@
+#include "storage/records/scan.h"
+
+#include "storage/records/keys.h"
+
+namespace tablecue {
+
+void scan(const Reader& reader, const std::string& prefix, const KeyVisitor& visit) {
+  const auto at = reader.iterate(prefix);
+  for (bool valid = at->seek_at_or_after(prefix); valid && visit(at->key(), at->value());) valid = at->next();
+}
+
+void scan_numbered(const Reader& reader, const std::string& prefix, Sequence from, Direction direction,
+                   const KeyVisitor& visit) {
+  const auto at = reader.iterate(prefix);
+  const std::string start = keys::numbered(prefix, from);
+  const bool forward = direction == Direction::newer;
+  bool valid = forward ? at->seek_at_or_after(start) : at->seek_at_or_before(start);
+  while (valid && visit(at->key(), at->value())) valid = forward ? at->next() : at->previous();
+}
+
+void scan_log(const Reader& reader, const TableName& table, Sequence from, Direction direction,
+              const std::function<bool(LogEntry)>& visit) {
+  scan_numbered(reader, keys::prefix(keys::Kind::log, table), from, direction,
+                [&](std::string_view, std::string_view value) { return visit(decode<LogEntry>(value)); });
+}
+
+void scan_runs(const Reader& reader, const std::string& index, Sequence from, Direction direction,
+               const std::function<bool(Run)>& visit) {
+  scan_numbered(reader, index, from, direction, [&](std::string_view, std::string_view key) {
+    auto run = find_run(reader, RunKey{std::string(key)});
+    return !run || visit(*std::move(run));  // Retention may have removed it since the walk began.
+  });
+}
+
+void scan_tables(const Reader& reader, const std::function<bool(TableName, Table)>& visit) {
+  const std::string logs = keys::prefix(keys::Kind::log);
+  const auto at = reader.iterate(logs);
+  // Backwards, one seek a table: just before a table's log lies the newest record of another.
+  for (bool valid = at->seek_at_or_before(keys::after_all(logs)); valid;) {
+    TableName table = keys::table_of(at->key());
+    const std::string start = keys::prefix(keys::Kind::log, table);
+    if (!visit(std::move(table), decode_log_head(at->value()).table)) return;
+    valid = at->seek_at_or_before(start);
+  }
+}
+
+std::optional<Run> find_run(const Reader& reader, const RunKey& key) {
+  const auto bytes = reader.get(keys::run(key));
+  return bytes ? std::optional(decode<Run>(*bytes)) : std::nullopt;
+}
+
+}  // namespace tablecue

@@ -1,0 +1,45 @@
+#pragma once
+
+// What the files that talk to RocksDB share. No other folder includes this.
+
+#include <filesystem>
+#include <memory>
+
+#include <rocksdb/db.h>
+
+#include "storage/records/journal.h"
+#include "storage/records/records.h"
+#include "storage/store/data_directory.h"
+
+namespace tablecue {
+
+// `env` is null for the real file system.
+rocksdb::Options database_options(rocksdb::Env* env);
+
+StorageError damage(const std::filesystem::path& directory, std::string_view cause);
+
+// Throws a StorageError that tells damage from a disk that fails or is full.
+void require_ok(const rocksdb::Status& status, const std::filesystem::path& directory);
+
+// Throws as require_ok does.
+std::unique_ptr<rocksdb::DB> open_read_only(const rocksdb::Options& options, const DataDirectory& directory);
+
+// The journal's own records.
+std::string mark_key();    // The newest JournalMark.
+std::string count_key();   // Each write adds one, so the sum falls short of the mark's count if any write is missing.
+std::string secret_key();  // See Database::secret.
+
+std::string random_secret();
+
+// How far the journal has come, by two counts that differ if a write in the middle is lost.
+struct JournalTally {
+  JournalMark mark{};
+  std::uint64_t writes_present{};
+};
+
+JournalTally read_tally(rocksdb::DB& db, const std::filesystem::path& directory);
+
+// Adds the journal's own keys to one more write.
+void add_mark(rocksdb::WriteBatch& batch, const JournalMark& mark);
+
+}  // namespace tablecue

@@ -1,0 +1,17 @@
+# The simulation's speed is worth optimising for. That of the suites is not.
+add_subdirectory(world)
+add_subdirectory(simulation)
+
+add_compile_options(-O0)
+tablecue_precompile(tablecue_test_headers
+  HEADERS ${standard_headers} <fstream> <random> <boost/json.hpp> <boost/test/unit_test.hpp>
+  LIBRARIES Boost::json Boost::unit_test_framework fmt::fmt)
+
+foreach(suite support rules connectors/feeds connectors/formats connectors/targets storage http app/config app/bundle
+    fuzz bench)
+  add_subdirectory(${suite})
+endforeach()
+# These start the built daemon.
+foreach(suite end_to_end access alerts command_line crash disk engines load operate partitions table_logs)
+  add_subdirectory(system/${suite})
+endforeach()

@@ -1,0 +1,3 @@
+tablecue_test(formats
+  SOURCES delta_test.cpp files_test.cpp follower.cpp iceberg_test.cpp parsers_test.cpp
+  LIBRARIES tablecue_formats ZLIB::ZLIB ${SNAPPY_LIBRARY} ${ZSTD_LIBRARY})

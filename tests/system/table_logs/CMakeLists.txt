@@ -1,0 +1,4 @@
+tablecue_test(table_logs
+  SOURCES captures_test.cpp daemon_test.cpp lake.cpp many_tables_test.cpp rules_test.cpp
+  LIBRARIES tablecue_daemon
+  PROGRAMS tablecue)

@@ -1,4 +1,0 @@
-tablecue_test(table_logs
-  SOURCES captures_test.cpp daemon_test.cpp lake.cpp many_tables_test.cpp rules_test.cpp
-  LIBRARIES tablecue_app
-  PROGRAMS tablecue)

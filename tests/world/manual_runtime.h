@@ -1,3 +1,0 @@
-#pragma once
-
-#include "replay/manual_runtime.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "replay/memory_journal.h"

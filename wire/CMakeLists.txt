@@ -1,1 +1,0 @@
-tablecue_library(wire SOURCES json.cpp PUBLIC tablecue_rules Boost::json)
