@@ -22,7 +22,7 @@ class HourlyJob final : public RequestSource {
   HourlyJob(const CompareOptions& options, std::size_t hours) : folder_(options.data_dir) {
     const WallTime last = std::chrono::sys_days(std::chrono::year(2026) / 1 / 1);
     for (std::size_t back = 0; back < hours; ++back) {
-      hours_.push_back(slot_at({}, Period::hour, last - std::chrono::hours(back)).name);
+      hours_.push_back(partition_at({}, Period::hour, last - std::chrono::hours(back)).name);
     }
     write_text(
         folder_.path() / "tablecue.yaml",

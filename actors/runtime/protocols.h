@@ -108,8 +108,8 @@ struct Configure {
   std::shared_ptr<const JobSpec> spec{};  // Null removes the job.
   std::map<TableName, TableMailbox*> tables{};
   std::shared_ptr<const ChainLinks> chain{};  // Null for a job that is in no chain.
-  std::vector<Bump> missed{};                 // In the first message only,
-  std::optional<std::string> distrust{};      // as is this: see DataDirectory::distrust.
+  std::vector<TableChanged> missed{};         // In the first message only,
+  std::optional<std::string> restore_note{};  // as is this: see DataDirectory::distrust.
   std::function<void()> on_durable{};
 };
 
@@ -184,8 +184,8 @@ struct ChangeRun {
 };
 
 struct TriggerMessage {
-  std::variant<Configure, Bump, Seen, ReadLogs, Drain, Drained, Announced, Wake, Started, Reported, Ended, DescribeJob,
-               Force, CancelBackfill, ChangeRun>
+  std::variant<Configure, TableChanged, Seen, ReadLogs, Drain, Drained, Announced, Wake, Started, Reported, Ended,
+               DescribeJob, Force, CancelBackfill, ChangeRun>
       body{};
 };
 

@@ -60,7 +60,7 @@ Scheduler::Scheduler(Context& context, Runtime& runtime, Launcher& launcher, con
       runtime_(runtime),
       dispatcher_(runtime.spawn(make_dispatcher_actor(context, launcher, limits.max_running_commands))) {}
 
-void Scheduler::start(Recovered recovered, const Config& config, const std::optional<std::string>& distrust,
+void Scheduler::start(Recovered recovered, const Config& config, const std::optional<std::string>& restore_note,
                       std::function<void()> on_durable) {
   const std::lock_guard lock(mutex_);
   dispatcher_.send({Reserve{std::move(recovered.launched_commands)}});
@@ -74,7 +74,7 @@ void Scheduler::start(Recovered recovered, const Config& config, const std::opti
     if (!is_free && (!stored.job.record.removed || jobs_.at(named->second).removed)) named->second = id;
     add_job(std::move(stored.job));
   }
-  apply(config, &recovered.jobs, distrust, std::move(on_durable));
+  apply(config, &recovered.jobs, restore_note, std::move(on_durable));
 }
 
 void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
@@ -83,7 +83,7 @@ void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
 }
 
 void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recovered,
-                      const std::optional<std::string>& distrust, std::function<void()> on_durable) {
+                      const std::optional<std::string>& restore_note, std::function<void()> on_durable) {
   for (auto& [name, entry] : tables_) entry = {.mailbox = entry.mailbox, .is_followed = entry.is_followed};
   for (const TableSpec& spec : config.tables) {
     TableEntry& entry = table_entry(spec.name);
@@ -103,7 +103,7 @@ void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recov
     on_durable();
   });
   for (auto& [id, entry] : jobs_) {
-    Configure request{.spec = entry.spec, .distrust = distrust, .on_durable = arrived};
+    Configure request{.spec = entry.spec, .restore_note = restore_note, .on_durable = arrived};
     if (recovered != nullptr && recovered->contains(id))
       request.missed = std::move(recovered->extract(id).mapped().missed);
     if (auto chain = chains.extract(id)) request.chain = std::make_shared<const ChainLinks>(std::move(chain.mapped()));

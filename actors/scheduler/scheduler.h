@@ -23,7 +23,7 @@ class Scheduler {
   Scheduler(Context& context, Runtime& runtime, Launcher& launcher, const Limits& limits);
 
   // The first call. Intake may begin once `on_durable` has been called.
-  void start(Recovered recovered, const Config& config, const std::optional<std::string>& distrust,
+  void start(Recovered recovered, const Config& config, const std::optional<std::string>& restore_note,
              std::function<void()> on_durable);
 
   void reload(const Config& config, std::function<void()> on_durable);
@@ -63,8 +63,8 @@ class Scheduler {
   };
 
   // All of these need the lock held.
-  void apply(const Config& config, std::map<JobId, RecoveredJob>* recovered, const std::optional<std::string>& distrust,
-             std::function<void()> on_durable);
+  void apply(const Config& config, std::map<JobId, RecoveredJob>* recovered,
+             const std::optional<std::string>& restore_note, std::function<void()> on_durable);
   std::vector<std::pair<TableMailbox*, Follow>> follows_for(const Config& config);
   std::map<JobId, ChainLinks> chains_for(const Config& config, const std::vector<JobId>& ids);
   TriggerMailbox& trigger_of(JobId job) const;

@@ -37,7 +37,7 @@ void LogFollower::stop() {
 
 void LogFollower::start_over() {
   disown();
-  pace_ = first_pace(table_.log->is_prompted, now());
+  schedule_ = first_schedule(table_.log->is_prompted, now());
   advance();
 }
 
@@ -49,8 +49,8 @@ void LogFollower::disown() {
 }
 
 void LogFollower::prompt(const Expectation& expected) {
-  const bool is_first = !pace_.is_prompted;
-  on_prompt(pace_, expected, now());
+  const bool is_first = !schedule_.is_prompted;
+  on_prompt(schedule_, expected, now());
   if (state_ == State::reading && is_first) context_.reads->hurry(spec_->name);
   advance();
 }
@@ -69,15 +69,15 @@ bool LogFollower::accept_reading() {
 }
 
 bool LogFollower::has_lasted(Reading::Status status, Duration took) {
-  return note_failure(pace_, status, took, now()) >= max_read_failure_;
+  return note_failure(schedule_, status, took, now()) >= max_read_failure_;
 }
 
 std::function<void()> LogFollower::end_reading(const ReadResult& result, const ReadArchive& archive) {
-  pace_.expected = still_expected(std::move(pace_.expected), table_, archive);
-  on_read(pace_, *spec_, result, now());
+  schedule_.expected = still_expected(std::move(schedule_.expected), table_, archive);
+  on_read(schedule_, *spec_, result, now());
   // The next reading must see this one's ids, which are handed in only after this returns. And a long log is read no
   // faster than it is stored.
-  if (pace_.due && *pace_.due <= now()) {
+  if (schedule_.due && *schedule_.due <= now()) {
     state_ = State::storing;
     wake_at_ = now();
     return [&self = self_, at = *wake_at_] { self.send({ReadDue{at}}); };
@@ -88,7 +88,7 @@ std::function<void()> LogFollower::end_reading(const ReadResult& result, const R
 
 void LogFollower::advance() {
   if (state_ != State::idle) return;
-  if (!pace_.due || *pace_.due > now()) {
+  if (!schedule_.due || *schedule_.due > now()) {
     arm();
     return;
   }
@@ -104,15 +104,15 @@ void LogFollower::advance() {
   context_.reads->read({.table = spec_,
                         .cursor = table_.log->cursor,
                         .is_known = is_known,
-                        .is_prompted = begin_read(pace_),
+                        .is_prompted = begin_read(schedule_),
                         .on_done = on_done});
 }
 
 // An early wake finds the real deadline, and sleeps again.
 void LogFollower::arm() {
-  if (!pace_.due) return;
+  if (!schedule_.due) return;
   const Instant time = now();
-  const Instant at = std::clamp(*pace_.due, time, time + longest_sleep);
+  const Instant at = std::clamp(*schedule_.due, time, time + longest_sleep);
   if (wake_at_ && *wake_at_ <= at) return;
   wake_at_ = at;
   self_.send_after(at - time, {ReadDue{at}});

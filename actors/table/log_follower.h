@@ -1,11 +1,11 @@
 #pragma once
 
 #include "actors/runtime/runtime.h"
-#include "rules/table/pace.h"
+#include "rules/table/read_schedule.h"
 
 namespace tablecue {
 
-// The part of a readable table's actor that orders its readings: one at a time, when its Pace says so.
+// The part of a readable table's actor that orders its readings: one at a time, when its ReadSchedule says so.
 class LogFollower {
  public:
   LogFollower(Context& context, const Table& table, TableMailbox& self)
@@ -41,7 +41,7 @@ class LogFollower {
   TableMailbox& self_;
   std::shared_ptr<const TableSpec> spec_;
   Duration max_read_failure_{};
-  Pace pace_;
+  ReadSchedule schedule_;
   State state_{};
   std::optional<Instant> wake_at_;
 };

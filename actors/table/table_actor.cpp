@@ -114,7 +114,7 @@ class TableActor final : public Actor<TableMessage> {
     const bool has_commits = !record.commits.empty();
     if (!tells_all && !(moved && any_awaits_change_) && !has_late && !(has_commits && any_awaits_record_)) return;
 
-    const Bump bump{name_, table_.view, record.lowest_data_version(table_.view.position.life)};
+    const TableChanged bump{name_, table_.view, record.lowest_data_version(table_.view.position.life)};
     for (Watcher& watcher : watchers_) {
       const bool awaited_record = has_commits && std::exchange(watcher.awaits_record, false);
       if (tells_all || awaited_record || (moved && watcher.awaits_change) || (has_late && watcher.follows_late))

@@ -62,7 +62,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
   void receive(TriggerMessage message, TriggerMailbox& self) override {
     self_ = &self;
     const auto& body = message.body;
-    const bool serves_look = std::holds_alternative<Bump>(body) || std::holds_alternative<Seen>(body) ||
+    const bool serves_look = std::holds_alternative<TableChanged>(body) || std::holds_alternative<Seen>(body) ||
                              std::holds_alternative<ReadLogs>(body);
     // Another job may be configured first, and ask this one to drain.
     if (configured_ ? is_looking() && !serves_look : !std::holds_alternative<Configure>(body)) {
@@ -107,8 +107,8 @@ class TriggerActor final : public Actor<TriggerMessage> {
     Step step = begin_step();
     configure(step, std::move(request.spec), chain_ ? chain_->neighbours : Neighbours{});
     if (!std::exchange(configured_, true)) {
-      if (request.distrust) distrust(step, *request.distrust);
-      for (const Bump& bump : request.missed) on_bump(step, bump);
+      if (request.restore_note) pause_after_restore(step, *request.restore_note);
+      for (const TableChanged& bump : request.missed) on_table_changed(step, bump);
       resume_attempts(step);
       if (job_.chain) announce_again(step);
     }
@@ -119,7 +119,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
     });
   }
 
-  void on(Bump& bump) {
+  void on(TableChanged& bump) {
     const auto link = links_.find(bump.table);
     if (link == links_.end()) return;
     // A bump that follows its table's answer tells of something after the look, and must not leak into it.
@@ -130,9 +130,9 @@ class TriggerActor final : public Actor<TriggerMessage> {
     }
   }
 
-  void take_bumps(std::span<const Bump> bumps) {
+  void take_bumps(std::span<const TableChanged> bumps) {
     Step step = begin_step();
-    for (const Bump& bump : bumps) on_bump(step, bump);
+    for (const TableChanged& bump : bumps) on_table_changed(step, bump);
     if (!is_looking()) settle(step, false);
     finish(step, {});
   }
@@ -372,7 +372,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
   bool joined_{};
   bool is_reading_{};
   Errand errand_;
-  std::vector<Bump> later_bumps_;
+  std::vector<TableChanged> later_bumps_;
   std::list<TriggerMessage> deferred_;
 };
 

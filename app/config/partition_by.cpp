@@ -74,7 +74,7 @@ class PartitionByReader {
 
   void read_start(const Value& value) {
     try {
-      const Slot slot = read_slot(spec_, as_name(value));
+      const Partition slot = read_partition_name(spec_, as_name(value));
       if (slot.window) spec_.start = slot.window->start;
     } catch (const Refusal&) {
       spec_.start.reset();

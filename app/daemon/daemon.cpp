@@ -7,12 +7,12 @@
 #include <spdlog/spdlog.h>
 
 #include "actors/runtime/caf_runtime.h"
-#include "app/alerts/courier.h"
+#include "app/alerts/alert_service.h"
 #include "app/config/load.h"
-#include "app/daemon/janitor.h"
 #include "app/daemon/poller.h"
 #include "app/daemon/probes.h"
 #include "app/daemon/process.h"
+#include "app/daemon/retention_thread.h"
 #include "app/daemon/security.h"
 #include "app/daemon/simulate_request.h"
 #include "app/daemon/system_clock.h"
@@ -75,23 +75,24 @@ class Daemon final : public Host {
                                  [this](std::string_view value) { return secrets_.contains(value); }})),
         locations_(std::make_shared<const Locations>(config.tables, config.feeds)) {
     context_.reads = &poller_;
-    context_.on_alerts = [this] { courier_->wake(); };
+    context_.on_alerts = [this] { alerts_->wake(); };
     context_.on_step = [this](const Step& step) {
-      board_.note(step.job);
+      job_index_.note(step.job);
       metrics_.note(step.effects);
     };
-    board_.configure(config);
+    job_index_.configure(config);
     Recovered recovered = recover(database_);
     recovered.launched_commands = remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
-    const auto distrust = directory_.distrust();
-    wait_for(
-        [&](std::function<void()> done) { scheduler_.start(std::move(recovered), config, distrust, std::move(done)); });
-    if (distrust) {
-      directory_.set_distrust(std::nullopt);
-      spdlog::warn("{}, so every job is paused and unfinished runs are unknown", *distrust);
+    const auto restore_note = directory_.restore_note();
+    wait_for([&](std::function<void()> done) {
+      scheduler_.start(std::move(recovered), config, restore_note, std::move(done));
+    });
+    if (restore_note) {
+      directory_.set_restore_note(std::nullopt);
+      spdlog::warn("{}, so every job is paused and unfinished runs are unknown", *restore_note);
     }
-    courier_->configure(config);
-    janitor_.emplace(context_, scheduler_, config.data_dir, config.retention);
+    alerts_->configure(config);
+    retention_thread_.emplace(context_, scheduler_, config.data_dir, config.retention);
     spdlog::info("loaded {}; the data directory is {}", summary_of(config), config.data_dir);
   }
 
@@ -100,9 +101,9 @@ class Daemon final : public Host {
     stopping_.request_stop();
     background_.stop();
     background_.join();
-    janitor_.reset();
+    retention_thread_.reset();
     poller_.stop();
-    courier_->stop();
+    alerts_->stop();
     runtime_->stop();
     launcher_.reset();
     journal_.close();
@@ -188,10 +189,10 @@ class Daemon final : public Host {
     // The last step that can refuse.
     server_.set_identity(read_new_identity(config));
     authority_.replace(config.tokens);
-    courier_->configure(config);
-    board_.configure(config);
+    alerts_->configure(config);
+    job_index_.configure(config);
     wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
-    janitor_->set_retention(config.retention);
+    retention_thread_->set_retention(config.retention);
     auto locations = std::make_shared<const Locations>(config.tables, config.feeds);
     {
       const std::lock_guard lock(locations_mutex_);
@@ -247,7 +248,7 @@ class Daemon final : public Host {
   Secrets& secrets_;
   Authority authority_;
   FeedActivity feed_activity_;
-  Board board_;
+  JobIndex job_index_;
   Metrics metrics_;
   DataDirectory directory_;
   Server server_;
@@ -256,12 +257,12 @@ class Daemon final : public Host {
   GroupJournal journal_{database_, clock_, return_free_memory};
   Context context_{journal_, clock_, fixed_.instance, database_.secret()};
   Poller poller_;
-  std::unique_ptr<Courier> courier_{make_courier(journal_, clock_)};
+  std::unique_ptr<AlertService> alerts_{make_alert_service(journal_, clock_)};
   std::unique_ptr<Launcher> launcher_;
   std::unique_ptr<StoppableRuntime> runtime_{make_caf_runtime()};
   Scheduler scheduler_{context_, *runtime_, *launcher_, affordable(fixed_.limits)};
-  Services services_{scheduler_, database_, clock_, *this, board_, metrics_, fixed_.instance, database_.secret()};
-  std::optional<Janitor> janitor_;
+  Services services_{scheduler_, database_, clock_, *this, job_index_, metrics_, fixed_.instance, database_.secret()};
+  std::optional<RetentionThread> retention_thread_;
   boost::asio::thread_pool background_{background_threads};
 
   WallTime started_at_{clock_.now().wall};

@@ -68,7 +68,7 @@ class Rewinder {
       const std::string name = commit.version ? std::to_string(commit.version->value) : commit.id;
       const bool is_whole = logged.verdict == Verdict::named;
       commit = {.id = fmt::format("{} of the history{}", name, is_whole ? "" : ", by partition"),
-                .partitions = is_whole ? std::vector<Partition>() : std::move(commit.partitions)};
+                .partitions = is_whole ? std::vector<PartitionValues>() : std::move(commit.partitions)};
     }
     if (!commit.id.empty() && logged.life != Life{}) commit.id += fmt::format(" (life {})", logged.life);
   }

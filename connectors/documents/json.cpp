@@ -204,8 +204,8 @@ json::object to_json(const std::shared_ptr<const PartitionState>& partition) {
   if (state.is_open() && !is_running) shown = "waiting";
   if (!state.unfinished.empty() && !is_running) shown = "queued";
   json::object object;
-  object["partition"] = state.slot.name;
-  object["window"] = plain(state.slot.window);
+  object["partition"] = state.partition.name;
+  object["window"] = plain(state.partition.window);
   object["state"] = shown;
   object["revision"] = state.revision;
   object["run"] = state.unfinished.empty() || is_running ? plain(state.run) : plain(state.unfinished.front());

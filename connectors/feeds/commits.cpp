@@ -129,10 +129,10 @@ class CommitReader {
     return static_cast<Event>(found - event_names.begin());
   }
 
-  std::vector<Partition> read_partitions(Json value) {
+  std::vector<PartitionValues> read_partitions(Json value) {
     constexpr std::string_view expected = R"(Write an array of objects, such as [{"day": "2026-01-01"}].)";
     if (!value.is_array()) refuse_value(value, expected);
-    std::vector<Partition> partitions;
+    std::vector<PartitionValues> partitions;
     const simdjson::dom::array members = value.get_array().value();
     for (const Json member : members) {
       if (!member.is_object()) refuse_field(fmt::format("holds {}. {}", items_.describe(member), expected));
@@ -141,12 +141,12 @@ class CommitReader {
     return partitions;
   }
 
-  Partition read_partition(simdjson::dom::object columns) {
+  PartitionValues read_partition(simdjson::dom::object columns) {
     partition_values_ += std::max<std::size_t>(columns.size(), 1);
     if (partition_values_ > max_partition_values_in_request) {
       refuse_size(max_partition_values_in_request, "partition values");
     }
-    Partition partition;
+    PartitionValues partition;
     for (const auto [column, value] : columns) {
       if (value.is_array() || value.is_object()) {
         refuse_field(fmt::format("has {} for the column {}. Write a string, a number, a boolean or null.",

@@ -14,7 +14,7 @@ constexpr std::string_view folder_ending = "_$folder$";
 bool is_hidden(std::string_view name) { return name.starts_with('_') || name.starts_with('.'); }
 
 // Hive and Spark write a folder's special characters as %XX.
-void add_column(Partition& partition, std::string_view folder) {
+void add_column(PartitionValues& partition, std::string_view folder) {
   const std::size_t equals = folder.find('=');
   if (equals == 0 || equals == std::string_view::npos) return;
   const std::string_view value = folder.substr(equals + 1);
@@ -26,7 +26,7 @@ void add_column(Partition& partition, std::string_view folder) {
 }  // namespace
 
 std::optional<Commit> commit_of_file(const TableSpec& table, std::string_view path, std::string_view tag) {
-  Partition partition;
+  PartitionValues partition;
   std::string_view name = path;
   for (std::size_t slash = name.find('/'); slash != std::string_view::npos; slash = name.find('/')) {
     if (is_hidden(name)) return std::nullopt;

@@ -19,7 +19,7 @@ void Ignored::add(std::string reason) {
 }
 
 void FeedResult::add(Notice notice) {
-  for (const Partition& partition : notice.commit.partitions) {
+  for (const PartitionValues& partition : notice.commit.partitions) {
     partition_values += std::max<std::size_t>(partition.size(), 1);
   }
   if (notices.size() == max_notices_in_request || partition_values > max_partition_values_in_request) {

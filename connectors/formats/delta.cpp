@@ -163,12 +163,12 @@ class DeltaReader {
                                 .table_id = cursor_.identity.shown});
   }
 
-  std::vector<Partition> by_logical_name(const std::set<Partition>& physical) const {
+  std::vector<PartitionValues> by_logical_name(const std::set<PartitionValues>& physical) const {
     TextMap names = cursor_.columns;
     names.insert(earlier_columns_.begin(), earlier_columns_.end());
-    std::set<Partition> logical;
-    for (const Partition& values : physical) {
-      Partition partition;
+    std::set<PartitionValues> logical;
+    for (const PartitionValues& values : physical) {
+      PartitionValues partition;
       for (const auto& [column, value] : values) partition[names.contains(column) ? names[column] : column] = value;
       logical.insert(std::move(partition));
     }

@@ -76,11 +76,11 @@ void DeltaCommitParser::take_file_action(Json action) {
   commit_.data_change = true;
   if (!action["partitionValues"].is_object()) commit_.lacks_partition_values = true;
   if (commit_.too_many_partitions) return;
-  Partition partition;
+  PartitionValues partition;
   std::size_t bytes = 0;
   for (const auto& [column, value] : action["partitionValues"].members()) {
     std::string text = value.text().empty() ? value.written() : std::string(value.text());
-    bytes += sizeof(Partition::value_type) + column.size() + text.size();
+    bytes += sizeof(PartitionValues::value_type) + column.size() + text.size();
     auto& entry = partition[std::string(column)];
     if (!value.text().empty() || (text != "null" && text != R"("")")) entry = std::move(text);
   }

@@ -22,9 +22,9 @@ struct DeltaCommit {
   std::string operation{};
   std::optional<WallTime> timestamp{};
   std::optional<DeltaMetadata> metadata{};
-  std::set<Partition> partitions{};  // Of the actions that change data, by physical name.
-  bool too_many_partitions{};        // Then there are none.
-  bool lacks_partition_values{};     // An action that changes data has none.
+  std::set<PartitionValues> partitions{};  // Of the actions that change data, by physical name.
+  bool too_many_partitions{};              // Then there are none.
+  bool lacks_partition_values{};           // An action that changes data has none.
 };
 
 // Takes a commit file piece by piece, and holds one line at a time.

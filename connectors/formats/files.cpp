@@ -97,8 +97,8 @@ class FilesReader {
     ListQuery query{.folder = marker.name.substr(0, marker.name.rfind('/') + 1), .recursive = true};
     const std::string key = fingerprint(query.folder);
     const auto last_marker = marker_times_.contains(key) ? whole_number(marker_times_[key]) : std::nullopt;
-    std::set<Partition> all;
-    std::set<Partition> recent;
+    std::set<PartitionValues> all;
+    std::set<PartitionValues> recent;
     std::size_t seen = 0;
     for (bool more = true; more;) {
       const Listing listing = store_->list(query);
@@ -118,7 +118,7 @@ class FilesReader {
     }
     if (all.empty() || std::ranges::equal(all, commit.partitions)) return;
     // Files that are moved into place keep their earlier times.
-    const std::set<Partition>& changed = recent.empty() ? all : recent;
+    const std::set<PartitionValues>& changed = recent.empty() ? all : recent;
     commit.partitions.assign(changed.begin(), changed.end());
     marker_times_[key] = std::to_string(marker.modified.time_since_epoch().count());
     if (marker_times_.size() > max_remembered_markers) {

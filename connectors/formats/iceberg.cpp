@@ -61,7 +61,7 @@ class ManifestReader {
   ManifestReader(const ReadRequest& request, const IcebergMetadata& metadata)
       : request_(request), table_(*request.table), stated_location_(normal_address(metadata.location)) {}
 
-  void add_partitions(const Snapshot& snapshot, std::set<Partition>& partitions) {
+  void add_partitions(const Snapshot& snapshot, std::set<PartitionValues>& partitions) {
     std::vector<std::string> manifests = snapshot.manifests;
     if (manifests.empty()) manifests = parse(snapshot.manifest_list, snapshot, parse_manifest_list);
     for (const std::string& manifest : manifests) {
@@ -116,8 +116,8 @@ class MoveReader {
 
   void read() {
     TableIdentity& identity = cursor_.identity;
-    const bool is_first_look = identity.shown.empty();
-    const bool is_new = is_first_look || (!identity.own.empty() && identity.own != metadata_.uuid);
+    const bool is_first_read = identity.shown.empty();
+    const bool is_new = is_first_read || (!identity.own.empty() && identity.own != metadata_.uuid);
     if (is_new) {
       identity.begin_life(metadata_.uuid, std::to_string(metadata_.current.milliseconds));
       cursor_.last = {};
@@ -125,7 +125,7 @@ class MoveReader {
     identity.own = metadata_.uuid;
     std::vector<Move> moves = moves_after(metadata_, cursor_.last);
     // No commit would tell of a table that is empty, or of one that is back and whose ids are all known.
-    if (is_new && !is_first_look && (moves.empty() || identity.shown != identity.own)) {
+    if (is_new && !is_first_read && (moves.empty() || identity.shown != identity.own)) {
       add({.event = Event::create, .id = "create@" + identity.shown, .data_change = false}, {});
     }
     if (is_new && moves.size() > max_history_commits) {
@@ -168,8 +168,8 @@ class MoveReader {
     add(std::move(commit), move);
   }
 
-  std::vector<Partition> partitions_of(const std::vector<const Snapshot*>& snapshots, const Move& move) {
-    std::set<Partition> partitions;
+  std::vector<PartitionValues> partitions_of(const std::vector<const Snapshot*>& snapshots, const Move& move) {
+    std::set<PartitionValues> partitions;
     try {
       ManifestReader manifests(request_, metadata_);
       for (const Snapshot* snapshot : snapshots) manifests.add_partitions(*snapshot, partitions);

@@ -133,22 +133,22 @@ std::vector<std::string> parse_manifest_list(std::string_view bytes, std::int64_
   return addresses;
 }
 
-std::set<Partition> parse_manifest(std::string_view bytes, std::int64_t snapshot) {
+std::set<PartitionValues> parse_manifest(std::string_view bytes, std::int64_t snapshot) {
   const AvroFile file(bytes);
   const std::vector<PartitionField> fields = partition_fields(file);
-  std::set<Partition> partitions;
+  std::set<PartitionValues> partitions;
   std::size_t total_bytes = 0;
   file.for_each_row({"status", "snapshot_id", "data_file.partition"}, [&](const AvroRow& row) {
     const auto status = only<std::int64_t>(row[0]);
     if (!status || row[2].size() != fields.size()) throw ReadFault::damaged("an entry does not fit its partition spec");
     // An entry with no snapshot id inherits the manifest's.
     if (status == existing_entry || only<std::int64_t>(row[1]).value_or(snapshot) != snapshot) return;
-    Partition partition;
+    PartitionValues partition;
     std::size_t size = 0;
     for (std::size_t at = 0; at < fields.size(); ++at) {
       if (fields[at].kind == "void") continue;
       const auto& value = partition[fields[at].name] = value_text(row[2][at], fields[at].kind);
-      size += sizeof(Partition::value_type) + fields[at].name.size() + (value ? value->size() : 0);
+      size += sizeof(PartitionValues::value_type) + fields[at].name.size() + (value ? value->size() : 0);
     }
     if (!partition.empty() && partitions.insert(std::move(partition)).second) total_bytes += size;
     if (partitions.size() > max_commit_partitions || total_bytes > max_partition_bytes) {

@@ -20,6 +20,6 @@ std::vector<std::string> parse_manifest_list(std::string_view bytes, std::int64_
 
 // The partitions in which this snapshot added or deleted a file, by the names of the partition fields. Years, months,
 // days and hours read 2026, 2026-01, 2026-01-01 and 2026-01-01-05.
-std::set<Partition> parse_manifest(std::string_view bytes, std::int64_t snapshot);
+std::set<PartitionValues> parse_manifest(std::string_view bytes, std::int64_t snapshot);
 
 }  // namespace tablecue

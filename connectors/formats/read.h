@@ -13,13 +13,13 @@
 
 namespace tablecue {
 
-// A first look reads this many of the newest Delta commits, or moves of Iceberg's main, in full. All that came before,
+// A first read reads this many of the newest Delta commits, or moves of Iceberg's main, in full. All that came before,
 // cleaned up or not, stands as one commit that changes data and names no partition.
 constexpr std::size_t max_history_commits = 1000;
 
 struct ReadRequest {
   std::shared_ptr<const TableSpec> table{};
-  std::string cursor{};  // From the last reading that was stored; empty for a first look.
+  std::string cursor{};  // From the last reading that was stored; empty for a first read.
   // Whether an earlier reading gave a commit with this id. Plain files need it, since a listing has no order in time.
   std::function<bool(std::string_view id)> is_known{};
   bool only_probe{};  // Find out the status as cheaply as can be, and give no commits.

@@ -8,7 +8,7 @@
 #include "connectors/feeds/activity.h"
 #include "connectors/feeds/locations.h"
 #include "http/api/auth.h"
-#include "http/api/board.h"
+#include "http/api/job_index.h"
 #include "http/api/metrics.h"
 #include "http/server/message.h"
 
@@ -41,7 +41,7 @@ struct Services {
   const Reader& reader;
   const Clock& clock;
   Host& host;
-  const Board& board;
+  const JobIndex& job_index;
   Metrics& metrics;
   std::string instance{};
   std::string secret{};  // Callback tokens are made with it.

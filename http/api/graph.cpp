@@ -33,9 +33,9 @@ void link(Graph& graph, std::set<TableName>& links, const TableName& table) {
   }
 }
 
-const GraphJob& add_job(Graph& graph, const Roster& roster, std::size_t place) {
-  const JobSpec& spec = roster.spec(place);
-  GraphJob& job = graph.jobs[place] = {.name = spec.name, .state = roster.state(place)};
+const GraphJob& add_job(Graph& graph, const JobList& job_list, std::size_t place) {
+  const JobSpec& spec = job_list.spec(place);
+  GraphJob& job = graph.jobs[place] = {.name = spec.name, .state = job_list.state(place)};
   for (const WrittenTable& table : spec.writes) link(graph, job.writes, table.name);
   for (const TriggerEntry& entry : spec.trigger.entries) {
     for (const TableName& table : entry.tables) link(graph, job.watches, table);
@@ -55,18 +55,18 @@ void extend(Frontier& frontier, const GraphJob& job, bool upstream, bool downstr
 }
 
 // Each level reads every job once, which spares an index that would cost memory all the time.
-void walk(Graph& graph, const Roster& roster, Frontier frontier) {
+void walk(Graph& graph, const JobList& job_list, Frontier frontier) {
   for (std::size_t depth = 0; !frontier.empty(); ++depth) {
     Frontier next;
-    for (std::size_t place = 0; place < roster.size(); ++place) {
-      const bool upstream = writes_any(roster.spec(place), frontier.upstream);
-      const bool downstream = !frontier.downstream.empty() && reads_any(roster.spec(place), frontier.downstream);
+    for (std::size_t place = 0; place < job_list.size(); ++place) {
+      const bool upstream = writes_any(job_list.spec(place), frontier.upstream);
+      const bool downstream = !frontier.downstream.empty() && reads_any(job_list.spec(place), frontier.downstream);
       if ((!upstream && !downstream) || graph.jobs.contains(place)) continue;
       if (depth == max_graph_depth || graph.jobs.size() == max_graph_jobs) {
         graph.truncated = true;
         return;
       }
-      extend(next, add_job(graph, roster, place), upstream, downstream);
+      extend(next, add_job(graph, job_list, place), upstream, downstream);
     }
     frontier = std::move(next);
   }
@@ -74,29 +74,29 @@ void walk(Graph& graph, const Roster& roster, Frontier frontier) {
 
 }  // namespace
 
-Graph whole_graph(const Roster& roster) {
-  if (roster.size() > max_graph_jobs) {
-    const std::string worst = roster.names({.by_worst = true}, {.limit = 1}).items.at(0);
-    Graph graph = graph_around(roster, roster.place_of(worst).value());
+Graph whole_graph(const JobList& job_list) {
+  if (job_list.size() > max_graph_jobs) {
+    const std::string worst = job_list.names({.by_worst = true}, {.limit = 1}).items.at(0);
+    Graph graph = graph_around(job_list, job_list.place_of(worst).value());
     graph.truncated = true;
     return graph;
   }
   Graph graph;
-  for (std::size_t place = 0; place < roster.size(); ++place) add_job(graph, roster, place);
+  for (std::size_t place = 0; place < job_list.size(); ++place) add_job(graph, job_list, place);
   return graph;
 }
 
-Graph graph_around(const Roster& roster, std::size_t job) {
+Graph graph_around(const JobList& job_list, std::size_t job) {
   Graph graph;
   Frontier frontier;
-  extend(frontier, add_job(graph, roster, job), true, true);
-  walk(graph, roster, std::move(frontier));
+  extend(frontier, add_job(graph, job_list, job), true, true);
+  walk(graph, job_list, std::move(frontier));
   return graph;
 }
 
-Graph graph_around(const Roster& roster, const TableName& table) {
+Graph graph_around(const JobList& job_list, const TableName& table) {
   Graph graph{.tables = {table}};
-  walk(graph, roster, {.upstream = {table}, .downstream = {table}});
+  walk(graph, job_list, {.upstream = {table}, .downstream = {table}});
   return graph;
 }
 

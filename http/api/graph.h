@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "http/api/board.h"
+#include "http/api/job_index.h"
 
 namespace tablecue {
 
@@ -22,16 +22,16 @@ struct GraphJob {
 };
 
 struct Graph {
-  std::map<std::size_t, GraphJob> jobs{};  // By place in the roster.
+  std::map<std::size_t, GraphJob> jobs{};  // By place in the job_list.
   std::set<TableName> tables{};
   bool truncated{};  // A limit has left something out.
 };
 
 // Every job, or if they are too many, the surroundings of the one in the worst state.
-Graph whole_graph(const Roster& roster);
+Graph whole_graph(const JobList& job_list);
 
 // What leads to the job or table, and what follows from it, the nearest first.
-Graph graph_around(const Roster& roster, std::size_t job);
-Graph graph_around(const Roster& roster, const TableName& table);
+Graph graph_around(const JobList& job_list, std::size_t job);
+Graph graph_around(const JobList& job_list, const TableName& table);
 
 }  // namespace tablecue

@@ -72,9 +72,9 @@ void report_process(Report& report, const Vitals& vitals) {
   report.gauge("last_reload_failed", "1 if the latest reload was refused.").add(vitals.last_reload_failed ? 1 : 0);
 }
 
-void report_jobs(Report& report, const Roster& roster) {
+void report_jobs(Report& report, const JobList& job_list) {
   report.gauge("jobs", "Jobs in the configuration, by state.");
-  for (const JobState state : worst_first) report.add(roster.count(state), label("state", name_of(state)));
+  for (const JobState state : worst_first) report.add(job_list.count(state), label("state", name_of(state)));
 }
 
 void report_open_runs(Report& report, const Reader& reader, WallTime now) {
@@ -147,7 +147,7 @@ void Metrics::note(const Effects& effects) {
 std::string Metrics::text(const Services& services) const {
   Report report;
   report_process(report, services.host.vitals());
-  report_jobs(report, *services.board.roster());
+  report_jobs(report, *services.job_index.job_list());
   report_open_runs(report, services.reader, services.clock.now().wall);
 
   report.counter("commits_total", "Items sent to POST /v1/commits, by what became of them.");

@@ -66,7 +66,7 @@ class JobPage {
 
 void list_chosen_jobs(Call& call) {
   const JobQuery query = job_query(call.request);
-  const Page<std::string> names = call.services.board.roster()->names(query, page_request(call.request));
+  const Page<std::string> names = call.services.job_index.job_list()->names(query, page_request(call.request));
   const auto page = std::make_shared<JobPage>(call.respond, names, query.state);
   for (std::size_t index = 0; index < names.items.size(); ++index) {
     const auto reply = [page, index](Result<JobStatus> answer) { page->set(index, std::move(answer)); };
@@ -80,13 +80,13 @@ void list_chosen_jobs(Call& call) {
 }
 
 Graph graph_for(const Call& call) {
-  const auto roster = call.services.board.roster();
+  const auto job_list = call.services.job_index.job_list();
   const std::string job = query_text(call.request, "job");
   const std::string table = query_text(call.request, "table");
-  if (job.empty() && table.empty()) return whole_graph(*roster);
+  if (job.empty() && table.empty()) return whole_graph(*job_list);
   if (!job.empty() && !table.empty()) throw Refusal(Refusal::Kind::bad_input, "give job or table, not both");
   if (!job.empty()) {
-    if (const auto place = roster->place_of(job)) return graph_around(*roster, *place);
+    if (const auto place = job_list->place_of(job)) return graph_around(*job_list, *place);
     call.services.scheduler.id_of(job);  // Refuses with the nearest spelling, unless the job once existed.
     throw Refusal(Refusal::Kind::not_found, fmt::format("job {} was removed from the configuration", quote(job)));
   }
@@ -97,7 +97,7 @@ Graph graph_for(const Call& call) {
     throw Refusal(refusal.kind(), fmt::format("table {}", refusal.what()));
   }
   call.services.scheduler.watchers_of(name);  // Refuses an unknown table.
-  return graph_around(*roster, name);
+  return graph_around(*job_list, name);
 }
 
 json::array names_of(const std::set<TableName>& tables) {
@@ -126,14 +126,14 @@ void list_jobs(Call& call) {
 
 void get_summary(Call& call) {
   in_background(call, [](Call& call) {
-    const auto roster = call.services.board.roster();
+    const auto job_list = call.services.job_index.job_list();
     json::object object;
     object["version"] = TABLECUE_VERSION;
     object["instance"] = call.services.instance;
     object["now"] = format_time(call.services.clock.now().wall);
     object["may_operate"] = !call.grant.token || call.grant.token->scope == TokenSpec::Scope::operate;
     json::object& counts = object["jobs"].emplace_object();
-    for (const JobState state : worst_first) counts[name_of(state)] = roster->count(state);
+    for (const JobState state : worst_first) counts[name_of(state)] = job_list->count(state);
     call.respond(json_response(object));
   });
 }

@@ -104,7 +104,7 @@ void list_partitions(Call& call) {
     const auto spec = call.services.scheduler.partition_by_of(job);
     const auto end_named = [&](const std::string& which) {
       const std::string text = query_text(call.request, which);
-      return text.empty() || !spec ? text : read_slot(*spec, text).name;
+      return text.empty() || !spec ? text : read_partition_name(*spec, text).name;
     };
     call.respond(page_response("partitions", tablecue::list_partitions(call.services.reader, job, end_named("from"),
                                                                        end_named("to"), page_request(call.request))));

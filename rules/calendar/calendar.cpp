@@ -85,7 +85,7 @@ void coarsen(const PartitionSpec& spec, SpeltDate& date, Period period, const st
 }
 
 // Empty unless every column has a value.
-std::vector<std::string> values_in(const Partition& values, const std::vector<std::string>& columns) {
+std::vector<std::string> values_in(const PartitionValues& values, const std::vector<std::string>& columns) {
   std::vector<std::string> found;
   for (const std::string& column : columns) {
     auto value = values.find(column);
@@ -155,7 +155,7 @@ std::optional<Period> period_suggested_by(std::string_view column) {
   return column.ends_with("month") ? std::optional(Period::month) : std::nullopt;
 }
 
-std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, const Partition& values) {
+std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, const PartitionValues& values) {
   const PartitionColumns& columns = spec.columns_of(table);
   const std::vector<std::string> found = values_in(values, columns.names);
   if (found.empty()) return {};
@@ -169,7 +169,7 @@ std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, 
   const auto period = spec.columns.period;
   if (!date) {
     if (period) throw unreadable("{} is not a date", quote(text));
-    return {{.slot = {plain_name(columns.names, spec.is_dated ? with_days_respelt(found) : found)}}};
+    return {{.partition = {plain_name(columns.names, spec.is_dated ? with_days_respelt(found) : found)}}};
   }
   const auto meant = columns.period ? columns.period : period_suggested_by(columns.names.back());
   if (meant && found.size() == 1) coarsen(spec, *date, *meant, text);
@@ -181,32 +181,32 @@ std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, 
 
   std::vector<Placement> placements;
   const Period job_period = period.value_or(date->period);
-  for (WallTime time = window.start; time < window.end; time = placements.back().slot.window->end) {
+  for (WallTime time = window.start; time < window.end; time = placements.back().partition.window->end) {
     placements.push_back(
-        {slot_at(spec, job_period, time), date->period < job_period ? std::optional(window) : std::nullopt});
+        {partition_at(spec, job_period, time), date->period < job_period ? std::optional(window) : std::nullopt});
   }
   return placements;
 }
 
-bool writes_to(const PartitionSpec& spec, const TableName& table, const Commit& commit, std::string_view partition) {
-  return std::ranges::any_of(commit.partitions, [&](const Partition& values) {
+bool writes_to(const PartitionSpec& spec, const TableName& table, const Commit& commit, std::string_view name) {
+  return std::ranges::any_of(commit.partitions, [&](const PartitionValues& values) {
     try {
       return std::ranges::any_of(place(spec, table, values),
-                                 [&](const Placement& at) { return at.slot.name == partition; });
+                                 [&](const Placement& at) { return at.partition.name == name; });
     } catch (const Refusal&) {
       return false;
     }
   });
 }
 
-Slot read_slot(const PartitionSpec& spec, const std::string& text) {
+Partition read_partition_name(const PartitionSpec& spec, const std::string& text) {
   const auto date = spec.is_dated ? read_date(text, spec.columns.period) : std::nullopt;
-  if (date) return slot_at(spec, date->period, date_window(spec, *date, "UTC").start);
+  if (date) return partition_at(spec, date->period, date_window(spec, *date, "UTC").start);
   if (spec.columns.period) throw unreadable("{} is not a date", quote(text));
   return {plain_name({}, {text})};
 }
 
-Slot slot_at(const PartitionSpec& spec, Period period, WallTime time) {
+Partition partition_at(const PartitionSpec& spec, Period period, WallTime time) {
   if (period == Period::hour) {
     const std::string text = format_time(time);
     const bool is_on_the_hour = text.ends_with(":00:00Z");
@@ -218,33 +218,34 @@ Slot slot_at(const PartitionSpec& spec, Period period, WallTime time) {
   return {fmt::format("{}-{:02}", month, day.day()), window_of(day, spec.time_zone)};
 }
 
-Slot slot_before(const PartitionSpec& spec, const Window& window) {
-  return slot_at(spec, period_of(window), window.start - hours(1));
+Partition partition_before(const PartitionSpec& spec, const Window& window) {
+  return partition_at(spec, period_of(window), window.start - hours(1));
 }
 
-Slot slot_after(const PartitionSpec& spec, const Window& window) {
-  return slot_at(spec, period_of(window), window.end);
+Partition partition_after(const PartitionSpec& spec, const Window& window) {
+  return partition_at(spec, period_of(window), window.end);
 }
 
-Partition values_of(const PartitionSpec& spec, const Slot& slot) {
+PartitionValues values_of(const PartitionSpec& spec, const Partition& partition) {
   const std::vector<std::string>& columns = spec.columns.names;
-  Partition values;
-  std::string rest = slot.name;
-  if (columns.size() > 1 && slot.window && period_of(*slot.window) == Period::hour) {
-    const cctz::civil_second hour = civil_at(slot.window->start, spec.columns.hour_zone);
+  PartitionValues values;
+  std::string rest = partition.name;
+  if (columns.size() > 1 && partition.window && period_of(*partition.window) == Period::hour) {
+    const cctz::civil_second hour = civil_at(partition.window->start, spec.columns.hour_zone);
     rest = fmt::format("{:04}-{:02}-{:02}-{:02}", hour.year(), hour.month(), hour.day(), hour.hour());
   }
   // From the last column back, so that the first takes what is left: a year, or a whole day.
   for (auto column = columns.rbegin(); column != columns.rend(); ++column) {
-    const std::size_t cut = column + 1 == columns.rend() ? std::string::npos : rest.rfind(slot.window ? '-' : '/');
+    const std::size_t cut = column + 1 == columns.rend() ? std::string::npos : rest.rfind(partition.window ? '-' : '/');
     const std::string value = rest.substr(cut + 1);
-    values[*column] = slot.window || columns.size() == 1 ? value : percent_decode(value.substr(value.find('=') + 1));
+    values[*column] =
+        partition.window || columns.size() == 1 ? value : percent_decode(value.substr(value.find('=') + 1));
     rest.resize(cut == std::string::npos ? 0 : cut);
   }
   return values;
 }
 
-std::uint64_t fingerprint_of(const Partition& values) {
+std::uint64_t fingerprint_of(const PartitionValues& values) {
   std::string text;
   for (const auto& [column, value] : values) {
     std::string spelling = value ? "=" + *value : "";

@@ -38,7 +38,7 @@ void note_work(const Job& job, const Wait& wait, Chain::Waiter& waiter) {
     waiter.pending.emplace();
   } else {
     for (const auto& [name, state] : job.partitions->loaded) {
-      if (state.ready && concerns(wait, name, state.slot.window)) waiter.pending.insert(name);
+      if (state.ready && concerns(wait, name, state.partition.window)) waiter.pending.insert(name);
     }
   }
   for (const Run& run : job.runs) {
@@ -46,7 +46,8 @@ void note_work(const Job& job, const Wait& wait, Chain::Waiter& waiter) {
     if (will_write && concerns(wait, run.partition.value_or(""), run.window)) waiter.runs.insert(run.key);
   }
   for (const Write& write : job.chain->writes.items) {
-    if (!write.slot || concerns(wait, write.slot->name, write.slot->window)) waiter.runs.insert(write.run);
+    if (!write.partition || concerns(wait, write.partition->name, write.partition->window))
+      waiter.runs.insert(write.run);
   }
 }
 
@@ -63,7 +64,7 @@ void follow_work(Step& step, const Wait& wait, Chain::Waiter& waiter) {
   for (const auto& [key, run] : step.effects.save_runs) {
     if (!carries_forward || run.state != RunState::succeeded || !run.window || !waiter.runs.contains(key)) continue;
     const Window window = *present_slot(job, {*run.partition, run.window}).window;
-    const Slot next = slot_after(*job.partition_by(), window);
+    const Partition next = partition_after(*job.partition_by(), window);
     if (concerns(wait, next.name, next.window) && read_partition(step, next).revision > 0) {
       waiter.pending.insert(next.name);
     }
@@ -71,7 +72,7 @@ void follow_work(Step& step, const Wait& wait, Chain::Waiter& waiter) {
   for (const auto& [key, run] : step.effects.save_runs) {
     const std::string partition = run.partition.value_or("");
     // A partition's changes go into a run when it gets a slot, and a whole job's when it is made.
-    const bool takes_changes = (run.partition ? run.dispatched() : run.unfinished()) && !run.is_aside;
+    const bool takes_changes = (run.partition ? run.dispatched() : run.unfinished()) && !run.is_repeat;
     if (takes_changes && !is_ready(job, partition) && waiter.pending.erase(partition) > 0) waiter.runs.insert(key);
   }
 }
@@ -129,7 +130,7 @@ void configure_chain(Step& step, Neighbours neighbours) {
   std::erase_if(chain.asked, [&](const auto& item) { return item.first.empty() == (job.partition_by() != nullptr); });
 }
 
-Instant await_upstream(Step& step, const Slot& slot, Instant ready) {
+Instant await_upstream(Step& step, const Partition& slot, Instant ready) {
   const Job& job = step.job;
   if (!job.chain || job.chain->upstream.empty()) return ready;
   const auto [asked, is_new] = job.chain->asked.try_emplace(slot.name);

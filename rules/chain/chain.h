@@ -18,7 +18,7 @@ namespace tablecue {
 struct Write {
   RunKey run{};
   TableName table{};
-  std::optional<Slot> slot{};
+  std::optional<Partition> partition{};
   Sequence after{};                      // Earlier records of the table's log are not this run's.
   std::optional<Instant> ended{};        // With success.
   std::optional<Commit> announcement{};  // Kept until the table has stored it.
@@ -61,7 +61,7 @@ void configure_chain(Step& step, Neighbours neighbours);
 
 // For a job or a partition that is ready: the time until which upstream jobs hold it. It is in the past once they
 // have drained, and Instant::max() without max_wait_seconds. The first call asks them.
-Instant await_upstream(Step& step, const Slot& slot, Instant ready);
+Instant await_upstream(Step& step, const Partition& slot, Instant ready);
 
 // It has fired, or is ready no more.
 void forget_wait(Job& job, const std::string& partition);

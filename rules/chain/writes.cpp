@@ -15,11 +15,11 @@ bool is_awaited_in_log(const Write& write) { return !write.is_seen && !write.ann
 
 Write write_of(Step& step, const Run& run, const WrittenTable& table) {
   Write write{.run = run.key, .table = table.name, .after = step.archive.next_sequence()};
-  if (run.partition) write.slot = {*run.partition, run.window};
+  if (run.partition) write.partition = {*run.partition, run.window};
   if (!step.job.spec->announce_writes || table.readable) return write;
   write.announcement = {.id = run.key.value, .operation = "WRITE"};
   const PartitionSpec* const spec = step.job.partition_by();
-  if (write.slot && spec != nullptr) write.announcement->partitions.push_back(values_of(*spec, *write.slot));
+  if (write.partition && spec != nullptr) write.announcement->partitions.push_back(values_of(*spec, *write.partition));
   return write;
 }
 
@@ -154,7 +154,7 @@ void take_written_record(Step& step, const TableName& table, const LogRecord& re
     const bool is_placed = spec != nullptr && names_partitions(*spec, table, logged.commit);
     for (Write& write : writes.items) {
       if (write.table != table || !is_awaited_in_log(write) || write.after > record.sequence) continue;
-      write.is_seen = !is_placed || !write.slot || writes_to(*spec, table, logged.commit, write.slot->name);
+      write.is_seen = !is_placed || !write.partition || writes_to(*spec, table, logged.commit, write.partition->name);
       if (!is_placed) break;
     }
   }

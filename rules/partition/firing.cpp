@@ -10,7 +10,7 @@
 namespace tablecue {
 namespace {
 
-bool awaits_slot(const Run& run) { return run.partition && run.unfinished() && !run.admitted_at && !run.is_aside; }
+bool awaits_slot(const Run& run) { return run.partition && run.unfinished() && !run.admitted_at && !run.is_repeat; }
 
 std::optional<Instant> last_change(const PartitionState& state) {
   std::optional<Instant> latest;
@@ -67,8 +67,8 @@ class Firing {
   enum class Past { done, unfinished, missing };
 
   PartitionState& change(const PartitionState& state) {
-    partitions_.unsaved.insert(state.slot.name);
-    return partitions_.loaded.at(state.slot.name);
+    partitions_.unsaved.insert(state.partition.name);
+    return partitions_.loaded.at(state.partition.name);
   }
 
   void unlist(const std::string& name) {
@@ -97,14 +97,14 @@ class Firing {
     if (is_skipped(state)) skip(state);
     if (!state.is_open()) return forget_wait(job_, name);
     // An edit, or the clock, may have moved the time at which it is complete.
-    if (state.ready && complete_at(spec_, state.slot.window) > now_.wall) {
+    if (state.ready && complete_at(spec_, state.partition.window) > now_.wall) {
       change(state).ready.reset();
       forget_wait(job_, name);
     }
     if (!state.ready && !becomes_ready(state)) return;
 
     if (state.revision > 0) partitions_.corrections.insert(name);
-    const auto upstream = await_upstream(step_, state.slot, *state.ready);
+    const auto upstream = await_upstream(step_, state.partition, *state.ready);
     auto due = due_time(job_, state);
     if (!due || upstream == Instant::max()) return;
     due = std::max(*due, upstream);
@@ -120,7 +120,7 @@ class Firing {
         if (const Run& run = job_.runs[index]; run.held && run.unfinished()) held_->emplace(*run.partition, index);
       }
     }
-    for (auto [item, end] = held_->equal_range(state.slot.name); item != end; ++item) {
+    for (auto [item, end] = held_->equal_range(state.partition.name); item != end; ++item) {
       Run& run = job_.runs[item->second];
       if (!run.held) continue;
       const std::string message = why_held(known_missing_inputs(job_, state));
@@ -140,11 +140,11 @@ class Firing {
     }
     if (!state.pending_since || state.is_owed || last_change(state)) return;
     change(state).close();
-    if (state.slot.window) partitions_.unjudged.insert(slot_after(spec_, *state.slot.window).name);
+    if (state.partition.window) partitions_.unjudged.insert(partition_after(spec_, *state.partition.window).name);
   }
 
   bool is_skipped(const PartitionState& state) const {
-    const auto& window = state.slot.window;
+    const auto& window = state.partition.window;
     if (!state.pending_since || state.is_owed || !state.unfinished.empty()) return false;
     if (state.revision == 0) return window && spec_.start && window->start < *spec_.start;
     if (state.run_state != RunState::succeeded) return false;
@@ -158,7 +158,7 @@ class Firing {
     PartitionState& changed = change(state);
     changed.close();
     ++changed.skipped;
-    partitions_.stored.last_skipped = state.slot.name;
+    partitions_.stored.last_skipped = state.partition.name;
     partitions_.stored.skipped_at = now_.instant;
     step_.effects.save_partitioning = true;
   }
@@ -166,10 +166,10 @@ class Firing {
   bool becomes_ready(const PartitionState& state) {
     if (!missing_inputs(job_, state).empty()) return false;
     Instant ready = last_change(state).value_or(now_.instant);
-    if (const auto complete = complete_at(spec_, state.slot.window)) {
+    if (const auto complete = complete_at(spec_, state.partition.window)) {
       // In steps, since the wall clock may be set meanwhile.
       if (*complete > now_.wall) {
-        judge_at(state.slot.name, now_.instant + std::min(*complete - now_.wall, longest_sleep));
+        judge_at(state.partition.name, now_.instant + std::min(*complete - now_.wall, longest_sleep));
         return false;
       }
       ready = std::max(ready, now_.instant - (now_.wall - *complete));
@@ -179,7 +179,7 @@ class Firing {
   }
 
   // Whether an earlier partition has failed or is about to run again. Every later one waits for that.
-  bool follows_unfinished_correction(const Slot& slot) const {
+  bool follows_unfinished_correction(const Partition& slot) const {
     if (!job_.spec->depends_on_past) return false;
     const auto& corrections = partitions_.corrections;
     return failure_before(job_, slot) != nullptr ||
@@ -194,14 +194,14 @@ class Firing {
   }
 
   Past past_of(const PartitionState& state) {
-    const auto& window = state.slot.window;
+    const auto& window = state.partition.window;
     if (!job_.spec->depends_on_past || !window) return Past::done;
-    const Slot previous = slot_before(spec_, *window);
+    const Partition previous = partition_before(spec_, *window);
     if (!is_in_series(*previous.window)) return Past::done;
     const PartitionState& before = read_partition(step_, previous);
     if (!before.unfinished.empty()) return Past::unfinished;
     if (before.revision > 0 || state.revision > 0) return Past::done;
-    if (spec_.allow_empty && !before.is_open()) change_partition(step_, before.slot).is_owed = true;
+    if (spec_.allow_empty && !before.is_open()) change_partition(step_, before.partition).is_owed = true;
     return Past::missing;
   }
 
@@ -209,12 +209,12 @@ class Firing {
     for (auto next = partitions_.due.begin(); free_slots_ > 0 && next != partitions_.due.end();) {
       const auto turn = next++;
       const PartitionState& state = partitions_.loaded.at(turn->second);
-      if (follows_unfinished_correction(state.slot)) {
-        if (state.slot.window) return;
+      if (follows_unfinished_correction(state.partition)) {
+        if (state.partition.window) return;
       } else if (is_running(state)) {
         partitions_.due.erase(turn);  // The run's end has it judged again.
       } else if (past_of(state) != Past::done) {
-        partitions_.behind[state.slot.name] = slot_before(spec_, *state.slot.window).name;
+        partitions_.behind[state.partition.name] = partition_before(spec_, *state.partition.window).name;
         partitions_.due.erase(turn);
       } else {
         start(state, waiting_run(state));
@@ -242,16 +242,17 @@ class Firing {
     if (run.held) return false;
     const PartitionState& state = read_partition(step_, {*run.partition, run.window});
     if (run.attempt > 1 && !run.ignores_missing && hold_again(run, state)) return false;
-    if (const auto complete = complete_at(spec_, state.slot.window); !run.ignores_missing && complete > now_.wall) {
+    if (const auto complete = complete_at(spec_, state.partition.window);
+        !run.ignores_missing && complete > now_.wall) {
       step_.wake_at(now_.instant + (*complete - now_.wall));
       return false;
     }
-    if (is_running(state) || follows_unfinished_correction(state.slot)) return false;
+    if (is_running(state) || follows_unfinished_correction(state.partition)) return false;
     // A change that is about to fire takes this run's place in line, so that the partition runs once.
     if (!run.ignores_missing && is_on_its_way(job_, state)) return false;
     const Past past = past_of(state);
     if (past == Past::missing && !run.ignores_missing && !partitions_.forced_behind) {
-      partitions_.forced_behind.emplace(state.slot.name, slot_before(spec_, *state.slot.window).name);
+      partitions_.forced_behind.emplace(state.partition.name, partition_before(spec_, *state.partition.window).name);
     }
     return past == Past::done || (past == Past::missing && run.ignores_missing);
   }
@@ -274,7 +275,7 @@ class Firing {
   Run* waiting_run(const PartitionState& state) {
     if (state.unfinished.empty()) return nullptr;
     const auto found = std::ranges::find_if(
-        job_.runs, [&](const Run& run) { return awaits_slot(run) && run.partition == state.slot.name; });
+        job_.runs, [&](const Run& run) { return awaits_slot(run) && run.partition == state.partition.name; });
     return found == job_.runs.end() ? nullptr : &*found;
   }
 
@@ -283,8 +284,8 @@ class Firing {
     PartitionState& state = change(unchanged);
     const Cause cause = state.revision == 0 ? Cause::table_update : Cause::late_data;
     Run& run = forced != nullptr ? *forced : job_.runs.emplace_back(new_run(step_, cause));
-    run.partition = state.slot.name;
-    run.window = state.slot.window;
+    run.partition = state.partition.name;
+    run.window = state.partition.window;
     run.tables = whole_ranges(job_, state, run.cause);
     run.held = false;
     run.message.clear();
@@ -294,9 +295,9 @@ class Firing {
     state.close();
     state.last_fired = now_.instant;
     if (forced == nullptr) state.unfinished.push_back(run.key);
-    unlist(state.slot.name);
-    partitions_.visited.insert(state.slot.name);
-    forget_wait(job_, state.slot.name);
+    unlist(state.partition.name);
+    partitions_.visited.insert(state.partition.name);
+    forget_wait(job_, state.partition.name);
     --free_slots_;
   }
 
@@ -312,12 +313,12 @@ class Firing {
 // Under depends_on_past, the next partition may have waited for this one, or have been built on its old result.
 void pass_on(Step& step, const PartitionState& state, bool has_new_result) {
   const PartitionSpec* const spec = step.job.partition_by();
-  if (spec == nullptr || !step.job.spec->depends_on_past || !state.slot.window) return;
-  const PartitionState& next = read_partition(step, slot_after(*spec, *state.slot.window));
+  if (spec == nullptr || !step.job.spec->depends_on_past || !state.partition.window) return;
+  const PartitionState& next = read_partition(step, partition_after(*spec, *state.partition.window));
   if (has_new_result && next.revision > 0) {
-    change_partition(step, next.slot).is_owed = true;
+    change_partition(step, next.partition).is_owed = true;
   } else if (next.is_open()) {
-    step.job.partitions->unjudged.insert(next.slot.name);
+    step.job.partitions->unjudged.insert(next.partition.name);
   }
 }
 
@@ -330,7 +331,7 @@ void settle_partitions(Step& step, bool views_are_current) {
 
 void note_partition_runs(Step& step) {
   for (const auto& [key, run] : step.effects.save_runs) {
-    if (!run.partition || run.is_aside) continue;
+    if (!run.partition || run.is_repeat) continue;
     const PartitionState& known = read_partition(step, {*run.partition, run.window});
     const bool is_listed = std::ranges::count(known.unfinished, key) > 0;
     // After a restore, an operator may vouch for a run that had no slot.
@@ -338,7 +339,7 @@ void note_partition_runs(Step& step) {
     const bool has_new_state = is_vouched_for || (known.run == key && known.run_state != run.state);
     if (is_listed == run.unfinished() && !has_new_state) continue;
 
-    PartitionState& state = change_partition(step, known.slot);
+    PartitionState& state = change_partition(step, known.partition);
     if (is_vouched_for) {
       state.revision = 1;
       state.run = key;
@@ -357,7 +358,7 @@ void note_partition_runs(Step& step) {
 bool take_leftover_turn(Step& step, Run& run) {
   const auto is_in_the_way = [&](const Run& other) {
     const bool may_be_running = other.unfinished() || other.state == RunState::unknown;
-    return may_be_running && other.admitted_at && !other.is_aside && other.partition == run.partition;
+    return may_be_running && other.admitted_at && !other.is_repeat && other.partition == run.partition;
   };
   if (std::ranges::any_of(step.job.runs, is_in_the_way)) return false;
   begin_revision(step, change_partition(step, {*run.partition, run.window}), run);
@@ -388,7 +389,7 @@ std::optional<Instant> due_time(const Job& job, const PartitionState& state) {
   return due_time(job.spec->trigger, {*state.ready, *latest, state.last_fired, state.last_ended, is_running});
 }
 
-const Run* failure_before(const Job& job, const Slot& slot) {
+const Run* failure_before(const Job& job, const Partition& slot) {
   if (!job.spec->depends_on_past) return nullptr;
   const auto found = std::ranges::find_if(job.runs, [&](const Run& run) {
     return is_owed(run) && !run.resolved && run.partition &&
@@ -399,13 +400,13 @@ const Run* failure_before(const Job& job, const Slot& slot) {
 
 bool is_on_its_way(const Job& job, const PartitionState& state) {
   if (!state.ready || job.paused() || !table_errors(job).empty()) return false;
-  if (failure_before(job, state.slot) != nullptr) return false;
+  if (failure_before(job, state.partition) != nullptr) return false;
   // One that is in line behind partitions that are running will get its turn.
-  if (!job.spec->depends_on_past || !state.slot.window || taken_slots(job) > 0) return true;
+  if (!job.spec->depends_on_past || !state.partition.window || taken_slots(job) > 0) return true;
   // Otherwise it is as the one at the head of the line is.
   const Partitions& partitions = *job.partitions;
   const auto& corrections = partitions.corrections;
-  std::string head = corrections.empty() ? state.slot.name : std::min(state.slot.name, *corrections.begin());
+  std::string head = corrections.empty() ? state.partition.name : std::min(state.partition.name, *corrections.begin());
   if (partitions.behind.contains(head)) head = partitions.behind.begin()->second;
   const auto found = partitions.loaded.find(head);
   return found != partitions.loaded.end() && found->second.ready;

@@ -23,7 +23,7 @@ std::map<TableName, Range> whole_ranges(const Job& job, const PartitionState& st
 std::optional<Instant> due_time(const Job& job, const PartitionState& state);
 
 // Under depends_on_past: the failed or cancelled run that the partition must not pass, or null.
-const Run* failure_before(const Job& job, const Slot& slot);
+const Run* failure_before(const Job& job, const Partition& slot);
 
 // Whether it is ready, and nothing that needs an operator or more data stands before its run.
 bool is_on_its_way(const Job& job, const PartitionState& state);

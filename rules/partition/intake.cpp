@@ -27,16 +27,16 @@ std::string scheme_of(const PartitionSpec& spec) {
   return scheme;
 }
 
-std::vector<Slot> loaded_slots(const Job& job) {
-  std::vector<Slot> slots;
-  for (const auto& [name, state] : job.partitions->loaded) slots.push_back(state.slot);
+std::vector<Partition> loaded_slots(const Job& job) {
+  std::vector<Partition> slots;
+  for (const auto& [name, state] : job.partitions->loaded) slots.push_back(state.partition);
   return slots;
 }
 
 // What waited in a partition now waits for the job as a whole. The partition stays open until a run has taken it,
 // since partition_by may come back first.
 void merge_pending_changes(Step& step) {
-  for (const Slot& slot : loaded_slots(step.job)) {
+  for (const Partition& slot : loaded_slots(step.job)) {
     PartitionState& state = change_partition(step, slot);
     for (const auto& [table, slice] : state.slices) {
       if (slice.is_pending) step.job.trigger.inputs[table].cursor.seen = {};
@@ -70,11 +70,11 @@ void change_scheme(Step& step, std::string scheme) {
   Partitioning& stored = step.job.partitions->stored;
   stored = {.scheme = std::move(scheme), .first = stored.first};
   step.effects.save_partitioning = true;
-  for (const Slot& slot : loaded_slots(step.job)) {
-    const Slot present = present_slot(step.job, slot);
+  for (const Partition& slot : loaded_slots(step.job)) {
+    const Partition present = present_slot(step.job, slot);
     if (present.window == slot.window) continue;
     PartitionState& state = change_partition(step, slot);
-    state.slot = present;
+    state.partition = present;
     state.ready.reset();
     for (auto& [table, slice] : state.slices) slice.seconds = {};  // They count from the window's start.
   }
@@ -82,7 +82,7 @@ void change_scheme(Step& step, std::string scheme) {
 
 // What made a partition ready may have gone with the table's old life.
 void on_new_life(Step& step, const TableName& table, Life life) {
-  for (const Slot& slot : loaded_slots(step.job)) {
+  for (const Partition& slot : loaded_slots(step.job)) {
     const PartitionState& state = read_partition(step, slot);
     const auto slice = state.slices.find(table);
     if (!state.ready || slice == state.slices.end() || slice->second.life == life) continue;
@@ -96,7 +96,7 @@ void on_new_life(Step& step, const TableName& table, Life life) {
 bool add_part(Slice& slice, const Placement& placement) {
   if (slice.is_whole) return false;
   if (!placement.part) return slice.is_whole = true;
-  const Window& window = *placement.slot.window;
+  const Window& window = *placement.partition.window;
   const auto second_at = [&](WallTime time) {
     return std::chrono::floor<std::chrono::seconds>(std::clamp(time, window.start, window.end) - window.start).count();
   };
@@ -140,7 +140,7 @@ class RecordReader {
       return fmt::format("it names no value for {}", fmt::join(spec.columns_of(table_).names, " and "));
     };
     std::string problem = logged.commit.partitions.empty() ? no_value() : "";
-    for (const Partition& values : logged.commit.partitions) {
+    for (const PartitionValues& values : logged.commit.partitions) {
       try {
         const auto placements = place(spec, table_, values);
         if (placements.empty()) problem = no_value();
@@ -153,7 +153,7 @@ class RecordReader {
   }
 
   void add(const LoggedCommit& logged, const Placement& placement, bool is_live) {
-    PartitionState& state = change_partition(step_, placement.slot);
+    PartitionState& state = change_partition(step_, placement.partition);
     Slice& slice = state.slices[table_];
     if (slice.life != logged.life) slice = {.life = logged.life};
     const auto& version = logged.commit.version;
@@ -162,7 +162,7 @@ class RecordReader {
     if (version && logged.verdict != Verdict::history) slice.version = std::max(slice.version, *version);
 
     log_.has_values = true;
-    const auto& window = placement.slot.window;
+    const auto& window = placement.partition.window;
     if (window) {
       log_.earliest = std::min(window->start, log_.earliest.value_or(window->start));
       stored_.period = period_of(*window);
@@ -215,7 +215,7 @@ void configure_partitions(Step& step) {
 }
 
 void close_merged_partitions(Step& step) {
-  for (const Slot& slot : loaded_slots(step.job)) {
+  for (const Partition& slot : loaded_slots(step.job)) {
     bool waits = false;
     for (const auto& [table, slice] : read_partition(step, slot).slices) {
       const Input& input = step.job.trigger.inputs[table];

@@ -31,8 +31,8 @@ std::string describe_gaps(const PartitionSpec& spec, const TableName& table, con
   std::vector<std::string> gaps;
   const auto add_gap = [&](WallTime start, WallTime end) {
     if (start >= end) return;
-    const std::string first = slot_at(spec, period, start).name;
-    const std::string last = slot_at(spec, period, std::max(start, end - std::chrono::hours(1))).name;
+    const std::string first = partition_at(spec, period, start).name;
+    const std::string last = partition_at(spec, period, std::max(start, end - std::chrono::hours(1))).name;
     gaps.push_back(first == last ? first : first + " to " + last);
   };
   WallTime from = window.start;
@@ -49,8 +49,8 @@ std::string describe_gaps(const PartitionSpec& spec, const TableName& table, con
 Missing missing_entry(const Job& job, const PartitionState& state, const TriggerEntry& entry) {
   for (const TableName& table : entry.tables) {
     const Slice* const slice = slice_of(job, state, table);
-    if (slice != nullptr && !slice->is_whole && state.slot.window) {
-      return {entry.name, describe_gaps(*job.partition_by(), table, *state.slot.window, *slice)};
+    if (slice != nullptr && !slice->is_whole && state.partition.window) {
+      return {entry.name, describe_gaps(*job.partition_by(), table, *state.partition.window, *slice)};
     }
   }
   return {entry.name};
@@ -63,7 +63,7 @@ const LogPlace& log_of(const Job& job, const TableName& table) {
 }
 
 bool lets_missing_pass(const Job& job, const PartitionState& state) {
-  return job.partition_by()->allow_empty && state.slot.window;
+  return job.partition_by()->allow_empty && state.partition.window;
 }
 
 }  // namespace
@@ -75,26 +75,26 @@ void PartitionState::close() {
   is_owed = false;
 }
 
-Slot present_slot(const Job& job, const Slot& slot) try {
+Partition present_slot(const Job& job, const Partition& slot) try {
   if (job.partition_by() == nullptr || !slot.window || period_of(*slot.window) == Period::hour) return slot;
-  Slot present = read_slot(*job.partition_by(), slot.name);
+  Partition present = read_partition_name(*job.partition_by(), slot.name);
   return present.name == slot.name && present.window ? present : slot;
 } catch (const Refusal&) {
   return slot;  // The job reads other values now.
 }
 
-const PartitionState& read_partition(Step& step, const Slot& slot) {
+const PartitionState& read_partition(Step& step, const Partition& slot) {
   Partitions& partitions = *step.job.partitions;
   const auto [found, is_new] = partitions.loaded.try_emplace(slot.name);
   if (is_new) {
     step.archive.load_partition(step.job.record.id, slot.name, found->second);
-    found->second.slot = present_slot(step.job, slot);
+    found->second.partition = present_slot(step.job, slot);
   }
   partitions.visited.insert(slot.name);
   return found->second;
 }
 
-PartitionState& change_partition(Step& step, const Slot& slot) {
+PartitionState& change_partition(Step& step, const Partition& slot) {
   Partitions& partitions = *step.job.partitions;
   read_partition(step, slot);
   partitions.unsaved.insert(slot.name);
@@ -160,7 +160,7 @@ std::vector<Missing> known_missing_inputs(const Job& job, const PartitionState& 
   const auto is_in = [&](const TableName& table) { return is_whole(slice_of(job, state, table)); };
   const auto is_known = [&](const TableName& table) {
     const auto& earliest = log_of(job, table).earliest;
-    return state.pending_since || (earliest && state.slot.window && *earliest < state.slot.window->end);
+    return state.pending_since || (earliest && state.partition.window && *earliest < state.partition.window->end);
   };
   const TriggerSpec& spec = job.spec->trigger;
   bool has_any = false;

@@ -22,7 +22,7 @@ struct Slice {
 };
 
 struct PartitionState {
-  Slot slot{};
+  Partition partition{};
   std::map<TableName, Slice> slices{};
   std::optional<WallTime> pending_since{};
   bool is_owed{};  // It runs without a change of its own: the one before it was corrected, or the one after needs it.
@@ -90,12 +90,12 @@ struct Partitions {
 };
 
 // With the window that the job's time zone gives it now, which a run from before an edit may not have.
-Slot present_slot(const Job& job, const Slot& slot);
+Partition present_slot(const Job& job, const Partition& slot);
 
 // Fetches the partition, or makes it. The reference lasts for the step.
-const PartitionState& read_partition(Step& step, const Slot& slot);
+const PartitionState& read_partition(Step& step, const Partition& slot);
 // Also has it saved and judged again.
-PartitionState& change_partition(Step& step, const Slot& slot);
+PartitionState& change_partition(Step& step, const Partition& slot);
 
 void rejudge_all(Partitions& partitions);
 

@@ -34,7 +34,7 @@ bool is_coming(const Job& job, const std::string& name) {
 }
 
 std::string tell_of(const Job& job, const PartitionState& state, Moment now, JobStatus& status) {
-  const std::string& name = state.slot.name;
+  const std::string& name = state.partition.name;
   for (const auto& [table, slice] : state.slices) {
     if (slice.is_pending) add_once(status.pending_tables, table);
   }
@@ -46,7 +46,7 @@ std::string tell_of(const Job& job, const PartitionState& state, Moment now, Job
   if (!state.ready) {
     const auto missing = missing_inputs(job, state);
     if (missing.empty()) {
-      return hold_until(complete_at(*job.partition_by(), state.slot.window).value_or(now.wall),
+      return hold_until(complete_at(*job.partition_by(), state.partition.window).value_or(now.wall),
                         "complete_after_seconds");
     }
     for (const Missing& input : missing) add_once(status.waiting_for, input.entry);

@@ -44,7 +44,7 @@ std::optional<Run> find_forced(const Step& step, const ForceRequest& request) {
   if (!request.named_by_token) {
     const auto same = std::ranges::find_if(job.runs, [&](const Run& run) {
       return run.cause == Cause::manual && run.unfinished() && !run.named_by_token && run.full == request.full &&
-             !run.is_aside && !run.partition;
+             !run.is_repeat && !run.partition;
     });
     return same == job.runs.end() || request.repeat ? std::nullopt : std::optional(*same);
   }
@@ -74,7 +74,7 @@ Run force_one(Step& step, const ForceRequest& request) {
     run.partition = std::move(original.partition);
     run.window = original.window;
     run.revision = original.revision;
-    run.is_aside = true;
+    run.is_repeat = true;
     if (request.fingerprint) run.spec = job.spec->fingerprint;
   } else {
     Trigger unmoved = job.trigger;
@@ -92,16 +92,16 @@ Run force_one(Step& step, const ForceRequest& request) {
 
 // Partitions ----------------------------------------------------------------------------------------------------------
 
-Slot read_end(const PartitionSpec& spec, std::string_view which, const std::string& text) try {
-  return read_slot(spec, text);
+Partition read_end(const PartitionSpec& spec, std::string_view which, const std::string& text) try {
+  return read_partition_name(spec, text);
 } catch (const Refusal& refusal) {
   throw Refusal(Kind::bad_input, fmt::format("partitions.{}: {}", which, refusal.what()));
 }
 
-std::vector<Slot> slots_between(const Job& job, const std::string& from_text, const std::string& to_text) {
+std::vector<Partition> slots_between(const Job& job, const std::string& from_text, const std::string& to_text) {
   const PartitionSpec& spec = *job.partition_by();
-  const Slot from = read_end(spec, "from", from_text);
-  const Slot to = read_end(spec, "to", to_text);
+  const Partition from = read_end(spec, "from", from_text);
+  const Partition to = read_end(spec, "to", to_text);
   if (!from.window || !to.window) {
     if (from.name == to.name) return {from};
     throw Refusal(Kind::bad_input,
@@ -114,19 +114,19 @@ std::vector<Slot> slots_between(const Job& job, const std::string& from_text, co
   // The days of an hourly job stand for all their hours.
   const Period period = spec.columns.period.value_or(
       job.partitions->stored.period.value_or(std::min(period_of(*from.window), period_of(*to.window))));
-  std::vector<Slot> slots;
+  std::vector<Partition> slots;
   for (WallTime time = from.window->start; time < to.window->end; time = slots.back().window->end) {
     if (slots.size() == max_backfill_partitions) {
       throw Refusal(Kind::bad_input,
                     fmt::format("{} to {} is more than {} {}s, which is the limit of one backfill. Split it.",
                                 from.name, to.name, max_backfill_partitions, name_of(period)));
     }
-    slots.push_back(slot_at(spec, period, time));
+    slots.push_back(partition_at(spec, period, time));
   }
   return slots;
 }
 
-std::vector<Slot> wanted_slots(const Step& step, const ForceRequest& request) {
+std::vector<Partition> wanted_slots(const Step& step, const ForceRequest& request) {
   const Job& job = step.job;
   if (request.partitions) return slots_between(job, request.partitions->first, request.partitions->second);
   if (request.repeat) {
@@ -134,15 +134,15 @@ std::vector<Slot> wanted_slots(const Step& step, const ForceRequest& request) {
     if (!original.partition) throw Refusal(Kind::conflict, fmt::format("run {} has no partition", original.key));
     return {{*original.partition, original.window}};
   }
-  std::vector<Slot> slots;
+  std::vector<Partition> slots;
   for (const auto& [name, state] : job.partitions->loaded) {
-    if (state.is_open() && slots.size() < max_backfill_partitions) slots.push_back(state.slot);
+    if (state.is_open() && slots.size() < max_backfill_partitions) slots.push_back(state.partition);
   }
   return slots;
 }
 
 // The same for two requests that ask for the same.
-std::string text_of(const ForceRequest& request, const std::vector<Slot>& slots) {
+std::string text_of(const ForceRequest& request, const std::vector<Partition>& slots) {
   if (!request.partitions && !request.repeat) return "pending";
   return digest_of({slots.front().name, slots.back().name, request.ignores_missing || request.repeat ? "force" : ""});
 }
@@ -167,7 +167,7 @@ std::optional<Forced> find_backfill(const Step& step, const std::string& id, con
   return forced;
 }
 
-Run partition_run(Step& step, const ForceRequest& request, const Slot& slot) {
+Run partition_run(Step& step, const ForceRequest& request, const Partition& slot) {
   const PartitionState& state = read_partition(step, slot);
   Run run = new_run(step, request.partitions ? Cause::backfill : Cause::manual);
   run.partition = slot.name;
@@ -188,7 +188,7 @@ Forced force_partitions(Step& step, const ForceRequest& request) {
                   fmt::format("job {} has partitions, and each run rebuilds one in full. Name a range of them.",
                               quote(job.record.name)));
   }
-  const std::vector<Slot> slots = wanted_slots(step, request);
+  const std::vector<Partition> slots = wanted_slots(step, request);
   Backfill backfill{.id = "bf-" + digest_of({step.instance, std::to_string(job.record.id.value), request.token}),
                     .job_id = job.record.id,
                     .job = job.record.name,
@@ -198,7 +198,7 @@ Forced force_partitions(Step& step, const ForceRequest& request) {
 
   const bool has_keys = request.named_by_token || !request.dry_run;
   Forced forced{has_keys ? backfill.id : ""};
-  for (const Slot& slot : slots) {
+  for (const Partition& slot : slots) {
     const RunKey key = has_keys ? forced_key(step.instance, job.record.name, slot.name, request.token) : RunKey{};
     // Another job may have had this name, and have been given this token.
     const auto existing = request.named_by_token ? step.archive.find_run(key) : std::nullopt;

@@ -117,7 +117,7 @@ void end_attempt(Step& step, Run& run, const Outcome& outcome) {
   step.save(run);
   Trigger& trigger = step.job.trigger;
   trigger.last_ended = std::max(trigger.last_ended, std::optional(ended.instant));
-  if (run.state == RunState::succeeded && !run.is_aside && trigger.expectation.since)
+  if (run.state == RunState::succeeded && !run.is_repeat && trigger.expectation.since)
     trigger.expectation.since = ended.instant;
   step.effects.save_trigger = true;
 }
@@ -338,10 +338,10 @@ void advance_runs(Step& step) {
     } else if (run.retry_at) {
       dispatch(step, run);
     } else if (run.unfinished() && !run.holds_slot && taken < slots(job) && (!blocked || run.attempt > 1)) {
-      const bool is_in_line = run.partition && !run.admitted_at && !run.is_aside;
+      const bool is_in_line = run.partition && !run.admitted_at && !run.is_repeat;
       if (is_in_line && (job.partition_by() != nullptr || !take_leftover_turn(step, run))) continue;
       // A forced run takes over what failed while it waited. A retry keeps its range.
-      if (run.attempt == 1 && !run.is_aside && !run.partition) {
+      if (run.attempt == 1 && !run.is_repeat && !run.partition) {
         for (Run* const owed : fold_failures(job, run)) cover_run(step, *owed, run.key);
       }
       ++taken;
@@ -351,7 +351,7 @@ void advance_runs(Step& step) {
   drop_closed(job);
 }
 
-void distrust(Step& step, const std::string& message) {
+void pause_after_restore(Step& step, const std::string& message) {
   step.job.record.paused = true;
   step.effects.save_record = true;
   for (Run& run : step.job.runs) {

@@ -62,6 +62,6 @@ void cancel_runs(Step& step, const std::function<bool(const Run&)>& is_meant);
 void advance_runs(Step& step);
 
 // For a data directory that may have forgotten what it started: pauses the job, and makes its unfinished runs unknown.
-void distrust(Step& step, const std::string& message);
+void pause_after_restore(Step& step, const std::string& message);
 
 }  // namespace tablecue

@@ -27,7 +27,7 @@ std::optional<RunState> parse_run_state(std::string_view name) {
 bool Run::closed() const {
   if (state == RunState::succeeded || covered_by) return true;
   if (unfinished()) return false;
-  if (is_aside) return state != RunState::unknown || cause == Cause::fingerprint;
+  if (is_repeat) return state != RunState::unknown || cause == Cause::fingerprint;
   return partition && !admitted_at && state != RunState::unknown;
 }
 

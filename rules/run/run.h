@@ -85,7 +85,7 @@ struct Run {
   std::string backfill{};  // The id of the request that forced this run of a partition.
   bool held{};             // Such a run, while an input is known to be missing.
   bool ignores_missing{};  // Such a run, with `force`.
-  bool is_aside{};         // It repeats or fingerprints another run, so no range is owed if it fails.
+  bool is_repeat{};        // It repeats or fingerprints another run, so no range is owed if it fails.
 
   RunState state{};
   std::uint32_t attempt{1};

@@ -14,7 +14,7 @@ namespace tablecue {
 enum class Event : std::uint8_t { commit, create, drop, access_lost, access_restored, reset };
 
 // Column to value. Numbers and booleans stand as their JSON text.
-using Partition = std::map<std::string, std::optional<std::string>>;
+using PartitionValues = std::map<std::string, std::optional<std::string>>;
 
 // What a sender says happened to a table.
 struct Commit {
@@ -24,7 +24,7 @@ struct Commit {
   bool data_change{true};
   std::string operation{};
   std::optional<WallTime> timestamp{};
-  std::vector<Partition> partitions{};
+  std::vector<PartitionValues> partitions{};
   std::string table_id{};  // In lower case.
 
   // A create with a version is the table's first commit too.

@@ -17,12 +17,12 @@ std::string name_of_version(Version version) { return fmt::format("v{}", version
 
 bool has_commits(const Table& table) { return table.has_unnumbered || !table.seen.spans.empty(); }
 
-// A look without a cursor shows the whole log again.
-void begin_look(Table& table) {
+// A read without a cursor shows the whole log again.
+void begin_full_read(Table& table) {
   LogState& log = *table.log;
   log.cursor.clear();
-  const bool is_in_first_look = log.history == History::all;
-  log.history = is_in_first_look || (!log.was_found && !has_commits(table)) ? History::all : History::older;
+  const bool is_in_first_read = log.history == History::all;
+  log.history = is_in_first_read || (!log.was_found && !has_commits(table)) ? History::all : History::older;
   log.history_until = table.view.commit_timestamp;
   // Only a table that has been read knows the files of that last instant by their ids.
   if (log.history_until && !log.was_found) *log.history_until += Duration(1);
@@ -121,7 +121,7 @@ class Prompts : Change {
 
   // A later run of the whole table holds all its history, but a run of one partition does not.
   void claim_partitions(const Commit& commit, const std::string& name) {
-    std::vector<Partition> partitions = archive_.read_memory(name)->partitions;
+    std::vector<PartitionValues> partitions = archive_.read_memory(name)->partitions;
     if (partitions.empty()) return;
     archive_.remember_read(name, {life(), Kind::history});
     keep({.version = commit.version, .id = commit.id, .partitions = std::move(partitions)}, Verdict::more_partitions);
@@ -169,7 +169,7 @@ class Application : Change {
     const bool is_first_cursor = log().cursor.empty() && !reading.cursor.empty();
     if (reading.status == Status::ok || !reading.cursor.empty()) log().cursor = std::move(reading.cursor);
 
-    if (is_whole || (reading.status == Status::missing && log().history == History::all)) end_look();
+    if (is_whole || (reading.status == Status::missing && log().history == History::all)) end_full_read();
     if (is_whole || reading.status == Status::missing) log().is_prompted = false;
     // A table that is back stays marked until it has caught up, so that what gathered makes one run.
     if (reading.status != Status::ok || is_whole) set_health(reading.status, reading.cause, has_lasted);
@@ -271,7 +271,7 @@ class Application : Change {
   }
 
   // What a notice has named waits until here, so that its run covers the whole history.
-  void end_look() {
+  void end_full_read() {
     log().history = History::none;
     log().history_until.reset();
     if (auto named = std::exchange(log().named, std::nullopt)) {
@@ -368,7 +368,7 @@ bool follow_log(Table& table, const std::string& identity) {
   LogState& log = *table.log;
   log.identity = identity;
   if (!identity.empty()) {
-    begin_look(table);
+    begin_full_read(table);
     return true;
   }
   // No reading will lift the mark. Only a table that was there and has gone stays dropped.

@@ -10,7 +10,7 @@
 
 namespace tablecue {
 
-// What one look at a table's log gave.
+// What one read of a table's log gave.
 struct Reading {
   enum class Status {
     ok,
@@ -47,7 +47,7 @@ struct ReadMemory {
 
   Life life{};
   Kind kind{};
-  std::vector<Partition> partitions{};  // Of history, until a notice has named it.
+  std::vector<PartitionValues> partitions{};  // Of history, until a notice has named it.
 };
 
 // A `name` is that of an id or of a version.

@@ -85,7 +85,7 @@ class Intake {
   void keep_new_partitions(Commit& commit) {
     const std::vector<std::uint64_t> known = archive_.partitions_of_id(commit.id);
     std::vector<std::uint64_t> all = known;
-    std::erase_if(commit.partitions, [&](const Partition& partition) {
+    std::erase_if(commit.partitions, [&](const PartitionValues& partition) {
       const std::uint64_t fingerprint = fingerprint_of(partition);
       if (std::ranges::binary_search(known, fingerprint)) return true;
       all.push_back(fingerprint);

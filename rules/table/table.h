@@ -23,7 +23,7 @@ enum class Verdict : std::uint8_t {
   other_source,     // The table listens to another sender.
   more_partitions,  // A duplicate, kept for the partitions that it names.
   notice,           // To a readable table: it prompted a reading.
-  history,          // The first look at the log found it.
+  history,          // The first read at the log found it.
   named             // A notice that named a commit of the history, which made that a change.
 };
 
@@ -38,7 +38,7 @@ struct TableView {
   Instant changed_at{};
   std::optional<WallTime> commit_timestamp{};
   std::string cause{};                // Why a reading left it dropped or out of reach.
-  std::optional<Position> history{};  // Where the first look at its log left it, in this life.
+  std::optional<Position> history{};  // Where the first read at its log left it, in this life.
 
   bool has_only_history() const { return history && history->sequence == position.sequence; }
   // The record of the newest change that may start a job.
@@ -47,7 +47,7 @@ struct TableView {
 
 // How far a table has come in reading its own log.
 struct LogState {
-  // Which commits of a look that began without a cursor start nothing. Stored on disk: add at the end only.
+  // Which commits of a read that began without a cursor start nothing. Stored on disk: add at the end only.
   enum class History : std::uint8_t {
     none,
     all,
@@ -58,7 +58,7 @@ struct LogState {
   std::string cursor{};
   History history{};
   std::optional<WallTime> history_until{};
-  std::optional<Commit> named{};  // The first commit of the history that a notice has named, until the look ends.
+  std::optional<Commit> named{};  // The first commit of the history that a notice has named, until the first read ends.
   bool was_found{};
   bool is_prompted{};  // A notice came, and no reading has succeeded since.
   bool is_failing{};   // The view's cause is that of failing readings.

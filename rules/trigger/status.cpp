@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t max_listed_runs = 1000;
 
 // A forced partition that has had no slot is only in line.
-bool is_under_way(const Run& run) { return run.unfinished() && (run.admitted_at || !run.partition || run.is_aside); }
+bool is_under_way(const Run& run) { return run.unfinished() && (run.admitted_at || !run.partition || run.is_repeat); }
 
 bool has_pending_changes(const Job& job) {
   if (job.partition_by() != nullptr) return has_waiting_partitions(job);

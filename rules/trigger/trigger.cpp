@@ -122,7 +122,7 @@ void configure(Step& step, std::shared_ptr<const JobSpec> spec, Neighbours neigh
   configure_chain(step, std::move(neighbours));
 }
 
-void on_bump(Step& step, const Bump& bump) {
+void on_table_changed(Step& step, const TableChanged& bump) {
   const auto found = step.job.trigger.inputs.find(bump.table);
   if (found == step.job.trigger.inputs.end() || !found->second.in_use()) return;
   Input& input = found->second;

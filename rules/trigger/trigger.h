@@ -7,7 +7,7 @@
 namespace tablecue {
 
 // A table's word to a trigger that something has happened to it.
-struct Bump {
+struct TableChanged {
   TableName table{};
   TableView view{};
   std::optional<Version> lowest_data_version{};  // In the record that caused it.
@@ -16,7 +16,7 @@ struct Bump {
 // Applies a new definition, or null to remove the job. Every table in use must be looked at before the next settle.
 void configure(Step& step, std::shared_ptr<const JobSpec> spec, Neighbours neighbours);
 
-void on_bump(Step& step, const Bump& bump);
+void on_table_changed(Step& step, const TableChanged& bump);
 
 // A table's answer to a look. The first one starts the watch, and returns true: the trigger must then be saved.
 bool on_look(Job& job, const TableName& table, const TableView& view);

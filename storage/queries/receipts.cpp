@@ -35,7 +35,7 @@ void find_range_runs(const Reader& reader, JobId job, std::vector<CommitEntry>& 
   for (const Direction direction : {Direction::older, Direction::newer}) {
     std::size_t searched = 0;
     scan_runs(reader, keys::prefix(Kind::job_run, job), oldest, direction, [&](const Run& run) {
-      if (run.is_aside || run.partition) return ++searched < max_runs_searched;
+      if (run.is_repeat || run.partition) return ++searched < max_runs_searched;
       const auto found = run.tables.find(table);
       if (found == run.tables.end()) return direction == Direction::newer && ++searched < max_runs_searched;
       const Range& range = found->second;
@@ -60,9 +60,9 @@ bool changes_data(const LoggedCommit& logged) {
 
 std::set<std::string> partitions_of(const PartitionSpec& spec, const CommitEntry& entry) {
   std::set<std::string> names;
-  for (const Partition& values : entry.logged.commit.partitions) {
+  for (const PartitionValues& values : entry.logged.commit.partitions) {
     try {
-      for (Placement& placement : place(spec, entry.table, values)) names.insert(std::move(placement.slot.name));
+      for (Placement& placement : place(spec, entry.table, values)) names.insert(std::move(placement.partition.name));
     } catch (const Refusal&) {
       continue;  // The job shows it.
     }
@@ -78,7 +78,7 @@ std::optional<PartitionState> find_partition(const Reader& reader, JobId job, co
 
 bool started_after(const Run& run, const CommitEntry& entry) {
   const auto range = run.tables.find(entry.table);
-  return !run.is_aside && run.admitted_at >= entry.received_at && range != run.tables.end() &&
+  return !run.is_repeat && run.admitted_at >= entry.received_at && range != run.tables.end() &&
          covers(range->second, entry.logged, entry.sequence);
 }
 

@@ -38,7 +38,7 @@ void catch_up(const Reader& reader, const std::map<TableName, Table>& tables, Re
       return needs_first_change || cursor.opening;
     });
   }
-  std::ranges::sort(recovered.missed, {}, [](const Bump& bump) { return bump.view.record; });
+  std::ranges::sort(recovered.missed, {}, [](const TableChanged& bump) { return bump.view.record; });
 }
 
 // Calls `take` with the job of each record of the kind. Only a repair leaves one without its job, which starts afresh.

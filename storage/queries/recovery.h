@@ -13,8 +13,8 @@
 namespace tablecue {
 
 struct RecoveredJob {
-  Job job{};                   // Without its definition and its views.
-  std::vector<Bump> missed{};  // What its tables may have told it after its last write, in order.
+  Job job{};                           // Without its definition and its views.
+  std::vector<TableChanged> missed{};  // What its tables may have told it after its last write, in order.
 };
 
 struct Recovered {

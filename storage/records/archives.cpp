@@ -108,7 +108,7 @@ Batch batch_of(const Step& step) {
   const JobId id = job.record.id;
   if (effects.save_partitioning) batch.put(keys::partitioning(id), encode(job.partitions->stored));
   for (const auto& state : effects.save_partitions) {
-    const std::string& name = state->slot.name;
+    const std::string& name = state->partition.name;
     batch.put(keys::partition(id, name), encode(*state));
     batch.writes.push_back(
         {keys::open_partition(id, name), state->is_open() ? std::optional<std::string>("") : std::nullopt});

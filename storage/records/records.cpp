@@ -56,14 +56,14 @@ TC_LAYOUT(Expected, it.since, it.is_late);
 TC_LAYOUT(Cursor, it.joined, it.seen, it.done, it.opening, it.first_version, it.alerted, it.expectation);
 TC_LAYOUT(Input, it.cursor);
 TC_LAYOUT(Trigger, it.inputs, it.ready, it.last_fired, it.last_ended, it.expectation);
-TC_LAYOUT(Slot, it.name, it.window);
+TC_LAYOUT(Partition, it.name, it.window);
 TC_LAYOUT(Slice, it.life, it.version, it.is_whole, it.seconds, it.changed_at, it.is_pending);
-TC_LAYOUT(PartitionState, it.slot, it.slices, it.pending_since, it.is_owed, it.ready, it.last_fired, it.last_ended,
+TC_LAYOUT(PartitionState, it.partition, it.slices, it.pending_since, it.is_owed, it.ready, it.last_fired, it.last_ended,
           it.revision, it.run, it.run_state, it.stands_in_for_changes, it.unfinished, it.skipped);
 TC_LAYOUT(LogPlace, it.read, it.life, it.has_data, it.has_values, it.earliest, it.unplaced, it.unplaced_at);
 TC_LAYOUT(Partitioning, it.scheme, it.logs, it.period, it.first, it.last_skipped, it.skipped_at);
 TC_LAYOUT(Backfill, it.id, it.job_id, it.job, it.request, it.runs);
-TC_LAYOUT(Write, it.run, it.table, it.slot, it.after, it.ended, it.announcement, it.is_seen);
+TC_LAYOUT(Write, it.run, it.table, it.partition, it.after, it.ended, it.announcement, it.is_seen);
 TC_LAYOUT(Writes, it.items, it.read);
 TC_LAYOUT(CommandTarget, it.arguments, it.env, it.working_dir);
 TC_LAYOUT(HttpTarget, it.url, it.headers, it.wait_for_callback);
@@ -75,7 +75,7 @@ TC_LAYOUT(Run, it.key, it.number, it.job_id, it.job, it.cause, it.partition, it.
           it.full, it.named_by_token, it.state, it.attempt, it.token_attempt, it.retries, it.unknown_retries,
           it.holds_slot, it.retry_at, it.cancel_requested, it.resolved, it.covered_by, it.spec, it.created_at,
           it.admitted_at, it.started_at, it.ended_at, it.exit_code, it.message, it.window, it.backfill, it.held,
-          it.ignores_missing, it.is_aside, it.remote);
+          it.ignores_missing, it.is_repeat, it.remote);
 TC_LAYOUT(Alert, it.number, it.kind, it.job, it.table, it.run, it.message, it.raised);
 
 }  // namespace codec

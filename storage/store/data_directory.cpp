@@ -16,7 +16,7 @@ constexpr std::string_view format_file = "FORMAT";
 // The names that it has until the directory is whole.
 constexpr std::string_view first_start_file = "FORMAT.new";
 constexpr std::string_view copy_file = "FORMAT.copy";
-constexpr std::string_view distrust_file = "RESTORED";
+constexpr std::string_view restore_note_file = "RESTORED";
 constexpr std::string_view format_label = "tablecue data format ";
 
 // Returns whether the text names the format of this program.
@@ -88,12 +88,12 @@ void DataDirectory::finish_creation() {
   has_format_ = true;
 }
 
-std::optional<std::string> DataDirectory::distrust() const { return read_small_file(path_ / distrust_file); }
+std::optional<std::string> DataDirectory::restore_note() const { return read_small_file(path_ / restore_note_file); }
 
-void DataDirectory::set_distrust(const std::optional<std::string>& message) const {
+void DataDirectory::set_restore_note(const std::optional<std::string>& message) const {
   if (message) {
-    write_durably(path_ / distrust_file, *message);
-  } else if (fs::remove(path_ / distrust_file)) {
+    write_durably(path_ / restore_note_file, *message);
+  } else if (fs::remove(path_ / restore_note_file)) {
     sync_path(path_);
   }
 }

@@ -39,8 +39,8 @@ class DataDirectory {
 
   // Set in a backup and after a repair, where runs may have started that the journal does not know. It is the
   // message for the runs that become unknown.
-  std::optional<std::string> distrust() const;
-  void set_distrust(const std::optional<std::string>& message) const;
+  std::optional<std::string> restore_note() const;
+  void set_restore_note(const std::optional<std::string>& message) const;
 
   std::uintmax_t free_bytes() const;
 

@@ -45,7 +45,7 @@ std::vector<std::string> stored_records() {
           encode(JobRecord{.name = "job", .former_names = {"old"}}),
           encode(Trigger{.inputs = {{table, {{.done = Position{}}}}}}),
           encode(Alert{.table = table, .message = "text"}),
-          encode(PartitionState{.slot = {"2026-01", Window{}}, .slices = {{table, {}}}, .run = RunKey{"tc-1"}}),
+          encode(PartitionState{.partition = {"2026-01", Window{}}, .slices = {{table, {}}}, .run = RunKey{"tc-1"}}),
           encode(Partitioning{.logs = {{table, {.unplaced = "text"}}}, .period = Period::day}),
           encode(Backfill{.id = "bf-1", .runs = {{"tc-1"}}}),
           encode(Writes{.items = {{.table = table, .announcement = commit}}}),

@@ -84,7 +84,7 @@ bool check_manifest(std::string_view input) {
   const auto parts = snapshot_and_file(input);
   const auto partitions = unless_damaged([&] { return parse_manifest(parts.second, parts.first); });
   if (!partitions) return false;
-  for (const Partition& partition : *partitions) {
+  for (const PartitionValues& partition : *partitions) {
     INVARIANT(!partition.empty() && partition.size() == partitions->begin()->size());
   }
   return true;

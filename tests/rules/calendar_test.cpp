@@ -25,9 +25,9 @@ PartitionSpec spec_of(std::string_view partition_by) {
 }
 
 // The partitions that the values go to, or the refusal.
-std::string placed(const PartitionSpec& spec, const Partition& values) try {
+std::string placed(const PartitionSpec& spec, const PartitionValues& values) try {
   std::vector<std::string> names;
-  for (const Placement& placement : place(spec, {"a"}, values)) names.push_back(placement.slot.name);
+  for (const Placement& placement : place(spec, {"a"}, values)) names.push_back(placement.partition.name);
   return fmt::to_string(fmt::join(names, " "));
 } catch (const Refusal& refusal) {
   return refusal.what();
@@ -93,7 +93,7 @@ BOOST_AUTO_TEST_CASE(other_values_stay_as_they_are) {
 }
 
 BOOST_AUTO_TEST_CASE(several_columns_make_one_value_and_come_back_from_it) {
-  const std::vector<std::tuple<std::string, Partition, std::string>> cases{
+  const std::vector<std::tuple<std::string, PartitionValues, std::string>> cases{
       {"[day, hour]", {{"day", "2026-01-02"}, {"hour", "05"}}, "2026-01-02T05"},
       {"{column: [day, hour], hours_in: Europe/Berlin}", {{"day", "2026-01-02"}, {"hour", "00"}}, "2026-01-01T23"},
       {"[y, m, d]", {{"y", "2026"}, {"m", "01"}, {"d", "02"}}, "2026-01-02"},
@@ -102,7 +102,7 @@ BOOST_AUTO_TEST_CASE(several_columns_make_one_value_and_come_back_from_it) {
   for (const auto& [columns, values, name] : cases) {
     const PartitionSpec spec = spec_of(columns);
     BOOST_TEST(placed(spec, values) == name);
-    BOOST_TEST((values_of(spec, place(spec, {"a"}, values).at(0).slot) == values), columns);
+    BOOST_TEST((values_of(spec, place(spec, {"a"}, values).at(0).partition) == values), columns);
   }
   BOOST_TEST(placed(spec_of("[day, hour]"), {{"Day", "20260102"}, {"HOUR", "5"}, {"other", "x"}}) == "2026-01-02T05");
   BOOST_TEST(placed(spec_of("[day, hour]"), {{"day", "2026-01-02"}, {"hour", "2026-01-02-05"}}) == "2026-01-02T05");
@@ -123,10 +123,10 @@ BOOST_AUTO_TEST_CASE(days_tile_time_in_every_kind_of_zone) {
   for (const auto& [zone, expected] : day_lengths) {
     const PartitionSpec spec = spec_of(fmt::format("{{column: p, time_zone: {}}}", zone));
     std::set<long> lengths;
-    for (Slot day = read_slot(spec, "2024-01-01"); day.name < "2025";) {
-      const Slot next = slot_after(spec, *day.window);
+    for (Partition day = read_partition_name(spec, "2024-01-01"); day.name < "2025";) {
+      const Partition next = partition_after(spec, *day.window);
       BOOST_TEST((next.window->start == day.window->end && next.name > day.name), zone << day.name);
-      BOOST_TEST(slot_before(spec, *next.window).name == day.name);
+      BOOST_TEST(partition_before(spec, *next.window).name == day.name);
       lengths.insert(std::chrono::floor<minutes>(day.window->end - day.window->start).count());
       day = next;
     }

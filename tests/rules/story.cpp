@@ -275,7 +275,7 @@ class Story::Stage final : public Host {
   json::value call(std::string method, const std::string& path, std::string body = "", const std::string& token = "",
                    TextMap query = {}) {
     std::optional<Response> response;
-    const Services services{world_.scheduler(), world_.disk, world_, *this, board_, metrics_};
+    const Services services{world_.scheduler(), world_.disk, world_, *this, job_index_, metrics_};
     try {
       handle_request(services,
                      {.method = std::move(method),
@@ -303,9 +303,9 @@ class Story::Stage final : public Host {
     config_ = load_config_text(text, "/story/tablecue.yaml", {});
   }
 
-  void start(const std::optional<std::string>& distrust) {
+  void start(const std::optional<std::string>& restore_note) {
     load();
-    world_.start(config_, distrust);
+    world_.start(config_, restore_note);
     world_.come_to_rest();
   }
 
@@ -348,7 +348,7 @@ class Story::Stage final : public Host {
       {"tables", {{"a", "{}"}, {"b", "{}"}, {"c", "{}"}, {"d", "{location: 's3://lake/d'}"}}}};
   Config config_;
   FeedActivity feed_activity_;
-  Board board_;
+  JobIndex job_index_;
   Metrics metrics_;
   bool holds_runs_{};
   std::string last_forced_;

@@ -31,9 +31,9 @@ Window window_of_day(const PartitionSpec& spec, Day day) {
   return {start, start + hours(24)};
 }
 
-std::vector<Partition> partitions_of(const TableName& table, Day day, int shift) {
-  if (table != hourly_table) return {Partition{{"day", name_of_day(day)}}};
-  std::vector<Partition> partitions;
+std::vector<PartitionValues> partitions_of(const TableName& table, Day day, int shift) {
+  if (table != hourly_table) return {PartitionValues{{"day", name_of_day(day)}}};
+  std::vector<PartitionValues> partitions;
   for (int hour = shift * hours_per_shift; hour < (shift + 1) * hours_per_shift; ++hour) {
     partitions.push_back({{"hour", fmt::format("{}T{:02}", name_of_day(day), hour)}});
   }

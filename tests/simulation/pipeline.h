@@ -31,7 +31,7 @@ std::string name_of_day(Day day);
 Day day_named(const std::optional<std::string>& name);
 Window window_of_day(const PartitionSpec& spec, Day day);
 
-std::vector<Partition> partitions_of(const TableName& table, Day day, int shift);
+std::vector<PartitionValues> partitions_of(const TableName& table, Day day, int shift);
 
 bool watches(const JobSpec& job, const TableName& table);
 

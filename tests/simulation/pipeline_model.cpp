@@ -77,7 +77,7 @@ void PipelineModel::on_commit(const TableName& name, const Commit& commit, Seque
   }
   std::set<Day> changed;
   if (moves && commit.partitions.empty()) changed.insert(no_day);
-  for (const Partition& partition : commit.partitions) {
+  for (const PartitionValues& partition : commit.partitions) {
     const std::string& value = *partition.begin()->second;
     DayOfTable& known = table.days[day_named(value)];
     const bool is_newer = commit.version ? *commit.version > known.version : known.ids.insert(commit.id).second;

@@ -252,7 +252,7 @@ class PipelineSimulation {
     for (const Notice& notice : request) {
       const Commit& commit = notice.commit;
       std::string values;
-      for (const Partition& partition : commit.partitions) values += " " + *partition.begin()->second;
+      for (const PartitionValues& partition : commit.partitions) values += " " + *partition.begin()->second;
       say("send {} {} {} {}{}{}", notice.table, name_of(commit.event), commit.version.value_or(no_version), commit.id,
           values, commit.data_change ? "" : ", no data");
     }

@@ -65,8 +65,8 @@ plant_fault(open-partitions-not-recovered storage/queries/recovery.cpp
   "partitions_of(job).loaded[name] = decode<PartitionState>(*bytes);"
   "")
 plant_fault(partition-runs-beside-itself rules/partition/firing.cpp
-  "if (is_running(state) || follows_unfinished_correction(state.slot))"
-  "if (follows_unfinished_correction(state.slot))")
+  "if (is_running(state) || follows_unfinished_correction(state.partition))"
+  "if (follows_unfinished_correction(state.partition))")
 plant_fault(correction-not-carried-forward rules/partition/firing.cpp
   "has_new_result && next.revision > 0"
   "false")

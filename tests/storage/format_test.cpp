@@ -167,7 +167,7 @@ class Fields {
   FIELDS(EngineTarget, a, b, c, d)
   FIELDS(Window, a, b)
   FIELDS(Remote, a, b, c)
-  FIELDS(Slot, a, b)
+  FIELDS(Partition, a, b)
   FIELDS(Slice, a, b, c, d, e, f)
   FIELDS(PartitionState, a, b, c, d, e, f, g, h, i, j, k, l, m)
   FIELDS(LogPlace, a, b, c, d, e, f, g)

@@ -21,7 +21,7 @@ struct CaptureStep {
   std::string snapshot{};            // Iceberg's head of main; empty if there is none.
   std::string metadata_file{};       // The one that Iceberg's catalog points to.
   bool data_changed{};
-  std::vector<Partition> partitions{};  // Sorted.
+  std::vector<PartitionValues> partitions{};  // Sorted.
 };
 
 // Delta is at s3://lake/sales/orders, Iceberg is "sales.customers" at s3://lake/warehouse/sales/customers, and the

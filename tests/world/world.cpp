@@ -15,12 +15,12 @@ WallTime World::wall() const {
   return std::chrono::sys_days(std::chrono::year(2026) / January / 1) + monotonic + wall_error;
 }
 
-void World::start(const Config& config, const std::optional<std::string>& distrust) {
+void World::start(const Config& config, const std::optional<std::string>& restore_note) {
   timer_base_ = resume_timers(disk.moment, wall()) - monotonic;
   daemon_ = std::make_unique<Daemon>(*this, config);
   Recovered recovered = recover(disk);
   recovered.launched_commands = machine.remove_all_but(recovered.attempts_under_way());
-  scheduler().start(std::move(recovered), config, distrust, [this] { --daemon_->configurations_pending; });
+  scheduler().start(std::move(recovered), config, restore_note, [this] { --daemon_->configurations_pending; });
 }
 
 void World::reload(const Config& config) {

@@ -20,7 +20,7 @@ class World final : public Clock {
   Moment now() const override { return {timer_base_ + monotonic, wall()}; }
 
   // The daemon takes requests once it `is_configured`, which needs messages delivered and batches synced.
-  void start(const Config& config, const std::optional<std::string>& distrust = std::nullopt);
+  void start(const Config& config, const std::optional<std::string>& restore_note = std::nullopt);
   void reload(const Config& config);
   bool is_up() const { return daemon_ != nullptr; }
   bool is_configured() const { return is_up() && daemon_->configurations_pending == 0; }

@@ -43,7 +43,7 @@ class Airflow final : public Engine {
                   if (reply.is_not_found()) return Finding{absent};
                   Finding run = read_run(reply);
                   if (reply.text("/state") != "queued") return run;
-                  return Call{.path = dag_path(), .is_aside = true, .then = [this, run](const Reply& dag) {
+                  return Call{.path = dag_path(), .is_repeat = true, .then = [this, run](const Reply& dag) {
                                 return Finding{live, pause_of(dag), run.id, run.link};
                               }};
                 }};

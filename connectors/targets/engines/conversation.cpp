@@ -144,14 +144,14 @@ void Conversation::on_reply(OutboundReply reply) {
   exchange_.reset();
   turn_.reset();
   if (call_.creates && !is_rejection(reply)) may_have_created_ = true;
-  if (is_denial(reply.status) && !call_.is_aside && !is_renewed_ && engine_.login()) {
+  if (is_denial(reply.status) && !call_.is_repeat && !is_renewed_ && engine_.login()) {
     if (session_.token == credential_) session_.token.clear();  // Else another run has renewed it.
     is_renewed_ = true;
     return await_turn();
   }
   if (is_denial(reply.status) || is_passing_failure(reply.status)) {
     Finding finding = failure(reply);
-    if (!call_.is_aside) return finish(std::move(finding));
+    if (!call_.is_repeat) return finish(std::move(finding));
   }
   proceed(call_.then(Reply(reply.status, std::move(reply.body))));
 }

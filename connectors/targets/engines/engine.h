@@ -70,8 +70,8 @@ struct Call {
   std::string method{"GET"};
   std::string path{};  // After the API's root.
   std::string body{};
-  bool creates{};   // It may make the run.
-  bool is_aside{};  // It only adds detail, so `then` also gets the replies that are outages or denials.
+  bool creates{};    // It may make the run.
+  bool is_repeat{};  // It only adds detail, so `then` also gets the replies that are outages or denials.
   std::function<Next(const Reply&)> then{};
 };
 

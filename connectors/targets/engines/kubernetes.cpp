@@ -152,7 +152,7 @@ class Kubernetes final : public Engine {
     return {.path = fmt::format("/api/v1/namespaces/{}/pods?limit=1&labelSelector={}&fieldSelector={}",
                                 percent_encode(namespace_name()), percent_encode("job-name=" + key()),
                                 percent_encode("status.phase!=Succeeded,status.phase!=Failed")),
-            .is_aside = true,
+            .is_repeat = true,
             .then = [this](const Reply& pods) {
               const bool are_gone = pods.ok() && pods.text("/items") == "[]" && pods.text("/metadata/continue").empty();
               return are_gone ? job(cancelled, says("shows the Job as deleted")) : job(live);

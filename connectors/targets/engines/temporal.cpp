@@ -49,7 +49,7 @@ class Temporal final : public Engine {
     return Call{.path = namespace_path(), .then = [this](const Reply& reply) -> Next {
                   if (reply.find("/namespaceInfo") == nullptr) return namespace_refusal(reply);
                   return Call{.path = namespace_path() + "/task-queues/" + percent_encode(setting("task_queue")),
-                              .is_aside = true,
+                              .is_repeat = true,
                               .then = [this](const Reply& queue) {
                                 return Finding{agreed, queue.ok() && queue.count("/pollers") == 0 ? no_worker() : ""};
                               }};
@@ -111,7 +111,7 @@ class Temporal final : public Engine {
 
   Call read_failure() const {
     return {.path = workflow_path() + "/history?historyEventFilterType=HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT",
-            .is_aside = true,
+            .is_repeat = true,
             .then = [this](const Reply& reply) {
               const std::string why =
                   reply.text("/history/events/0/workflowExecutionFailedEventAttributes/failure/message");

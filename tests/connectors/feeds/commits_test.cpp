@@ -67,8 +67,8 @@ BOOST_AUTO_TEST_CASE(every_field_is_read) {
   BOOST_CHECK_EQUAL(commit.operation, "MERGE");
   BOOST_CHECK_EQUAL(format_time(*commit.timestamp), "2026-01-01T09:00:00Z");
   BOOST_CHECK_EQUAL(commit.table_id, "ab-cd");
-  const std::vector<Partition> partitions{{{"day", "2026-01-01"}, {"rate", "1.50"}, {"eu", "true"}, {"shop", {}}},
-                                          {{"n", "-3"}}};
+  const std::vector<PartitionValues> partitions{{{"day", "2026-01-01"}, {"rate", "1.50"}, {"eu", "true"}, {"shop", {}}},
+                                                {{"n", "-3"}}};
   BOOST_CHECK(commit.partitions == partitions);
 }
 

@@ -14,7 +14,7 @@ std::string phrase_of(const Notice& notice) {
                                       : fmt::format("{} {}", notice.table, name_of(commit.event));
   if (notice.log_file && notice.log_file->removed) phrase += " removed";
   if (!commit.data_change) phrase += " without data";
-  for (const Partition& partition : commit.partitions) {
+  for (const PartitionValues& partition : commit.partitions) {
     for (const auto& [column, value] : partition) phrase += fmt::format(" {}={}", column, value.value_or("(null)"));
   }
   return phrase;

@@ -58,7 +58,7 @@ BOOST_AUTO_TEST_CASE(every_spelling_gives_one_location) {
 
 BOOST_AUTO_TEST_CASE(a_file_name_gives_partitions_or_is_skipped) {
   const TableSpec plain;
-  const Partition expected{{"at", "09:00"}, {"empty", std::nullopt}, {"none", std::nullopt}, {"sum", "a+b=c"}};
+  const PartitionValues expected{{"at", "09:00"}, {"empty", std::nullopt}, {"none", std::nullopt}, {"sum", "a+b=c"}};
   const auto commit = commit_of_file(plain, "at=09%3A00/x/empty=/none=__HIVE_DEFAULT_PARTITION__/sum=a+b=c/k=v", "t");
   BOOST_CHECK(commit->partitions == std::vector{expected});
   BOOST_TEST(commit_of_file(plain, "a.csv", "t")->id == "a.csv@t");
@@ -122,7 +122,7 @@ BOOST_AUTO_TEST_CASE(iceberg_gives_only_hints_and_one_for_each_move_of_the_catal
 }
 
 BOOST_AUTO_TEST_CASE(files_give_a_commit_each_or_one_for_the_marker) {
-  const std::vector<Partition> day{{{"day", "2026-01-01"}}};
+  const std::vector<PartitionValues> day{{{"day", "2026-01-01"}}};
   const FeedResult plain = replay("minio-files.jsonl");
   BOOST_REQUIRE(plain.notices.size() == 2 && plain.ignored() == 1);
   BOOST_TEST(plain.notices[1].commit.id.starts_with("day=2026-01-01/part 0001 café.csv@"));

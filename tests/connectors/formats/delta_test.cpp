@@ -50,7 +50,7 @@ BOOST_AUTO_TEST_CASE(the_capture_gives_what_is_expected) {
     BOOST_TEST((reading.status == (step.dropped ? Reading::Status::missing : Reading::Status::ok)), reading.cause);
     BOOST_TEST(reading.commits.empty() == (step.dropped || step.name == "checkpoint"));
     bool changed = false;
-    std::vector<Partition> partitions;
+    std::vector<PartitionValues> partitions;
     for (const Commit& commit : reading.commits) {
       changed = changed || commit.data_change;
       partitions.insert(partitions.end(), commit.partitions.begin(), commit.partitions.end());

@@ -41,7 +41,7 @@ std::string Follower::summary(const Reading& reading) {
   std::string text;
   for (const Commit& commit : reading.commits) {
     text += (commit.version ? std::to_string(commit.version->value) : commit.id) + (commit.data_change ? "+" : "-");
-    for (const Partition& partition : commit.partitions) {
+    for (const PartitionValues& partition : commit.partitions) {
       for (const auto& [column, value] : partition) text += fmt::format("[{}={}]", column, value.value_or("(null)"));
     }
     text += ' ';

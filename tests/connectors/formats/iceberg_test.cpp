@@ -93,7 +93,7 @@ BOOST_AUTO_TEST_CASE(the_capture_gives_what_is_expected) {
     BOOST_TEST((reading.status == (step.dropped ? Reading::Status::missing : Reading::Status::ok)), reading.cause);
     BOOST_TEST(follower.known.size() == ids + reading.commits.size());
     BOOST_TEST(reading.commits.empty() == !step.data_changed);
-    std::set<Partition> partitions;
+    std::set<PartitionValues> partitions;
     for (const Commit& commit : reading.commits) {
       BOOST_TEST(commit.data_change);
       BOOST_TEST(commit.table_id == "f711c623-71e3-49bd-9f7d-0e4fceeb9a18");

@@ -37,7 +37,8 @@ std::string entry(int status, std::optional<std::int64_t> id, const std::string&
 
 std::string values_in(const std::string& manifest) {
   std::string text;
-  for (const Partition& partition : parse_manifest(manifest, snapshot)) text += partition.at("p").value_or("(null)");
+  for (const PartitionValues& partition : parse_manifest(manifest, snapshot))
+    text += partition.at("p").value_or("(null)");
   return text;
 }
 

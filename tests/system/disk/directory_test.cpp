@@ -56,7 +56,7 @@ struct BackedUp {
         if (fs::exists(to / "FORMAT")) {
           const DataDirectory copy(to);
           BOOST_TEST(verify_database(copy).sequence.value > 0U);
-          BOOST_TEST(copy.distrust().has_value());
+          BOOST_TEST(copy.restore_note().has_value());
         } else if (fs::exists(to) && !fs::is_empty(to)) {
           BOOST_TEST(contains(storage_error([&] { const DataDirectory copy(to); }), "was cut short"));
           ++refused;

@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 namespace json = boost::json;
 using namespace std::chrono_literals;
 
-const std::string one_job = tables_then_jobs + job("j", succeeds);
+const std::string operated_job = tables_then_jobs + job("j", succeeds);
 const std::string after_an_hour = "table_names: [t], wait_after_last_change_seconds: 3600";
 
 std::string job_names(const TestDaemon& daemon) { return each(daemon.get_json("/v1/jobs").at("jobs"), "/name"); }
@@ -45,7 +45,7 @@ bool write_ahead_log_holds(const TestDaemon& daemon, std::string_view text) {
 BOOST_AUTO_TEST_SUITE(operating)
 
 BOOST_AUTO_TEST_CASE(a_pause_and_what_it_gathers_survive_a_restart) {
-  RunningDaemon daemon(one_job);
+  RunningDaemon daemon(operated_job);
   daemon.post_json("/v1/jobs/j/pause");
   daemon.commit("t", 1);
   daemon.kill();
@@ -72,9 +72,9 @@ BOOST_AUTO_TEST_CASE(a_timer_neither_starts_over_nor_fires_early_and_an_overdue_
 }
 
 BOOST_AUTO_TEST_CASE(an_added_job_fires_only_for_later_commits) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(operated_job);
   daemon.commit("t", 1);
-  daemon.write_config(one_job + job("k", succeeds));
+  daemon.write_config(operated_job + job("k", succeeds));
   BOOST_TEST(at(daemon.post_json("/v1/reload"), "/message") == "reloaded 2 tables and 2 jobs");
   BOOST_TEST(at(daemon.get_json("/v1/jobs/k"), "/state") == "idle");
   BOOST_TEST(daemon.runs("k").empty());
@@ -83,7 +83,7 @@ BOOST_AUTO_TEST_CASE(an_added_job_fires_only_for_later_commits) {
 }
 
 BOOST_AUTO_TEST_CASE(a_file_with_a_mistake_changes_nothing) {
-  RunningDaemon daemon(one_job);
+  RunningDaemon daemon(operated_job);
   daemon.write_config(tables_then_jobs + job("k", succeeds) + job("l", succeeds + ", max_retrys: 1"));
   const Answer answer = daemon.post("/v1/reload");
   check_refused(answer, 400, "tablecue.yaml:5:");
@@ -101,7 +101,7 @@ BOOST_AUTO_TEST_CASE(a_file_with_a_mistake_changes_nothing) {
 }
 
 BOOST_AUTO_TEST_CASE(some_settings_need_a_restart) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(operated_job);
   const std::string other_job = tables_then_jobs + job("k", succeeds);
   for (const std::string setting : {"data_dir: elsewhere", "instance: other", "limits: {max_connections: 9}"}) {
     daemon.write_config(fmt::format("{}\n{}", setting, other_job));
@@ -126,7 +126,7 @@ BOOST_AUTO_TEST_CASE(a_removed_jobs_run_finishes) {
 }
 
 BOOST_AUTO_TEST_CASE(an_edit_or_a_rename_keeps_ranges_changes_and_timers) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(operated_job);
   daemon.commit("t", 1);
   daemon.wait_for_run("j", 0, "succeeded");
   daemon.reload(tables_then_jobs + job("j", succeeds, after_an_hour));
@@ -150,7 +150,7 @@ BOOST_AUTO_TEST_CASE(a_pause_in_the_file_ends_only_in_the_file) {
   daemon.commit("t", 1);
   check_refused(daemon.post("/v1/jobs/j/resume"), 409, "pause_status");
   BOOST_TEST(daemon.runs("j").empty());
-  daemon.reload(one_job);
+  daemon.reload(operated_job);
   daemon.wait_for_run("j", 0, "succeeded");
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 namespace json = boost::json;
 
-const std::string one_job = tables_then_jobs + job("j", succeeds);
+const std::string routed_job = tables_then_jobs + job("j", succeeds);
 
 // One field of every item of a list, read two at a time, with "|" between the pages. `path` ends with "?" or "&".
 std::string pages_of(const TestDaemon& daemon, const std::string& path, std::string_view list, std::string_view field) {
@@ -26,7 +26,7 @@ std::string pages_of(const TestDaemon& daemon, const std::string& path, std::str
 BOOST_AUTO_TEST_SUITE(routes)
 
 BOOST_AUTO_TEST_CASE(every_list_comes_in_pages) {
-  const RunningDaemon daemon(one_job + job("l", shell("false"), "table_names: [u]") + job("k", succeeds));
+  const RunningDaemon daemon(routed_job + job("l", shell("false"), "table_names: [u]") + job("k", succeeds));
   for (int version = 1; version <= 3; ++version) {
     daemon.commit("u", version);
     daemon.wait_for_run("l", version - 1, "failed");
@@ -58,7 +58,7 @@ BOOST_AUTO_TEST_CASE(every_list_comes_in_pages) {
 }
 
 BOOST_AUTO_TEST_CASE(a_page_holds_a_hundred_by_default_and_a_thousand_at_most) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(routed_job);
   std::string body;
   for (int version = 0; version < 1001; ++version) body += fmt::format("{{\"table\":\"u\",\"version\":{}}}\n", version);
   daemon.post_json("/v1/commits", body);
@@ -67,7 +67,7 @@ BOOST_AUTO_TEST_CASE(a_page_holds_a_hundred_by_default_and_a_thousand_at_most) {
 }
 
 BOOST_AUTO_TEST_CASE(a_commit_shows_its_runs_or_why_it_has_none) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(routed_job);
   daemon.post_json("/v1/commits", R"([{"table": "t", "version": 5}, {"table": "t", "version": 2},
       {"table": "t", "version": 6, "operation": "Optimize"}, {"table": "u", "version": 1}])");
   const std::string key = at(daemon.wait_for_run("j", 0, "succeeded"), "/key");
@@ -95,7 +95,7 @@ BOOST_AUTO_TEST_CASE(a_job_says_what_it_waits_for) {
 }
 
 BOOST_AUTO_TEST_CASE(a_reset_lets_versions_start_over) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(routed_job);
   daemon.commit("t", 1);
   const std::string first = at(daemon.wait_for_run("j", 0, "succeeded"), "/key");
   BOOST_TEST(at(daemon.post_json("/v1/tables/t/reset"), "/version") == "-1");
@@ -145,7 +145,7 @@ BOOST_AUTO_TEST_CASE(what_does_not_exist_is_404) {
 }
 
 BOOST_AUTO_TEST_CASE(the_wrong_method_is_405_and_does_nothing) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(routed_job);
   for (const char* path :
        {"/v1/commits", "/v1/tables/t/reset", "/v1/jobs/j/resume", "/v1/jobs/j/pause", "/v1/jobs/j/runs",
         "/v1/runs/k/retry", "/v1/runs/k/cancel", "/v1/runs/k/resolve", "/v1/reload", "/v1/backup"}) {
@@ -162,7 +162,7 @@ BOOST_AUTO_TEST_CASE(the_wrong_method_is_405_and_does_nothing) {
 }
 
 BOOST_AUTO_TEST_CASE(a_backup_needs_an_absolute_path) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(routed_job);
   check_refused(daemon.post("/v1/backup", R"({"directory": "copy"})"), 400, "absolute");
   const std::string folder = daemon.folder() / "copy";
   BOOST_TEST(at(daemon.post_json("/v1/backup", R"({"directory": ")" + folder + "\"}"), "/directory") == folder);
@@ -170,7 +170,7 @@ BOOST_AUTO_TEST_CASE(a_backup_needs_an_absolute_path) {
 }
 
 BOOST_AUTO_TEST_CASE(a_foreign_host_or_origin_is_403) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(routed_job);
   const auto send = [&](const char* header, const std::string& value) {
     return daemon.post("/v1/commits", R"({"table": "t", "version": 1})", {{header, value}});
   };

@@ -81,7 +81,7 @@ class Replay {
       BOOST_TEST(text_at(range, "/snapshot_id") == step.snapshot);
       BOOST_TEST(range.at("version").is_null());
     }
-    std::set<Partition> partitions;
+    std::set<PartitionValues> partitions;
     const json::value page = daemon_.get_json("/v1/runs/" + text_at(run, "/key") + "/commits");
     for (const json::value& commit : page.at("commits").as_array()) {
       for (const json::value& item : commit.at("partitions").as_array())

@@ -4,7 +4,7 @@
 #include <boost/test/unit_test.hpp>
 
 #include "rules/run/ranges.h"
-#include "rules/table/pace.h"
+#include "rules/table/read_schedule.h"
 #include "rules/table/reading.h"
 
 namespace tablecue::testing {
@@ -312,7 +312,7 @@ struct Paced {
 
   TableSpec spec{.name = TableName{"t"}, .poll = 1h};
   Instant now{};
-  Pace pace{first_pace(false, now)};
+  ReadSchedule pace{first_schedule(false, now)};
   bool was_prompted{};
 };
 

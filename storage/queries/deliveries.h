@@ -13,26 +13,26 @@
 namespace tablecue {
 
 // What sending needs of a configuration.
-struct AddressBook {
+struct Recipients {
   std::string instance{};
   SmtpSpec smtp{};
   // The jobs that have recipients, by name and by renamed_from. The keys point into the jobs.
   std::unordered_map<std::string_view, std::shared_ptr<const JobSpec>> jobs{};
 };
 
-AddressBook address_book_of(const Config& config);
+Recipients recipients_of(const Config& config);
 
 // For one thread.
-class Ledger {
+class Deliveries {
  public:
   // Runs a task on the ledger's thread, or never if the ledger is gone by then. Safe from any thread.
   using Post = std::function<void(std::function<void()>)>;
-  using Visitor = std::function<bool(const Alert&, std::span<const Recipient* const> owed)>;
+  using Visitor = std::function<bool(const Alert&, std::span<const Recipient* const> unserved)>;
 
-  Ledger(Journal& journal, Post post) : journal_(journal), post_(std::move(post)) {}
+  Deliveries(Journal& journal, Post post) : journal_(journal), post_(std::move(post)) {}
 
-  void set_book(std::shared_ptr<const AddressBook> book);
-  const AddressBook& book() const { return *book_; }
+  void set_recipients(std::shared_ptr<const Recipients> recipients);
+  const Recipients& recipients() const { return *recipients_; }
 
   // Visits the alerts that someone is owed, from `from` on and until the visitor returns false. It closes the
   // deliveries that nobody is owed any more.
@@ -49,12 +49,12 @@ class Ledger {
   };
 
   std::optional<Delivery> latest(Sequence number) const;
-  std::vector<const Recipient*> owed(const Alert& alert, const Delivery& delivery);
+  std::vector<const Recipient*> unserved(const Alert& alert, const Delivery& delivery);
   const JobSpec* job_named(const std::string& name);
 
   Journal& journal_;
   Post post_;
-  std::shared_ptr<const AddressBook> book_{std::make_shared<const AddressBook>()};
+  std::shared_ptr<const Recipients> recipients_{std::make_shared<const Recipients>()};
   std::optional<std::unordered_map<std::string, const JobSpec*>> by_former_name_;  // Read when first needed.
   std::unordered_map<Sequence, Unsynced> unsynced_;
   std::uint64_t writes_{};

@@ -1,4 +1,4 @@
-#include "app/alerts/post_office.h"
+#include "app/alerts/alert_sender.h"
 
 #include <algorithm>
 #include <set>
@@ -42,26 +42,26 @@ SendResult result_of(const OutboundReply& reply) {
 
 }  // namespace
 
-PostOffice::PostOffice(Journal& journal, const Clock& clock)
+AlertSender::AlertSender(Journal& journal, const Clock& clock)
     : clock_(clock),
-      ledger_(journal, [loop = loop_](std::function<void()> task) { loop->post(std::move(task)); }),
+      deliveries_(journal, [loop = loop_](std::function<void()> task) { loop->post(std::move(task)); }),
       webhooks_{.max_open = max_webhook_connections},
       mails_{.max_open = max_mail_connections},
       thread_([this] { run(); }) {}
 
-PostOffice::~PostOffice() {
+AlertSender::~AlertSender() {
   loop_->stop();
   stopping_.request_stop();
   thread_.join();
 }
 
-void PostOffice::run() try { loop_->run(); } catch (const std::exception& error) {
+void AlertSender::run() try { loop_->run(); } catch (const std::exception& error) {
   fail_process(error.what());
 }
 
-void PostOffice::configure(std::shared_ptr<const AddressBook> book) {
-  loop_->post([this, book = std::move(book)] {
-    ledger_.set_book(book);
+void AlertSender::configure(std::shared_ptr<const Recipients> recipients) {
+  loop_->post([this, recipients = std::move(recipients)] {
+    deliveries_.set_recipients(recipients);
     // The new file may have mended what failed, so no line waits out its pause.
     for (auto& [address, line] : lines_) {
       line.waiting.clear();
@@ -74,7 +74,7 @@ void PostOffice::configure(std::shared_ptr<const AddressBook> book) {
   });
 }
 
-void PostOffice::wake() {
+void AlertSender::wake() {
   if (is_woken_.exchange(true)) return;
   loop_->post([this] {
     next_look_ = loop_->after(look_delay, [this] {
@@ -86,7 +86,7 @@ void PostOffice::wake() {
 
 // Alerts do not always become durable in the order of their numbers, so only a full scan is sure to find all. Behind
 // a long backlog that is slow: then the newest are taken at once, and the full scan follows when it has had its rest.
-void PostOffice::look() {
+void AlertSender::look() {
   const Instant start = clock_.now().instant;
   if (start >= next_full_scan_) {
     full_scan_.reset();
@@ -100,16 +100,16 @@ void PostOffice::look() {
   give_turns();
 }
 
-void PostOffice::scan(Sequence from, const Line* until_full) {
-  ledger_.scan(from, [&](const Alert& alert, std::span<const Recipient* const> owed) {
+void AlertSender::scan(Sequence from, const Line* until_full) {
+  deliveries_.scan(from, [&](const Alert& alert, std::span<const Recipient* const> unserved) {
     newest_ = std::max(newest_, alert.number);
-    for (const Recipient* const recipient : owed) add(*recipient, alert);
+    for (const Recipient* const recipient : unserved) add(*recipient, alert);
     return !stopping_.stop_requested() && (until_full == nullptr || !until_full->left_from);
   });
 }
 
 // Harmless if the line has the alert already.
-void PostOffice::add(const Recipient& recipient, const Alert& alert) {
+void AlertSender::add(const Recipient& recipient, const Alert& alert) {
   const auto [entry, is_new] = lines_.try_emplace(recipient.address);
   Line& line = entry->second;
   if (is_new) {
@@ -127,20 +127,20 @@ void PostOffice::add(const Recipient& recipient, const Alert& alert) {
   }
 }
 
-void PostOffice::queue(Line& line) {
+void AlertSender::queue(Line& line) {
   line.pause.reset();
   Channel& channel = channel_of(line);
   (line.error.empty() ? channel.sound : channel.failing).push_back(&line);
 }
 
-void PostOffice::pause(Line& line, Duration duration) {
+void AlertSender::pause(Line& line, Duration duration) {
   line.pause = loop_->after(duration, [this, &line] {
     queue(line);
     give_turns();
   });
 }
 
-void PostOffice::give_turns() {
+void AlertSender::give_turns() {
   // A turn may read on in the ledger, and so queue lines of either channel.
   for (bool has_given = true; std::exchange(has_given, false);) {
     for (Channel* const channel : {&webhooks_, &mails_}) {
@@ -155,7 +155,7 @@ void PostOffice::give_turns() {
   }
 }
 
-void PostOffice::take_turn(Line& line) {
+void AlertSender::take_turn(Line& line) {
   if (line.left_from && line.waiting.size() < (line.is_webhook ? webhook_window : mail_window) / 2) {
     scan(*std::exchange(line.left_from, std::nullopt), &line);
   }
@@ -173,7 +173,7 @@ void PostOffice::take_turn(Line& line) {
 }
 
 // The alerts that the line's next message stands for; none if it has no more.
-std::vector<Alert> PostOffice::next_message(Line& line) {
+std::vector<Alert> AlertSender::next_message(Line& line) {
   std::vector<Alert> alerts;
   auto head = line.waiting.end();
   while (alerts.empty()) {
@@ -183,7 +183,7 @@ std::vector<Alert> PostOffice::next_message(Line& line) {
       head = line.waiting.begin();
       line.refused = {};
     }
-    if (auto alert = ledger_.find(head->number)) {
+    if (auto alert = deliveries_.find(head->number)) {
       alerts.push_back(std::move(*alert));
     } else {
       line.waiting.erase(head);
@@ -194,7 +194,7 @@ std::vector<Alert> PostOffice::next_message(Line& line) {
   std::set<std::string> jobs{alerts.front().job};
   for (auto next = head + 1; next != line.waiting.end(); ++next) {
     if (next->table_hash != head->table_hash) continue;
-    auto alert = ledger_.find(next->number);
+    auto alert = deliveries_.find(next->number);
     if (!alert || alert->table != alerts.front().table) continue;
     if (alert->raised.instant > end_of_gathering(alerts)) break;
     // A job's second alert is news of another event, and must not overtake its first.
@@ -203,28 +203,28 @@ std::vector<Alert> PostOffice::next_message(Line& line) {
   return alerts;
 }
 
-void PostOffice::send(Line& line, std::vector<Alert> alerts) {
+void AlertSender::send(Line& line, std::vector<Alert> alerts) {
   Channel& channel = channel_of(line);
   ++channel.open;
   if (!line.error.empty()) ++channel.open_failing;
-  const AddressBook& book = ledger_.book();
+  const Recipients& recipients = deliveries_.recipients();
   if (line.is_webhook) {
     line.sending =
-        http_.send(webhook_for(alerts.front(), line.address, book.instance),
+        http_.send(webhook_for(alerts.front(), line.address, recipients.instance),
                    [this, &line, alerts](const OutboundReply& reply) { finish(line, alerts, result_of(reply)); });
     return;
   }
   // libcurl's SMTP blocks while it waits for the server's last word, so it cannot share the loop.
-  Mail mail = mail_for(alerts, line.address, book.instance);
+  Mail mail = mail_for(alerts, line.address, recipients.instance);
   line.sending = std::make_shared<std::jthread>(
-      [this, &line, smtp = book.smtp, mail = std::move(mail), alerts = std::move(alerts)]() mutable {
+      [this, &line, smtp = recipients.smtp, mail = std::move(mail), alerts = std::move(alerts)]() mutable {
         SendResult result = send_mail(smtp, mail, stopping_.get_token());
         loop_->post(
             [this, &line, alerts = std::move(alerts), result = std::move(result)] { finish(line, alerts, result); });
       });
 }
 
-void PostOffice::finish(Line& line, const std::vector<Alert>& alerts, const SendResult& result) {
+void AlertSender::finish(Line& line, const std::vector<Alert>& alerts, const SendResult& result) {
   line.sending.reset();
   Channel& channel = channel_of(line);
   --channel.open;
@@ -239,7 +239,7 @@ void PostOffice::finish(Line& line, const std::vector<Alert>& alerts, const Send
     }
   }
   if (result.error.empty()) {
-    ledger_.note_served(alerts, line.address);
+    deliveries_.note_served(alerts, line.address);
     std::erase_if(line.waiting, [&](const Waiting& waiting) {
       return std::ranges::binary_search(alerts, waiting.number, {}, &Alert::number);
     });

@@ -1,4 +1,4 @@
-#include "storage/queries/ledger.h"
+#include "storage/queries/deliveries.h"
 
 #include <algorithm>
 #include <utility>
@@ -19,22 +19,22 @@ std::string mark_of(const std::string& address) { return digest_of({"recipient",
 
 }  // namespace
 
-AddressBook address_book_of(const Config& config) {
-  AddressBook book{config.instance, config.smtp};
+Recipients recipients_of(const Config& config) {
+  Recipients in_force{config.instance, config.smtp};
   for (const auto& job : config.jobs) {
     if (job->recipients.empty()) continue;
-    book.jobs.emplace(job->name, job);
-    if (!job->renamed_from.empty()) book.jobs.emplace(job->renamed_from, job);
+    in_force.jobs.emplace(job->name, job);
+    if (!job->renamed_from.empty()) in_force.jobs.emplace(job->renamed_from, job);
   }
-  return book;
+  return in_force;
 }
 
-void Ledger::set_book(std::shared_ptr<const AddressBook> book) {
-  book_ = std::move(book);
+void Deliveries::set_recipients(std::shared_ptr<const Recipients> in_force) {
+  recipients_ = std::move(in_force);
   by_former_name_.reset();
 }
 
-void Ledger::scan(Sequence from, const Visitor& visit) {
+void Deliveries::scan(Sequence from, const Visitor& visit) {
   Batch closed;
   std::size_t given_up = 0;
   const auto visit_record = [&](std::string_view key, std::string_view value) {
@@ -42,7 +42,7 @@ void Ledger::scan(Sequence from, const Visitor& visit) {
     const auto delivery = unsynced_.contains(number) ? latest(number) : decode<Delivery>(value);
     if (!delivery) return true;
     if (const auto alert = find(number)) {
-      if (const auto recipients = owed(*alert, *delivery); !recipients.empty()) return visit(*alert, recipients);
+      if (const auto recipients = unserved(*alert, *delivery); !recipients.empty()) return visit(*alert, recipients);
     }
     ++given_up;
     closed.erase(std::string(key));
@@ -57,12 +57,12 @@ void Ledger::scan(Sequence from, const Visitor& visit) {
   }
 }
 
-std::optional<Alert> Ledger::find(Sequence number) const {
+std::optional<Alert> Deliveries::find(Sequence number) const {
   const auto stored = journal_.durable().get(keys::alert(number));
   return stored ? std::optional(decode<Alert>(*stored)) : std::nullopt;
 }
 
-void Ledger::note_served(std::span<const Alert> alerts, const std::string& address) {
+void Deliveries::note_served(std::span<const Alert> alerts, const std::string& address) {
   const std::string mark = mark_of(address);
   const std::uint64_t write = ++writes_;
   Batch batch;
@@ -71,7 +71,7 @@ void Ledger::note_served(std::span<const Alert> alerts, const std::string& addre
     auto delivery = latest(alert.number);
     if (!delivery) continue;
     delivery->served.push_back(mark);
-    if (owed(alert, *delivery).empty()) {
+    if (unserved(alert, *delivery).empty()) {
       delivery.reset();
       batch.erase(keys::delivery(alert.number));
     } else {
@@ -88,13 +88,13 @@ void Ledger::note_served(std::span<const Alert> alerts, const std::string& addre
   journal_.submit(std::move(batch), [post = post_, forget = std::move(forget)] { post(forget); });
 }
 
-std::optional<Delivery> Ledger::latest(Sequence number) const {
+std::optional<Delivery> Deliveries::latest(Sequence number) const {
   if (const auto found = unsynced_.find(number); found != unsynced_.end()) return found->second.delivery;
   const auto stored = journal_.durable().get(keys::delivery(number));
   return stored ? std::optional(decode<Delivery>(*stored)) : std::nullopt;
 }
 
-std::vector<const Recipient*> Ledger::owed(const Alert& alert, const Delivery& delivery) {
+std::vector<const Recipient*> Deliveries::unserved(const Alert& alert, const Delivery& delivery) {
   std::vector<const Recipient*> recipients;
   const JobSpec* const job = job_named(alert.job);
   if (job == nullptr) return recipients;
@@ -108,14 +108,14 @@ std::vector<const Recipient*> Ledger::owed(const Alert& alert, const Delivery& d
 }
 
 // An alert keeps the name that its job had then, and renamed_from may be gone from the file by now.
-const JobSpec* Ledger::job_named(const std::string& name) {
-  if (const auto found = book_->jobs.find(name); found != book_->jobs.end()) return found->second.get();
-  if (book_->jobs.empty()) return nullptr;
+const JobSpec* Deliveries::job_named(const std::string& name) {
+  if (const auto found = recipients_->jobs.find(name); found != recipients_->jobs.end()) return found->second.get();
+  if (recipients_->jobs.empty()) return nullptr;
   if (!by_former_name_) {
     by_former_name_.emplace();
     tablecue::scan(journal_.durable(), keys::prefix(keys::Kind::job), [&](std::string_view, std::string_view value) {
       const auto record = decode<JobRecord>(value);
-      if (const auto found = book_->jobs.find(record.name); found != book_->jobs.end()) {
+      if (const auto found = recipients_->jobs.find(record.name); found != recipients_->jobs.end()) {
         for (const std::string& former : record.former_names) by_former_name_->emplace(former, found->second.get());
       }
       return true;

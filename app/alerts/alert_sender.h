@@ -8,20 +8,20 @@
 #include "base/backoff.h"
 #include "connectors/alerts/mail.h"
 #include "connectors/client/http_client.h"
-#include "storage/queries/ledger.h"
+#include "storage/queries/deliveries.h"
 
 namespace tablecue {
 
 // The thread that sends alerts. Each recipient has a line of its own, which sends one message at a time, oldest first.
 // Only the head of a line is in memory; the rest stays in the ledger.
-class PostOffice {
+class AlertSender {
  public:
-  PostOffice(Journal& journal, const Clock& clock);
+  AlertSender(Journal& journal, const Clock& clock);
   // Abandons what is on its way, which stays owed.
-  ~PostOffice();
+  ~AlertSender();
 
   // Both are safe from any thread, and `configure` comes first.
-  void configure(std::shared_ptr<const AddressBook> book);
+  void configure(std::shared_ptr<const Recipients> recipients);
   void wake();
 
  private:
@@ -72,7 +72,7 @@ class PostOffice {
   const Clock& clock_;
   std::shared_ptr<EventLoop> loop_{std::make_shared<EventLoop>()};  // Shared with the journal's callbacks.
   HttpClient http_{*loop_};
-  Ledger ledger_;
+  Deliveries deliveries_;
   std::stop_source stopping_;
   std::map<std::string, Line> lines_;
   Channel webhooks_;

@@ -8,9 +8,9 @@
 namespace tablecue {
 
 // Sends stored alerts to their recipients until each has them. Every call is safe from any thread and returns at once.
-class Courier {
+class AlertService {
  public:
-  virtual ~Courier() = default;
+  virtual ~AlertService() = default;
 
   // At the start, and at each reload. It sends nothing before the first call.
   virtual void configure(const Config& config) = 0;
@@ -22,6 +22,6 @@ class Courier {
   virtual void stop() = 0;
 };
 
-std::unique_ptr<Courier> make_courier(Journal& journal, const Clock& clock);
+std::unique_ptr<AlertService> make_alert_service(Journal& journal, const Clock& clock);
 
 }  // namespace tablecue

@@ -1,4 +1,4 @@
-#include "app/daemon/janitor.h"
+#include "app/daemon/retention_thread.h"
 
 #include <algorithm>
 
@@ -20,20 +20,20 @@ constexpr Duration first_sweep_delay = std::chrono::minutes(5);
 
 }  // namespace
 
-Janitor::Janitor(Context& context, Scheduler& scheduler, std::string data_dir, Duration retention)
+RetentionThread::RetentionThread(Context& context, Scheduler& scheduler, std::string data_dir, Duration retention)
     : context_(context),
       scheduler_(scheduler),
       data_dir_(std::move(data_dir)),
       retention_(retention),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-void Janitor::set_retention(Duration retention) {
+void RetentionThread::set_retention(Duration retention) {
   const std::lock_guard lock(mutex_);
   retention_ = retention;
   changed_.notify_one();
 }
 
-void Janitor::run(const std::stop_token& stop) try {
+void RetentionThread::run(const std::stop_token& stop) try {
   for (Duration longest = first_sweep_delay;; longest = Duration::max()) {
     std::unique_lock lock(mutex_);
     const Duration before = retention_;
@@ -47,7 +47,7 @@ void Janitor::run(const std::stop_token& stop) try {
   fail_process(error.what());
 }
 
-void Janitor::sweep(Duration retention, const std::stop_token& stop) {
+void RetentionThread::sweep(Duration retention, const std::stop_token& stop) {
   const Instant cutoff = context_.clock.now().instant - retention;
   const auto erase = [&](Batch batch) {
     wait_for([&](std::function<void()> done) { context_.journal.submit(std::move(batch), std::move(done)); });

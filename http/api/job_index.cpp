@@ -1,4 +1,4 @@
-#include "http/api/board.h"
+#include "http/api/job_index.h"
 
 #include <algorithm>
 #include <mutex>
@@ -38,7 +38,7 @@ ListPosition position_in(const std::string& token, const JobQuery& query) {
 
 }  // namespace
 
-Roster::Roster(std::vector<std::shared_ptr<const JobSpec>> specs)
+JobList::JobList(std::vector<std::shared_ptr<const JobSpec>> specs)
     : specs_(std::move(specs)), states_(specs_.size()), by_name_(specs_.size()) {
   std::ranges::sort(specs_);
   std::ranges::fill(states_, code_of(JobState::idle));
@@ -46,20 +46,20 @@ Roster::Roster(std::vector<std::shared_ptr<const JobSpec>> specs)
   std::ranges::sort(by_name_, {}, [this](std::uint32_t index) -> std::string_view { return specs_[index]->name; });
 }
 
-JobState Roster::state(std::size_t place) const { return static_cast<JobState>(states_[by_name_[place]].load()); }
+JobState JobList::state(std::size_t place) const { return static_cast<JobState>(states_[by_name_[place]].load()); }
 
-std::optional<std::size_t> Roster::place_of(std::string_view name) const {
+std::optional<std::size_t> JobList::place_of(std::string_view name) const {
   const auto found = std::ranges::lower_bound(
       by_name_, name, {}, [this](std::uint32_t index) -> std::string_view { return specs_[index]->name; });
   if (found == by_name_.end() || specs_[*found]->name != name) return std::nullopt;
   return found - by_name_.begin();
 }
 
-std::size_t Roster::count(JobState state) const {
+std::size_t JobList::count(JobState state) const {
   return std::ranges::count_if(states_, [&](const auto& code) { return code.load() == code_of(state); });
 }
 
-Page<std::string> Roster::names(const JobQuery& query, const PageRequest& request) const {
+Page<std::string> JobList::names(const JobQuery& query, const PageRequest& request) const {
   const ListPosition start = position_in(request.token, query);
   const std::string search = ascii_lower(query.search);
   std::array<std::vector<std::size_t>, worst_first.size()> groups;
@@ -88,34 +88,34 @@ Page<std::string> Roster::names(const JobQuery& query, const PageRequest& reques
   return page;
 }
 
-void Roster::set_state(const JobSpec& spec, JobState state) {
+void JobList::set_state(const JobSpec& spec, JobState state) {
   const auto found = std::ranges::lower_bound(specs_, &spec, {}, [](const auto& held) { return held.get(); });
   if (found == specs_.end() || found->get() != &spec) return;
   states_[found - specs_.begin()].store(code_of(state), std::memory_order_relaxed);
 }
 
-void Board::configure(const Config& config) {
-  auto next = std::make_shared<Roster>(config.jobs);
+void JobIndex::configure(const Config& config) {
+  auto next = std::make_shared<JobList>(config.jobs);
   // Until each job has taken its step, its last state is the best guess.
-  const auto last = roster();
+  const auto last = job_list();
   for (std::size_t place = 0; place < last->size(); ++place) {
     if (const auto kept = next->place_of(last->spec(place).name))
       next->set_state(next->spec(*kept), last->state(place));
   }
   const std::lock_guard lock(mutex_);
-  roster_.swap(next);
+  job_list_.swap(next);
 }
 
-void Board::note(const Job& job) {
+void JobIndex::note(const Job& job) {
   if (!job.spec) return;
   const JobState state = state_of(job);
   const std::shared_lock lock(mutex_);
-  roster_->set_state(*job.spec, state);
+  job_list_->set_state(*job.spec, state);
 }
 
-std::shared_ptr<const Roster> Board::roster() const {
+std::shared_ptr<const JobList> JobIndex::job_list() const {
   const std::shared_lock lock(mutex_);
-  return roster_;
+  return job_list_;
 }
 
 }  // namespace tablecue

@@ -21,9 +21,9 @@ struct JobQuery {
 };
 
 // The jobs of one configuration. Only their states change, and those from any thread.
-class Roster {
+class JobList {
  public:
-  explicit Roster(std::vector<std::shared_ptr<const JobSpec>> specs);
+  explicit JobList(std::vector<std::shared_ptr<const JobSpec>> specs);
 
   // A job's place is its rank by name.
   std::size_t size() const { return specs_.size(); }
@@ -45,18 +45,18 @@ class Roster {
 };
 
 // Safe from any thread.
-class Board {
+class JobIndex {
  public:
   // Before the scheduler is given the same configuration, which makes every job take a step.
   void configure(const Config& config);
 
   void note(const Job& job);
 
-  std::shared_ptr<const Roster> roster() const;
+  std::shared_ptr<const JobList> job_list() const;
 
  private:
   mutable std::shared_mutex mutex_;
-  std::shared_ptr<Roster> roster_{std::make_shared<Roster>(std::vector<std::shared_ptr<const JobSpec>>{})};
+  std::shared_ptr<JobList> job_list_{std::make_shared<JobList>(std::vector<std::shared_ptr<const JobSpec>>{})};
 };
 
 }  // namespace tablecue

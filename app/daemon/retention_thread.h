@@ -10,9 +10,9 @@
 namespace tablecue {
 
 // A thread that sweeps out history from time to time.
-class Janitor {
+class RetentionThread {
  public:
-  Janitor(Context& context, Scheduler& scheduler, std::string data_dir, Duration retention);
+  RetentionThread(Context& context, Scheduler& scheduler, std::string data_dir, Duration retention);
 
   void set_retention(Duration retention);
 

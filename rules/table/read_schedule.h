@@ -16,11 +16,11 @@ constexpr Duration longest_retry = std::chrono::seconds(60);
 // What a notice named, and the log does not show, is looked for this many more times. Then it is left to the polls.
 constexpr unsigned max_rechecks = 4;
 
-struct Pace {
+struct ReadSchedule {
   std::optional<Instant> due{};  // Null if only a notice will have the table read.
   Instant rested{};
-  bool is_prompted{};  // A notice has come since the last reading began.
-  bool is_owed{};      // An earlier notice has not had its answer.
+  bool is_prompted{};      // A notice has come since the last reading began.
+  bool has_open_notice{};  // An earlier notice has not had its answer.
   Expectation expected{};
   unsigned rechecks{};
   unsigned faults{};  // In a row.
@@ -33,17 +33,17 @@ struct ReadResult {
   Duration took{};
 };
 
-Pace first_pace(bool is_prompted, Instant now);
+ReadSchedule first_schedule(bool is_prompted, Instant now);
 
-void on_prompt(Pace& pace, const Expectation& expected, Instant now);
+void on_prompt(ReadSchedule& schedule, const Expectation& expected, Instant now);
 
 // Returns whether the reading goes before polls.
-bool begin_read(Pace& pace);
+bool begin_read(ReadSchedule& schedule);
 
 // Returns for how long readings have been failing. One failure alone has not lasted, however slow it was.
-Duration note_failure(Pace& pace, Reading::Status status, Duration took, Instant now);
+Duration note_failure(ReadSchedule& schedule, Reading::Status status, Duration took, Instant now);
 
 // Sets `due`. What the log has shown must be gone from `expected`.
-void on_read(Pace& pace, const TableSpec& spec, const ReadResult& result, Instant now);
+void on_read(ReadSchedule& schedule, const TableSpec& spec, const ReadResult& result, Instant now);
 
 }  // namespace tablecue
