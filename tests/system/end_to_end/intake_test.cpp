@@ -12,7 +12,7 @@ namespace {
 
 namespace json = boost::json;
 
-const std::string one_job = tables_then_jobs + job("j", succeeds);
+const std::string job_on_t = tables_then_jobs + job("j", succeeds);
 const std::string one_accepted = "accepted 1, duplicates 0, unwatched 0";
 const std::string one_duplicate = "accepted 0, duplicates 1, unwatched 0";
 
@@ -94,14 +94,14 @@ BOOST_AUTO_TEST_CASE(minio_traffic_for_a_delta_table_runs_the_job_once_in_each_l
 }
 
 BOOST_AUTO_TEST_CASE(a_feed_counts_events_that_concern_no_table_as_ignored) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(job_on_t);
   const json::value reply = daemon.post_json("/v1/feeds/s3", R"({"Records": [{"eventName": "ObjectCreated:Put",
       "s3": {"bucket": {"name": "other"}, "object": {"key": "a.csv", "sequencer": "01"}}}]})");
   BOOST_TEST(at(reply, "") == R"({"accepted":0,"duplicates":0,"unwatched":0,"ignored":1})");
 }
 
 BOOST_AUTO_TEST_CASE(counts_accepted_duplicate_and_unwatched_commits) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(job_on_t);
   BOOST_TEST(send(daemon, R"({"table": "t", "version": 7, "id": null, "unknown": [1]})") == one_accepted);
   BOOST_TEST(send(daemon, R"([{"table": " `T` ", "version": "7"}, {"table": "t", "version": 7.0},
                               {"table": "u", "id": "a"}, {"table": "u", "id": "a"}, {"table": "x", "version": 3}])") ==
@@ -117,7 +117,7 @@ BOOST_AUTO_TEST_CASE(counts_accepted_duplicate_and_unwatched_commits) {
 }
 
 BOOST_AUTO_TEST_CASE(the_idempotency_key_is_the_id_of_a_single_object) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(job_on_t);
   const Headers key{{"Idempotency-Key", "load-1"}};
   BOOST_TEST(send(daemon, R"({"table": "t"})", key) == one_accepted);
   BOOST_TEST(send(daemon, R"({"table": "t"})", key) == one_duplicate);
@@ -131,7 +131,7 @@ BOOST_AUTO_TEST_CASE(the_idempotency_key_is_the_id_of_a_single_object) {
 }
 
 BOOST_AUTO_TEST_CASE(a_refused_request_names_its_cause_and_stores_nothing) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(job_on_t);
   const std::string good = R"({"table": "t", "version": 1})";
   const auto after_good = [&](const std::string& item) {
     return daemon.post("/v1/commits", good + "\n" + R"({"table": "x", "version": 1})" + "\n" + item);
@@ -170,7 +170,7 @@ BOOST_AUTO_TEST_CASE(a_refused_request_names_its_cause_and_stores_nothing) {
 }
 
 BOOST_AUTO_TEST_CASE(takes_bodies_as_curl_and_editors_make_them) {
-  const RunningDaemon daemon(one_job);
+  const RunningDaemon daemon(job_on_t);
   int version = 0;
   const auto next = [&] { return fmt::format(R"({{"table": "t", "version": {}}})", ++version); };
   const auto from_file = [&](const std::string& body) {
@@ -196,7 +196,7 @@ BOOST_AUTO_TEST_CASE(takes_bodies_as_curl_and_editors_make_them) {
 }
 
 BOOST_AUTO_TEST_CASE(a_nearly_full_disk_refuses_commits_until_there_is_room) {
-  RunningDaemon daemon("limits: {min_free_disk_mb: 1000000000}\n" + one_job);
+  RunningDaemon daemon("limits: {min_free_disk_mb: 1000000000}\n" + job_on_t);
   const std::string commit = R"({"table": "t", "version": 1})";
   const std::string event = R"({"specversion": "1.0", "id": "e", "source": "/s", "type": "c", "data": )" + commit + "}";
   for (const auto& [path, body] : {std::pair{"/v1/commits", commit}, {"/v1/feeds/cloudevents", event}}) {
@@ -206,7 +206,7 @@ BOOST_AUTO_TEST_CASE(a_nearly_full_disk_refuses_commits_until_there_is_room) {
   }
   BOOST_TEST(at(daemon.get_json("/v1/tables/t"), "/version") == "-1");
   BOOST_TEST(daemon.stop() == 0);
-  daemon.write_config(one_job);
+  daemon.write_config(job_on_t);
   daemon.start();
   BOOST_TEST(send(daemon, commit) == one_accepted);
 }
