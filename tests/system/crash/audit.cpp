@@ -27,7 +27,17 @@ void audit_attempt(const Receipts& receipts, Faults& faults) {
     if (request->idempotency_key != token) {
       faults.push_back(fmt::format("wrong Idempotency-Key: {} came with {}", name, request->idempotency_key));
     }
-    if (request->document != first.document) faults.push_back(fmt::format("changed body: {}", name));
+  }
+}
+
+// A target tells requests apart by their Idempotency-Key alone, whatever attempt their bodies name.
+void audit_bodies(const std::vector<Receipt>& receipts, Faults& faults) {
+  std::map<std::string_view, std::string_view> bodies;
+  for (const Receipt& request : receipts) {
+    if (request.by_http &&
+        bodies.emplace(request.idempotency_key, request.document).first->second != request.document) {
+      faults.push_back(fmt::format("changed body: Idempotency-Key {} ({})", request.idempotency_key, request.job));
+    }
   }
 }
 
@@ -107,6 +117,7 @@ std::vector<std::string> audit(const Evidence& evidence, Coverage coverage) {
   }
   Faults faults;
   for (const WatchingJob& job : evidence.jobs) audit_job(job, runs_by_job[job.name], evidence, coverage, faults);
+  audit_bodies(evidence.receipts, faults);
   if (evidence.forgotten_commits > 0) {
     faults.push_back(fmt::format("loss: {} acknowledged commits were accepted anew", evidence.forgotten_commits));
   }

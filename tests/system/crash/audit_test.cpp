@@ -88,9 +88,22 @@ BOOST_AUTO_TEST_CASE(allows_a_repeated_request_only_if_it_is_the_same) {
   evidence.receipts.back().idempotency_key = "k3";
   Receipt& repeat = repeat_last();
   BOOST_TEST(kinds() == "");
-  repeat.idempotency_key = "k3-2";
   repeat.document = "{}";
+  BOOST_TEST(kinds() == "changed body");
+  repeat.idempotency_key = "k3-2";
+  BOOST_TEST(kinds() == "wrong Idempotency-Key");
+}
+
+BOOST_AUTO_TEST_CASE(finds_one_idempotency_key_with_the_bodies_of_two_attempts) {
+  evidence.receipts.back().by_http = true;
+  evidence.receipts.back().idempotency_key = "k3";
+  Receipt& resend = repeat_last();
+  evidence.receipts[2].succeeded = false;
+  resend.attempt = 2;
+  resend.document = R"({"attempt":2})";
   BOOST_TEST(kinds() == "wrong Idempotency-Key, changed body");
+  resend.idempotency_key = "k3-2";
+  BOOST_TEST(kinds() == "");
 }
 
 BOOST_AUTO_TEST_CASE(lets_a_job_wait_for_all_its_tables_only_while_one_is_unchanged) {

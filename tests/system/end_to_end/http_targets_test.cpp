@@ -134,15 +134,17 @@ BOOST_AUTO_TEST_CASE(a_missing_callback_makes_the_run_unknown_until_it_comes) {
   daemon.wait_for_job("j", "idle");
 }
 
-BOOST_AUTO_TEST_CASE(an_idempotent_job_repeats_an_unknown_request_under_the_same_key) {
-  const HttpTargetServer target([](const ReceivedRequest& request) {
-    return at(json::parse(request.body), "/attempt") == "1" ? TargetReply::hold() : TargetReply{};
-  });
+BOOST_AUTO_TEST_CASE(an_idempotent_job_repeats_an_unknown_request_with_the_same_key_and_body) {
+  const HttpTargetServer target(in_turn({TargetReply::hold()}));
   const RunningDaemon daemon(posts_to(target, "", "timeout_seconds: 1, idempotent: true"));
   daemon.commit("t", 1);
   const json::value run = daemon.wait_for_run("j", 0, "succeeded");
-  BOOST_TEST(run.at("attempt").as_int64() > 1);
-  for (const auto& request : target.requests()) BOOST_TEST(request.header("idempotency-key") == at(run, "/key"));
+  const std::vector<ReceivedRequest> requests = target.requests();
+  BOOST_REQUIRE(requests.size() > 1);
+  for (const ReceivedRequest& request : requests) {
+    BOOST_TEST(request.header("idempotency-key") == at(run, "/key"));
+    BOOST_TEST(request.body == requests.front().body);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(cancel_gives_up_a_request) {
