@@ -22,7 +22,8 @@ Attempt attempt_of(const Run& run, const Context& context) {
                   .cancelled = run.cancel_requested,
                   .job = run.job,
                   .parameters = run.parameters,
-                  .remote = run.remote};
+                  .remote = run.remote,
+                  .only_adopt = run.started_at.has_value()};
   if (auto* const command = std::get_if<CommandTarget>(&attempt.target)) {
     command->env["TABLECUE_RUN_KEY"] = run.key.value;
     command->env["TABLECUE_JOB"] = run.job;

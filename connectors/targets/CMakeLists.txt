@@ -2,15 +2,21 @@
 set(shared posix.cpp processes.cpp shim_protocol.cpp)
 tablecue_library(shim_protocol SOURCES ${shared})
 
+# The daemon's files with crash points stand apart, so that the tests compile only these a second time.
+set(commands attempt_files.cpp command_target.cpp shim_spawner.cpp)
+tablecue_library(commands SOURCES ${commands} PUBLIC tablecue_client tablecue_shim_protocol spdlog::spdlog)
+
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp engines/*.cpp)
-list(REMOVE_ITEM sources ${shared})
+list(REMOVE_ITEM sources ${shared} ${commands})
 tablecue_library(targets SOURCES ${sources}
   PUBLIC tablecue_rules tablecue_shim_protocol
-  PRIVATE tablecue_client Boost::json OpenSSL::Crypto spdlog::spdlog Threads::Threads)
+  PRIVATE tablecue_commands Boost::json OpenSSL::Crypto Threads::Threads)
 
-add_executable(tablecue-shim shim/capped_log.cpp shim/command_process.cpp shim/main.cpp shim/supervisor.cpp)
-target_link_libraries(tablecue-shim PRIVATE tablecue_shim_protocol)
+tablecue_library(shim SOURCES shim/capped_log.cpp shim/command_process.cpp shim/supervisor.cpp
+  PUBLIC tablecue_shim_protocol)
 # Every command waits for the shim to load. Sanitizers need the dynamic loader.
 if(NOT TABLECUE_SANITIZE)
-  target_link_options(tablecue-shim PRIVATE -static)
+  target_link_options(tablecue_shim INTERFACE -static)
 endif()
+add_executable(tablecue-shim shim/main.cpp)
+target_link_libraries(tablecue-shim PRIVATE tablecue_shim)

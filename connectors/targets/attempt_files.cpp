@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <random>
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
@@ -41,7 +42,7 @@ std::set<AttemptId> remove_stale_attempts(const std::string& data_dir, const std
   if (!fs::exists(folder)) return {};
   std::set<std::string> stale;
   for (const auto& entry : fs::directory_iterator(folder)) {
-    if (entry.is_regular_file()) stale.insert(entry.path().stem());
+    if (entry.is_regular_file() && entry.path().has_extension()) stale.insert(entry.path().stem());
   }
   std::set<AttemptId> launched;
   for (const AttemptId& id : open) {
@@ -54,17 +55,36 @@ std::set<AttemptId> remove_stale_attempts(const std::string& data_dir, const std
   return launched;
 }
 
-void make_attempt_folders(const std::string& data_dir) {
-  const AttemptPaths paths{data_dir};
-  fs::create_directories(paths.folder());
-  fs::create_directories(paths.log_folder());
-  sync_folder(data_dir);  // A synced claim is only as durable as the way to it.
+std::string FilesId::get() {
+  constexpr std::size_t id_bytes = 32;
+  const std::lock_guard lock(mutex_);
+  const std::string path = paths_.folder() + "/id";
+  if (!stored_.empty() && access(path.c_str(), F_OK) == 0) return stored_;
+  stored_.clear();
+  std::random_device random;
+  const std::string fresh = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+  try {
+    if (const auto found = read_if_present(path); found && found->size() == id_bytes) return stored_ = *found;
+    make_attempt_folders(paths_.data_dir);
+    const Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+    write_all(file, fresh, path);
+    checked(fsync(file.get()), path);
+    sync_folder(paths_.folder());
+    stored_ = fresh;
+  } catch (const std::system_error& error) {
+    spdlog::warn("cannot keep the id of attempts/: {}", error.what());
+  }
+  return fresh;
+}
+
+bool has_trace_of_start(const AttemptPaths& paths) {
+  return fs::is_regular_file(paths.log()) || fs::exists(paths.exit_draft()) || fs::exists(paths.exit_record());
 }
 
 void remove_attempt_files(const AttemptPaths& paths) {
   remove_file(paths.document());
   remove_file(paths.claim());
-  crash_point("daemon_removed_claim");
+  TC_CRASH_POINT("daemon_removed_claim");
   remove_file(paths.exit_draft());
   remove_file(paths.exit_record());
   remove_file(paths.lock());
@@ -72,6 +92,7 @@ void remove_attempt_files(const AttemptPaths& paths) {
 
 void note_in_output(const AttemptPaths& paths, std::string_view message) {
   try {
+    make_attempt_folders(paths.data_dir);
     const std::string path = paths.log();
     write_all(open_file(path, O_WRONLY | O_CREAT | O_APPEND), fmt::format("tablecue: {}\n", message), path);
   } catch (const std::system_error& error) {

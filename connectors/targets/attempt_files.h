@@ -3,6 +3,7 @@
 // The files of attempts: DATA_DIR/attempts/ has those of open ones, and DATA_DIR/logs/ the output of all.
 // Safe from any thread. What cannot be read throws std::system_error; what cannot be removed is logged.
 
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -27,8 +28,22 @@ std::set<AttemptId> remove_stale_attempts(const std::string& data_dir, const std
 
 AttemptPaths paths_of(const std::string& data_dir, const AttemptId& id);
 
-// Makes both folders, durably.
-void make_attempt_folders(const std::string& data_dir);
+// A random id, kept in attempts/ so that it is lost with the attempts' files.
+class FilesId {
+ public:
+  explicit FilesId(std::string data_dir) : paths_{std::move(data_dir)} { get(); }
+
+  // Makes a new one if the file is gone. Never throws: an id that cannot be stored matches no later one.
+  std::string get();
+
+ private:
+  AttemptPaths paths_;
+  std::mutex mutex_;
+  std::string stored_;
+};
+
+// True if there is a file that only a shim which has made its claim writes.
+bool has_trace_of_start(const AttemptPaths& paths);
 
 // All but the output.
 void remove_attempt_files(const AttemptPaths& paths);

@@ -1,6 +1,5 @@
-#include "connectors/targets/command_target.h"
-
 #include <cerrno>
+#include <climits>
 #include <cstring>
 #include <system_error>
 
@@ -11,8 +10,10 @@
 
 #include "base/backoff.h"
 #include "base/text.h"
-#include "connectors/targets/attempt_files.h"
+#include "connectors/client/event_loop.h"
 #include "connectors/targets/crash_point.h"
+#include "connectors/targets/follower.h"
+#include "connectors/targets/shim_spawner.h"
 
 namespace tablecue {
 namespace {
@@ -30,25 +31,15 @@ Descriptor open_process(pid_t pid) {
   return Descriptor(checked(number, "pidfd_open"));
 }
 
-Outcome outcome_of(const ExitRecord& record) {
-  constexpr std::array states{RunState::succeeded, RunState::failed, RunState::cancelled};
-  return {states.at(static_cast<std::size_t>(record.verdict)), valid_utf8(record.message), record.exit_code,
-          record.ended_at};
-}
-
-// The files are the only truth about an attempt. So whatever happens (a launch, a shim's end, a wait that is over)
-// leads to `look`, which goes through the recovery order from the top.
+// Whatever happens (a launch, a shim's end, a wait that is over) leads to `look`, which goes through the recovery order
+// from the top. Any file may have been removed, so a command is started only if nothing at all says that it began.
 class CommandFollower final : public Follower {
  public:
-  CommandFollower(EventLoop& loop, const ShimSpawner& shims, Attempt attempt, AttemptObserver observer)
-      : Follower(std::move(observer)),
-        loop_(loop),
-        shims_(shims),
-        attempt_(std::move(attempt)),
-        paths_(paths_of(shims.settings().data_dir, attempt_.id)) {}
+  CommandFollower(EventLoop& loop, const ShimSpawner& shims, Launch launch)
+      : Follower(std::move(launch)), loop_(loop), shims_(shims) {}
 
   void start() override {
-    crash_point("daemon_took_attempt");
+    TC_CRASH_POINT("daemon_took_attempt");
     look();
   }
 
@@ -59,7 +50,9 @@ class CommandFollower final : public Follower {
   }
 
   void release(std::function<void()> done) override {
-    crash_point("daemon_took_release");
+    TC_CRASH_POINT("daemon_took_release");
+    // No sooner, since a restart would take the log for a sign that the command began.
+    if (!start_failure_.empty()) note_in_output(paths_, start_failure_);
     on_released_ = std::move(done);
     // A living shim has yet to be reaped, and to write its last file.
     if (!shim_) look();
@@ -85,19 +78,18 @@ class CommandFollower final : public Follower {
   }
 
   void recover() {
+    if (const auto record = decode_exit_record(reported_.empty() ? "" : reported_.substr(1))) return finish(*record);
+    make_attempt_folders(paths_.data_dir);
     Descriptor lock = try_lock(paths_.lock());
-    if (!lock) return adopt();
-    crash_point("daemon_took_lock");
-    if (const auto record = decode_exit_record(read_if_present(paths_.exit_record()).value_or(""))) {
-      crash_point("daemon_read_exit");
-      report_start();
-      return report_end(outcome_of(*record));
-    }
+    TC_CRASH_POINT("daemon_took_lock");
     const auto claim = read_if_present(paths_.claim());
-    // What was seen to start never starts again, even if somebody has removed its claim.
-    if (claim || started()) return give_up_on(decode_claim(claim.value_or("")));
+    const bool began = claim || started() || attempt_.only_adopt || has_trace_of_start(paths_);
+    known_unstarted_ = lock && !began;
+    if (began && adopt(decode_claim(claim.value_or("")))) return;
+    // The holder is a shim on its way to its claim, or a process between fork and exec. Neither lasts.
+    if (!lock) return look_after(checks_.next());
+    if (began) return conclude(claim);
 
-    known_unstarted_ = true;
     if (attempt_.cancelled) return report_end({RunState::cancelled, "cancelled before it started"});
     if (const auto end = std::exchange(shim_end_, std::nullopt)) return on_error(end->shortage, end->cause);
     SpawnedShim spawned = shims_.spawn(attempt_, paths_, std::move(lock));
@@ -113,27 +105,35 @@ class CommandFollower final : public Follower {
       child_ = 0;  // Reaped by the kernel, as when SIGCHLD is ignored.
       return false;
     }
-    if (report_ && !report_watch_) {
+    if (report_ && !started()) {
       report_watch_ = loop_.watch(report_.get(), {EventLoop::Ready::to_read}, [this](auto) { read_report(); });
     }
     follow(std::move(child));
     return true;
   }
 
-  void adopt() {
-    known_unstarted_ = false;
-    const auto claim = decode_claim(read_if_present(paths_.claim()).value_or(""));
-    if (claim && claim->boot_id == current_boot_id()) {
-      // Opened first and identified second, so that the descriptor cannot be of a later owner of the pid.
-      Descriptor shim = open_process(claim->shim.pid);
-      if (shim && !adopted_ && identify_process(claim->shim.pid) == claim->shim) {
-        follow(std::move(shim));
-        adopted_ = true;
-        return report_start();
-      }
+  // Follows a shim that another process started. A free lock does not show that it is dead: the file may be new.
+  bool adopt(const std::optional<Claim>& claim) {
+    if (adopted_ || (claim && claim->boot_id != current_boot_id())) return false;
+    const auto wanted = claim ? claim->shim : find_shim();
+    // Opened first and identified second, so that the descriptor cannot be of a later owner of the pid.
+    Descriptor shim = wanted ? open_process(wanted->pid) : Descriptor();
+    if (!shim || identify_process(wanted->pid) != wanted) return false;
+    follow(std::move(shim));
+    report_start();
+    return adopted_ = true;
+  }
+
+  // Without a claim, the attempt's processes are known by a variable that they inherit.
+  std::vector<pid_t> find_processes() const {
+    return processes_with_variable("TABLECUE_RUN_FILE=" + paths_.document());
+  }
+
+  std::optional<ProcessId> find_shim() const {
+    for (const pid_t pid : find_processes()) {
+      if (const pid_t leader = getsid(pid); runs_program(leader, "tablecue-shim")) return identify_process(leader);
     }
-    // The holder is a shim on its way to its claim, or a process between fork and exec. Neither lasts.
-    look_after(checks_.next());
+    return std::nullopt;
   }
 
   void follow(Descriptor shim) {
@@ -144,24 +144,25 @@ class CommandFollower final : public Follower {
 
   void pass_on_cancel() const { syscall(SYS_pidfd_send_signal, shim_.get(), shim_cancel_signal, nullptr, 0); }
 
+  // Called when the pipe first has something, and at the shim's end. All that a shim says fits in one read.
   void read_report() {
-    char byte = 0;
-    const ssize_t count = read(report_.get(), &byte, 1);
     report_watch_.reset();
-    report_ = {};
-    if (count != 1) return;
-    crash_point("daemon_saw_start");
+    std::array<char, PIPE_BUF> bytes;
+    const ssize_t count = read(report_.get(), bytes.data(), bytes.size());
+    if (count <= 0) return;
+    reported_.append(bytes.data(), count);
+    TC_CRASH_POINT("daemon_saw_start");
     report_start();
   }
 
   void on_shim_end() {
     if (report_) read_report();
+    report_ = {};
     siginfo_t status{};
     waitid(P_PIDFD, shim_.get(), &status, WEXITED | WNOHANG);  // An adopted shim has another parent.
     const bool exited = status.si_code == CLD_EXITED;
-    if (status.si_code == CLD_KILLED || status.si_code == CLD_DUMPED) {
-      spdlog::warn("run {}: its shim was killed by signal {}", attempt_.id.key, status.si_status);
-    }
+    shim_killed_ = status.si_code == CLD_KILLED || status.si_code == CLD_DUMPED;
+    if (shim_killed_) spdlog::warn("run {}: its shim was killed by signal {}", attempt_.id.key, status.si_status);
     shim_end_ = {exited && is_shortage(status.si_status),
                  fmt::format("{} ended before its claim: {}", shims_.settings().shim_path,
                              exited ? std::strerror(status.si_status) : strsignal(status.si_status))};
@@ -171,38 +172,64 @@ class CommandFollower final : public Follower {
     look();
   }
 
-  // A claim alone. Whatever still runs has lost its timeout and its output, and must not overlap a later attempt.
-  void give_up_on(const std::optional<Claim>& claim) {
+  void finish(const ExitRecord& record) {
+    constexpr std::array states{RunState::succeeded, RunState::failed, RunState::cancelled};
+    TC_CRASH_POINT("daemon_read_exit");
     report_start();
-    const bool this_boot = claim && claim->boot_id == current_boot_id();
-    if (this_boot && group_survives(claim->command, claim->shim)) {
-      if (!kill_at_) {
-        kill_at_ = SteadyClock::now() + kill_grace;
-        kill(-claim->command.pid, SIGTERM);
-        kill(-claim->command.pid, SIGCONT);
-      } else if (SteadyClock::now() >= *kill_at_) {
-        kill(-claim->command.pid, SIGKILL);
-      }
-      return look_after(checks_.next());
+    report_end({states.at(static_cast<std::size_t>(record.verdict)), valid_utf8(record.message), record.exit_code,
+                record.ended_at});
+  }
+
+  // The command may have begun, and its shim is gone.
+  void conclude(const std::optional<std::string>& claim_file) {
+    for (const std::string& path : {paths_.exit_record(), paths_.exit_draft()}) {
+      if (const auto record = decode_exit_record(read_if_present(path).value_or(""))) return finish(*record);
     }
+    report_start();
+    const auto claim = decode_claim(claim_file.value_or(""));
+    const bool this_boot = claim && claim->boot_id == current_boot_id();
+    // Whatever still runs has lost its timeout and its output, and must not overlap a later attempt.
+    std::vector<pid_t> survivors = claim ? std::vector<pid_t>() : find_processes();
+    if (this_boot && group_survives(claim->command, claim->shim)) survivors.push_back(-claim->command.pid);
+    if (!survivors.empty()) return end_processes(survivors);
+
     const char* lost = !claim ? "the machine or the command's shim" : this_boot ? "the command's shim" : "the machine";
-    end_with(RunState::unknown, fmt::format("{} died before the outcome was recorded{}", lost,
-                                            kill_at_ ? "; what still ran of the command was ended" : ""));
+    std::string cause = fmt::format("{} died before the outcome was recorded", lost);
+    if (!shim_killed_) {
+      cause = claim_file ? cause + ", or that record was removed"
+                         : "the command may have begun, but its files in attempts/ were removed";
+    }
+    end_unknown(cause + (kill_at_ ? "; what still ran of the command was ended" : ""));
+  }
+
+  // Takes pids as kill() does.
+  void end_processes(const std::vector<pid_t>& pids) {
+    for (const pid_t pid : pids) {
+      if (!kill_at_) {
+        kill(pid, SIGTERM);
+        kill(pid, SIGCONT);
+      } else if (SteadyClock::now() >= *kill_at_) {
+        kill(pid, SIGKILL);
+      }
+    }
+    kill_at_ = kill_at_.value_or(SteadyClock::now() + kill_grace);
+    look_after(checks_.next());
   }
 
   void on_error(bool shortage, const std::string& cause) {
     if (!shortage && ++faults_ >= max_faults) {
-      if (known_unstarted_) return end_with(RunState::failed, "cannot start the command: " + cause);
-      return end_with(RunState::unknown, "cannot follow the command: " + cause);
+      if (!known_unstarted_) return end_unknown("cannot follow the command: " + cause);
+      start_failure_ = valid_utf8("cannot start the command: " + cause);
+      return report_end({RunState::failed, start_failure_});
     }
     const Duration delay = retries_.next();
     spdlog::warn("run {}: {}; trying again in {}", attempt_.id.key, cause, format_duration(delay));
     look_after(delay);
   }
 
-  void end_with(RunState state, const std::string& message) {
+  void end_unknown(const std::string& message) {
     note_in_output(paths_, message);
-    report_end({state, valid_utf8(message)});
+    report_end({RunState::unknown, valid_utf8(message)});
   }
 
   struct ShimEnd {
@@ -212,14 +239,15 @@ class CommandFollower final : public Follower {
 
   EventLoop& loop_;
   const ShimSpawner& shims_;
-  Attempt attempt_;
-  AttemptPaths paths_;
   std::function<void()> on_released_;
 
   pid_t child_{};    // A shim of ours that has not been reaped.
   Descriptor shim_;  // A pidfd, of that or of an adopted one.
   Descriptor report_;
+  std::string reported_;
+  std::string start_failure_;
   std::optional<ShimEnd> shim_end_;
+  bool shim_killed_{};
   bool adopted_{};
   bool known_unstarted_{};
   int faults_{};
@@ -235,9 +263,8 @@ class CommandFollower final : public Follower {
 
 }  // namespace
 
-std::unique_ptr<Follower> follow_command(EventLoop& loop, const ShimSpawner& shims, Attempt attempt,
-                                         AttemptObserver observer) {
-  return std::make_unique<CommandFollower>(loop, shims, std::move(attempt), std::move(observer));
+std::unique_ptr<Follower> follow_command(EventLoop& loop, const ShimSpawner& shims, Launch launch) {
+  return std::make_unique<CommandFollower>(loop, shims, std::move(launch));
 }
 
 }  // namespace tablecue

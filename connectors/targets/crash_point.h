@@ -1,41 +1,15 @@
 #pragma once
 
-#include <array>
+// Kills this process if the variable TABLECUE_CRASH_AT holds the name, in the programs that tests build with
+// TABLECUE_SEAMS. In the shipped programs it leaves no code.
+#ifdef TABLECUE_SEAMS
 #include <csignal>
 #include <cstdlib>
-#include <string_view>
+#include <cstring>
 
-#include <unistd.h>
-
-namespace tablecue {
-
-// The steps of starting and finishing a command, in their order. Each name says what has just been done.
-inline constexpr auto daemon_crash_points = std::to_array<std::string_view>({
-    "daemon_took_attempt",
-    "daemon_took_lock",
-    "daemon_wrote_document",
-    "daemon_spawned_shim",
-    "daemon_saw_start",
-    "daemon_read_exit",
-    "daemon_took_release",  // From here on, the attempt's end is durable.
-    "daemon_removed_claim",
-});
-inline constexpr auto shim_crash_points = std::to_array<std::string_view>({
-    "shim_read_order",
-    "shim_forked",
-    "shim_created_claim",
-    "shim_synced_claim",
-    "shim_wrote_claim",
-    "shim_started_command",
-    "shim_saw_end",
-    "shim_drafted_exit",
-    "shim_published_exit",
-});
-
-// Kills this process if the environment variable TABLECUE_CRASH_AT holds the name.
-inline void crash_point(std::string_view name) {
-  const char* wanted = std::getenv("TABLECUE_CRASH_AT");
-  if (wanted != nullptr && name == wanted) kill(getpid(), SIGKILL);
-}
-
-}  // namespace tablecue
+#define TC_CRASH_POINT(name)                                                                          \
+  if (const char* at = std::getenv("TABLECUE_CRASH_AT"); at != nullptr && std::strcmp(at, name) == 0) \
+  std::raise(SIGKILL)
+#else
+#define TC_CRASH_POINT(name)
+#endif

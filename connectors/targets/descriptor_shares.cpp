@@ -10,7 +10,7 @@
 namespace tablecue {
 namespace {
 
-// The server's connections may take half. A command holds two while it starts and a request one, so an eighth of the
+// The server's connections may take half. A command holds two and a request one, so an eighth of the
 // limit for each leaves an eighth of the descriptors to the database at the worst moment.
 constexpr std::size_t limit_per_run = 8;
 

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "connectors/targets/descriptor_shares.h"
 #include "connectors/targets/engines/conversation.h"
 #include "rules/run/keys.h"
 #include "rules/run/references.h"
@@ -29,8 +28,10 @@ Attempt sample_attempt(const JobSpec& job) {
 }
 
 struct Inquiry {
-  Inquiry(const engines::Services& services, const JobSpec& job)
-      : attempt(sample_attempt(job)), engine(engines::make_engine(attempt)), conversation(services, *engine) {}
+  Inquiry(Network& network, const JobSpec& job)
+      : attempt(sample_attempt(job)),
+        engine(engines::make_engine(attempt)),
+        conversation(network, *engine, [](const std::string&) {}) {}
 
   Attempt attempt;
   std::unique_ptr<engines::Engine> engine;
@@ -43,15 +44,13 @@ constexpr Duration longest_check = std::chrono::minutes(1);
 }  // namespace
 
 std::vector<std::string> check_engines(const Config& config) {
-  EventLoop loop;
-  HttpClient client(loop);
-  RequestTurns turns(loop, affordable_requests(max_requests_in_all));
-  engines::Sessions sessions;
+  Network network;
+  EventLoop& loop = network.loop;
   std::list<Inquiry> inquiries;
   std::size_t answered = 0;
   for (const auto& job : config.jobs) {
     if (!std::holds_alternative<EngineTarget>(job->run->target)) continue;
-    Inquiry* const inquiry = &inquiries.emplace_back(engines::Services{loop, client, turns, sessions}, *job);
+    Inquiry* const inquiry = &inquiries.emplace_back(network, *job);
     inquiry->conversation.ask(inquiry->engine->check(), [&, inquiry](Finding finding) {
       inquiry->finding = std::move(finding);
       if (++answered == inquiries.size()) loop.stop();

@@ -1,10 +1,10 @@
-#include "connectors/targets/engine_target.h"
-
 #include <algorithm>
 
 #include <spdlog/spdlog.h>
 
 #include "base/backoff.h"
+#include "connectors/targets/engines/conversation.h"
+#include "connectors/targets/follower.h"
 #include "connectors/targets/resending.h"
 
 namespace tablecue {
@@ -12,7 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using engines::Finding;
-using engines::SteadyTime;
 using engines::with_reason;
 
 constexpr Duration shortest_poll = 250ms;
@@ -40,16 +39,11 @@ bool has_past(const Attempt& attempt) {
 
 class EngineFollower final : public Follower {
  public:
-  EngineFollower(const engines::Services& services, const std::string& data_dir, Attempt attempt,
-                 AttemptObserver observer)
-      : Follower(std::move(observer)),
-        loop_(services.loop),
-        data_dir_(data_dir),
-        attempt_(std::move(attempt)),
+  EngineFollower(Network& network, Launch launch)
+      : Follower(std::move(launch)),
+        loop_(network.loop),
         engine_(engines::make_engine(attempt_)),
-        conversation_(services, *engine_),
-        remote_(attempt_.remote),
-        has_past_(has_past(attempt_)) {}
+        conversation_(network, *engine_, [this](const std::string& sentence) { show_wait(sentence); }) {}
 
   void start() override {
     if (attempt_.cancelled) return cancel();
@@ -197,7 +191,10 @@ class EngineFollower final : public Follower {
     if (troubles_ == 1 && !stop_taken_at_) spdlog::warn("run {}: {}", attempt_.id.key, trouble);
   }
 
-  void note(const std::string& line) const { note_with_time(data_dir_, attempt_.id, line); }
+  // A wait for a connection stands in for the trouble while it lasts, and is not logged.
+  void show_wait(const std::string& sentence) {
+    report_remote({remote_.id, remote_.link, sentence.empty() ? remote_.trouble : sentence});
+  }
 
   void end_unmade() {
     std::string detail = fmt::format("{} made no run", engine_->name());
@@ -223,12 +220,10 @@ class EngineFollower final : public Follower {
   }
 
   EventLoop& loop_;
-  const std::string& data_dir_;
-  Attempt attempt_;
   std::unique_ptr<engines::Engine> engine_;
   engines::Conversation conversation_;
-  Remote remote_;
-  bool has_past_;
+  Remote remote_{attempt_.remote};
+  bool has_past_{has_past(attempt_)};
   Stop stop_{};
   bool stop_sent_{};
   std::optional<SteadyTime> stop_taken_at_;
@@ -243,9 +238,8 @@ class EngineFollower final : public Follower {
 
 }  // namespace
 
-std::unique_ptr<Follower> follow_engine(const engines::Services& services, const std::string& data_dir, Attempt attempt,
-                                        AttemptObserver observer) {
-  return std::make_unique<EngineFollower>(services, data_dir, std::move(attempt), std::move(observer));
+std::unique_ptr<Follower> follow_engine(Network& network, Launch launch) {
+  return std::make_unique<EngineFollower>(network, std::move(launch));
 }
 
 }  // namespace tablecue

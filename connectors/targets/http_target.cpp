@@ -1,9 +1,9 @@
-#include "connectors/targets/http_target.h"
-
 #include <spdlog/spdlog.h>
 
 #include "base/backoff.h"
 #include "base/text.h"
+#include "connectors/targets/follower.h"
+#include "connectors/targets/network.h"
 #include "connectors/targets/resending.h"
 
 namespace tablecue {
@@ -18,16 +18,18 @@ bool worth_resending(unsigned status) { return is_passing_failure(status) || sta
 
 class HttpFollower final : public Follower {
  public:
-  HttpFollower(const HttpServices& services, Attempt attempt, AttemptObserver observer)
-      : Follower(std::move(observer)),
-        services_(services),
-        attempt_(std::move(attempt)),
+  HttpFollower(Network& network, Launch launch)
+      : Follower(std::move(launch)),
+        network_(network),
         target_(std::get<HttpTarget>(attempt_.target)),
         origin_(origin_of(target_.url)),
         timeout_(attempt_.timeout > 0s ? attempt_.timeout : default_timeout) {}
 
   void start() override {
     if (attempt_.cancelled) return cancel();
+    if (const auto problem = route_problem(target_.url, true)) {
+      return end_badly(RunState::failed, describe({.error = *problem, .unsendable = true}));
+    }
     if (attempt_.elapsed > 0s) {
       last_cause_ = "no answer was recorded before the daemon restarted";
       if (attempt_.elapsed >= timeout_) return time_out();
@@ -45,17 +47,18 @@ class HttpFollower final : public Follower {
 
  private:
   void start_clock() {
-    if (!deadline_) deadline_ = services_.loop.after(timeout_ - attempt_.elapsed, [this] { time_out(); });
+    if (!deadline_) deadline_ = network_.loop.after(timeout_ - attempt_.elapsed, [this] { time_out(); });
   }
 
   void await_turn() {
-    turn_ = services_.turns.wait(origin_, [this] { send(); });
+    const auto on_wait = [this](const std::string& sentence) { report_remote({.trouble = sentence}); };
+    turn_ = network_.turns.wait(attempt_.job, origin_, on_wait, [this] { send(); });
   }
 
   void send() {
     start_clock();
     ++tries_;
-    exchange_ = services_.client.send(request(), [this](const OutboundReply& reply) { on_reply(reply); });
+    exchange_ = network_.client.send(request(), [this](const OutboundReply& reply) { on_reply(reply); });
     report_start();
   }
 
@@ -89,7 +92,7 @@ class HttpFollower final : public Follower {
     if (reply.unsendable || !worth_resending(reply.status)) return end_badly(RunState::failed, last_cause_);
 
     const Duration asked = std::min(retry_after(reply), longest_retry_after);
-    resend_ = services_.loop.after(std::max(asked, with_jitter(backoff_.next())), [this] { await_turn(); });
+    resend_ = network_.loop.after(std::max(asked, with_jitter(backoff_.next())), [this] { await_turn(); });
     if (tries_ == 1) spdlog::warn("run {}: {}; sending it again", attempt_.id.key, last_cause_);
     if (tries_ <= max_logged_tries) note(fmt::format("try {}: {}", tries_, last_cause_));
   }
@@ -112,8 +115,6 @@ class HttpFollower final : public Follower {
     end_badly(RunState::unknown, fmt::format("timed out after {}: {}", limit, cause));
   }
 
-  void note(const std::string& line) const { note_with_time(services_.data_dir, attempt_.id, line); }
-
   void end_badly(RunState state, const std::string& message) {
     note(message);
     end({state, message});
@@ -128,8 +129,7 @@ class HttpFollower final : public Follower {
     for (Pending* pending : {&exchange_, &turn_, &resend_, &deadline_}) pending->reset();
   }
 
-  HttpServices services_;
-  Attempt attempt_;
+  Network& network_;
   const HttpTarget& target_;
   std::string origin_;
   Duration timeout_;
@@ -145,8 +145,8 @@ class HttpFollower final : public Follower {
 
 }  // namespace
 
-std::unique_ptr<Follower> follow_http(const HttpServices& services, Attempt attempt, AttemptObserver observer) {
-  return std::make_unique<HttpFollower>(services, std::move(attempt), std::move(observer));
+std::unique_ptr<Follower> follow_http(Network& network, Launch launch) {
+  return std::make_unique<HttpFollower>(network, std::move(launch));
 }
 
 }  // namespace tablecue

@@ -20,7 +20,8 @@ struct Attempt {
   bool cancelled{};    // Start nothing, and end whatever an earlier process started.
   std::string job{};
   TextMap parameters{};
-  Remote remote{};  // As it was last reported, by an earlier process too.
+  Remote remote{};    // As it was last reported, by an earlier process too.
+  bool only_adopt{};  // The command may have begun, so it is never started, even if none of its files is left.
 };
 
 // Called from the launcher's thread.
@@ -44,6 +45,9 @@ class Launcher {
 
   // The attempt's end is durable: stops following it, and removes all that was kept about it but its output.
   virtual void release(const AttemptId& id) = 0;
+
+  // Changes when the attempts' files are lost. Under another id, a lack of files does not show that nothing began.
+  virtual std::string files_id() const { return {}; }
 };
 
 }  // namespace tablecue

@@ -9,11 +9,9 @@
 #include <unistd.h>
 
 #include "base/check.h"
-#include "connectors/targets/attempt_files.h"
-#include "connectors/targets/command_target.h"
-#include "connectors/targets/descriptor_shares.h"
-#include "connectors/targets/engine_target.h"
-#include "connectors/targets/http_target.h"
+#include "connectors/targets/follower.h"
+#include "connectors/targets/network.h"
+#include "connectors/targets/shim_spawner.h"
 
 namespace tablecue {
 namespace {
@@ -31,7 +29,7 @@ class ThreadLauncher final : public Launcher {
     loop_.post([this, attempt = std::move(attempt), observer = std::move(observer)]() mutable {
       auto& follower = followers_[attempt.id];
       TC_CHECK(follower == nullptr);
-      follower = follow(std::move(attempt), std::move(observer));
+      follower = follow({paths_of(data_dir(), attempt.id), std::move(attempt), std::move(observer)});
       follower->start();
     });
   }
@@ -52,18 +50,17 @@ class ThreadLauncher final : public Launcher {
     });
   }
 
+  std::string files_id() const override { return files_id_.get(); }
+
  private:
   const std::string& data_dir() const { return shims_.settings().data_dir; }
 
-  std::unique_ptr<Follower> follow(Attempt attempt, AttemptObserver observer) {
+  std::unique_ptr<Follower> follow(Launch launch) {
     static_assert(std::variant_size_v<Target> == 3, "Each kind of target needs its follower.");
-    if (std::holds_alternative<CommandTarget>(attempt.target)) {
-      return follow_command(loop_, shims_, std::move(attempt), std::move(observer));
-    }
-    if (std::holds_alternative<EngineTarget>(attempt.target)) {
-      return follow_engine({loop_, client_, turns_, sessions_}, data_dir(), std::move(attempt), std::move(observer));
-    }
-    return follow_http({loop_, client_, turns_, data_dir()}, std::move(attempt), std::move(observer));
+    const Target& target = launch.attempt.target;
+    if (std::holds_alternative<CommandTarget>(target)) return follow_command(loop_, shims_, std::move(launch));
+    if (std::holds_alternative<EngineTarget>(target)) return follow_engine(network_, std::move(launch));
+    return follow_http(network_, std::move(launch));
   }
 
   void run() {
@@ -79,10 +76,9 @@ class ThreadLauncher final : public Launcher {
   }
 
   ShimSpawner shims_;
-  EventLoop loop_;
-  HttpClient client_{loop_};
-  RequestTurns turns_{loop_, affordable_requests(max_requests_in_all)};
-  engines::Sessions sessions_;
+  mutable FilesId files_id_{data_dir()};
+  Network network_;
+  EventLoop& loop_{network_.loop};
   std::map<AttemptId, std::unique_ptr<Follower>> followers_;
   std::thread thread_;
 };
@@ -95,6 +91,7 @@ std::unique_ptr<Launcher> make_launcher(LaunchSettings settings) {
   const std::string complaint = fmt::format("cannot run {}, which starts commands", settings.shim_path);
   checked(access(settings.shim_path.c_str(), X_OK), complaint);
   const Descriptor probe(checked(syscall(SYS_pidfd_open, getpid(), 0), "following commands needs pidfd_open"));
+  std::filesystem::create_directories(settings.data_dir);
   make_attempt_folders(settings.data_dir);
   return std::make_unique<ThreadLauncher>(std::move(settings));
 }

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace tablecue {
@@ -54,6 +55,11 @@ std::optional<std::string> read_if_present(const std::string& path) {
   return read_all(Descriptor(checked(number, path)), path);
 }
 
+bool make_folder(const std::string& path) {
+  const int result = mkdir(path.c_str(), 0777);
+  return !(result < 0 && errno == EEXIST) && checked(result, path) == 0;
+}
+
 void sync_folder(const std::string& path) { checked(fsync(open_file(path, O_RDONLY | O_DIRECTORY).get()), path); }
 
 Descriptor try_lock(const std::string& path) {
@@ -62,6 +68,14 @@ Descriptor try_lock(const std::string& path) {
   if (result < 0 && errno == EWOULDBLOCK) return {};
   checked(result, path);
   return file;
+}
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const auto& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
 }
 
 }  // namespace tablecue

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace tablecue {
 
@@ -49,10 +50,15 @@ std::string read_all(const Descriptor& file, std::string_view what);
 // Nothing only if the file is certainly missing.
 std::optional<std::string> read_if_present(const std::string& path);
 
+// False if it is there already.
+bool make_folder(const std::string& path);
 void sync_folder(const std::string& path);
 
 // Locks the file, making it if need be. Empty if the lock is held. The lock lasts until every copy of the
 // descriptor is closed, in whatever process.
 Descriptor try_lock(const std::string& path);
+
+// As exec takes them, with a null at the end.
+std::vector<char*> pointers_to(const std::vector<std::string>& strings);
 
 }  // namespace tablecue

@@ -1,12 +1,11 @@
 #include "connectors/targets/processes.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
-#include <memory>
+#include <filesystem>
 #include <system_error>
-#include <vector>
 
-#include <dirent.h>
 #include <unistd.h>
 
 #include "connectors/targets/posix.h"
@@ -26,13 +25,26 @@ std::int64_t leading_number(std::string_view text) {
   return number;
 }
 
-std::optional<Status> status_of(pid_t pid) {
-  std::string line;
-  try {
-    line = read_if_present("/proc/" + std::to_string(pid) + "/stat").value_or("");
-  } catch (const std::system_error& error) {
-    if (error.code().value() != ESRCH) throw;
+std::vector<pid_t> all_pids() {
+  std::vector<pid_t> pids;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    if (const auto pid = leading_number(entry.path().filename().native())) pids.push_back(static_cast<pid_t>(pid));
   }
+  return pids;
+}
+
+// Empty if the process is gone, or is another user's and keeps that file to itself.
+std::string read_about(pid_t pid, const char* file) {
+  try {
+    return read_if_present("/proc/" + std::to_string(pid) + "/" + file).value_or("");
+  } catch (const std::system_error& error) {
+    if (const int code = error.code().value(); code != ESRCH && code != EACCES && code != EPERM) throw;
+    return {};
+  }
+}
+
+std::optional<Status> status_of(pid_t pid) {
+  const std::string line = read_about(pid, "stat");
   // The program's name comes before these fields, and may hold any character.
   std::vector<std::string_view> fields;
   for (auto space = line.find(' ', line.rfind(')')); space != line.npos; space = line.find(' ', space + 1)) {
@@ -60,18 +72,20 @@ std::string current_boot_id() { return read_if_present("/proc/sys/kernel/random/
 bool group_survives(const ProcessId& group, const ProcessId& session) {
   // The kernel reuses no pid that still names a group or a session.
   if (pid_reused(group) || pid_reused(session)) return false;
-  const auto close_folder = [](DIR* folder) { closedir(folder); };
-  const std::unique_ptr<DIR, decltype(close_folder)> folder(opendir("/proc"));
-  checked(folder ? 0 : -1, "/proc");
-  while (const dirent* entry = readdir(folder.get())) {
-    const auto pid = static_cast<pid_t>(leading_number(entry->d_name));
-    if (pid <= 0 || getpgid(pid) != group.pid) continue;
-    const auto status = status_of(pid);
-    if (status && !status->ended && status->session == session.pid && status->start_ticks >= group.start_ticks) {
-      return true;
-    }
-  }
-  return false;
+  return std::ranges::any_of(all_pids(), [&](pid_t pid) {
+    const auto status = getpgid(pid) == group.pid ? status_of(pid) : std::nullopt;
+    return status && !status->ended && status->session == session.pid && status->start_ticks >= group.start_ticks;
+  });
 }
+
+std::vector<pid_t> processes_with_variable(const std::string& assignment) {
+  std::vector<pid_t> pids = all_pids();
+  std::erase_if(pids, [entry = '\0' + assignment + '\0'](pid_t pid) {
+    return getsid(pid) == getsid(0) || ('\0' + read_about(pid, "environ")).find(entry) == entry.npos;
+  });
+  return pids;
+}
+
+bool runs_program(pid_t pid, const std::string& name) { return read_about(pid, "comm") == name + "\n"; }
 
 }  // namespace tablecue

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <sys/types.h>
 
@@ -25,5 +26,10 @@ std::string current_boot_id();
 
 // True while something runs in the group that one process of this boot founded, in the session that another did.
 bool group_survives(const ProcessId& group, const ProcessId& session);
+
+// Those that started with "NAME=value" in their environment, but for the caller's own session.
+std::vector<pid_t> processes_with_variable(const std::string& assignment);
+
+bool runs_program(pid_t pid, const std::string& name);
 
 }  // namespace tablecue

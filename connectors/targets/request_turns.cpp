@@ -1,47 +1,61 @@
 #include "connectors/targets/request_turns.h"
 
-#include <utility>
+#include <fmt/core.h>
+
+#include "base/backoff.h"
 
 namespace tablecue {
 
-Pending RequestTurns::wait(const std::string& origin, std::function<void()> on_turn) {
-  const std::uint64_t ticket = ++tickets_;
-  origins_[origin].waiting.emplace(ticket, std::move(on_turn));
-  grant_soon();
-  return Pending(this, [origin, ticket](RequestTurns* turns) { turns->leave(origin, ticket); });
-}
-
-void RequestTurns::leave(const std::string& origin, std::uint64_t ticket) {
-  Origin& queue = origins_.at(origin);
-  if (queue.waiting.erase(ticket) == 0) {
-    --queue.in_flight;
-    --in_flight_;
-    grant_soon();
+struct RequestTurns::Turn : std::enable_shared_from_this<Turn> {
+  Turn(RequestTurns& turns, std::vector<Limit> limits) : owner(turns), claim(turns.permits_.claim(std::move(limits))) {
+    owner.turns_[claim] = this;
   }
-  if (queue.in_flight == 0 && queue.waiting.empty()) origins_.erase(origin);
-}
-
-void RequestTurns::grant_soon() {
-  if (std::exchange(grant_posted_, true)) return;
-  loop_.post([this] {
-    grant_posted_ = false;
-    while (Origin* origin = next_origin()) {
-      ++origin->in_flight;
-      ++in_flight_;
-      origin->waiting.extract(origin->waiting.begin()).mapped()();
-    }
-  });
-}
-
-RequestTurns::Origin* RequestTurns::next_origin() {
-  if (in_flight_ >= most_in_all_) return nullptr;
-  const auto rank = [](const Origin& origin) { return std::pair(origin.in_flight, origin.waiting.begin()->first); };
-  Origin* best = nullptr;
-  for (auto& [name, origin] : origins_) {
-    if (origin.waiting.empty() || origin.in_flight >= max_requests_per_origin) continue;
-    if (best == nullptr || rank(origin) < rank(*best)) best = &origin;
+  ~Turn() {
+    owner.turns_.erase(claim);
+    for (const auto next : owner.permits_.release(claim)) owner.turns_.at(next)->grant();
   }
-  return best;
+
+  void grant() {
+    timer.reset();
+    owner.loop_.post([weak = weak_from_this()] {
+      if (const auto turn = weak.lock()) {
+        turn->on_wait({});
+        turn->on_turn();
+      }
+    });
+  }
+
+  // More than once, since another limit may come to hold it.
+  void explain_later() {
+    timer = owner.loop_.after(explanations.next(), [this] {
+      const Limit& limit = *owner.permits_.waits_for(claim);
+      explain_later();
+      on_wait(fmt::format("It waits for a connection: the limit of {} requests at once {} is reached.", limit.slots,
+                          limit.name));
+    });
+  }
+
+  RequestTurns& owner;
+  PermitQueue::Claim claim;
+  OnWait on_wait;
+  std::function<void()> on_turn;
+  Backoff explanations{std::chrono::seconds(1), std::chrono::minutes(1)};
+  Pending timer;
+};
+
+Pending RequestTurns::wait(const std::string& job, const std::string& origin, OnWait on_wait,
+                           std::function<void()> on_turn) {
+  const std::size_t per_origin = std::clamp<std::size_t>(most_in_all_ / 2, 1, max_requests_per_origin);
+  const std::size_t per_job = std::clamp<std::size_t>(per_origin / 2, 1, max_requests_per_job);
+  // The widest first, so that a freed turn is offered to other jobs before the backlog of the job that had it.
+  std::vector<Limit> limits{{"to all targets", most_in_all_},
+                            {"to " + origin, per_origin},
+                            {fmt::format("from the job \"{}\" to {}", job, origin), per_job}};
+  const auto turn = std::make_shared<Turn>(*this, std::move(limits));
+  turn->on_wait = std::move(on_wait);
+  turn->on_turn = std::move(on_turn);
+  permits_.waits_for(turn->claim) == nullptr ? turn->grant() : turn->explain_later();
+  return turn;
 }
 
 }  // namespace tablecue

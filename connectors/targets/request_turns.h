@@ -1,43 +1,36 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <map>
-#include <string>
-
 #include "connectors/client/event_loop.h"
+#include "rules/run/permits.h"
 
 namespace tablecue {
 
-// Past either, a request waits its turn.
-constexpr std::size_t max_requests_per_origin = 64;
+// Past any of these, a request waits its turn. Under a lower limit in all, each is at most half of the next, so that
+// neither one job nor one origin can take every turn.
+constexpr std::size_t max_requests_per_job = 64;
+constexpr std::size_t max_requests_per_origin = 256;
 constexpr std::size_t max_requests_in_all = 1024;
 
-// Bounds the HTTP requests in flight. The origin with the fewest goes first, so that slow ones delay no other.
+// Bounds the HTTP requests in flight.
 class RequestTurns {
  public:
-  explicit RequestTurns(EventLoop& loop, std::size_t most_in_all = max_requests_in_all)
-      : loop_(loop), most_in_all_(most_in_all) {}
+  // Takes a sentence that names the limit which holds the request; an empty one once the turn has come.
+  using OnWait = std::function<void(const std::string&)>;
 
-  // Calls back from the loop when the turn has come. Dropping the result ends the turn, or the wait for it.
-  [[nodiscard]] Pending wait(const std::string& origin, std::function<void()> on_turn);
+  RequestTurns(EventLoop& loop, std::size_t most_in_all) : loop_(loop), most_in_all_(most_in_all) {}
+
+  // Calls back from the loop: `on_wait` now and then once the wait has lasted a second, and both when the turn has
+  // come. Dropping the result ends the turn, or the wait for it.
+  [[nodiscard]] Pending wait(const std::string& job, const std::string& origin, OnWait on_wait,
+                             std::function<void()> on_turn);
 
  private:
-  struct Origin {
-    std::size_t in_flight{};
-    std::map<std::uint64_t, std::function<void()>> waiting{};  // By ticket.
-  };
-
-  void leave(const std::string& origin, std::uint64_t ticket);
-  void grant_soon();
-  Origin* next_origin();
+  struct Turn;
 
   EventLoop& loop_;
   std::size_t most_in_all_;
-  std::map<std::string, Origin> origins_;
-  std::size_t in_flight_{};
-  std::uint64_t tickets_{};
-  bool grant_posted_{};
+  PermitQueue permits_;
+  std::map<PermitQueue::Claim, Turn*> turns_;
 };
 
 }  // namespace tablecue

@@ -1,8 +1,9 @@
 #include "connectors/targets/resending.h"
 
 #include <random>
+#include <sstream>
 
-#include "connectors/targets/attempt_files.h"
+#include "base/text.h"
 
 namespace tablecue {
 namespace {
@@ -25,9 +26,16 @@ void hide(std::string_view secret, std::string& text) {
   }
 }
 
-void note_with_time(const std::string& data_dir, const AttemptId& id, std::string_view line) {
-  const auto now = std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
-  note_in_output(paths_of(data_dir, id), format_time(now).append(" ").append(line));
+std::optional<std::string> route_problem(std::string_view url, bool only_encoded) {
+  std::istringstream path(ascii_lower(url.substr(0, url.find_first_of("?#"))));
+  for (std::string segment; std::getline(path, segment, '/');) {
+    segment = segment.substr(0, segment.find(';'));  // Some servers drop a segment's parameters first.
+    const bool is_encoded = segment == "%2e" || segment == "%2e%2e" || segment == ".%2e" || segment == "%2e.";
+    if (is_encoded || (!only_encoded && (segment == "." || segment == ".."))) {
+      return R"(a value makes a segment of the URL's path "." or "..", which would call another route)";
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace tablecue

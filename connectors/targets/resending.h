@@ -2,10 +2,11 @@
 
 // What the targets that are reached over HTTP have in common.
 
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "rules/run/run.h"
+#include "base/time.h"
 
 namespace tablecue {
 
@@ -23,7 +24,8 @@ Duration with_jitter(Duration delay);
 // For a target that echoes the request in its complaint.
 void hide(std::string_view secret, std::string& text);
 
-// Adds a line to the attempt's output, after the time of day.
-void note_with_time(const std::string& data_dir, const AttemptId& id, std::string_view line);
+// Why no request may go to this URL or path, if a segment of the path is "." or "..": clients and servers take that
+// for a step along the path, percent-encoded or not. With `only_encoded`, plain dots pass, as the author's own steps.
+std::optional<std::string> route_problem(std::string_view url, bool only_encoded);
 
 }  // namespace tablecue

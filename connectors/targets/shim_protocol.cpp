@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "connectors/targets/posix.h"
+
 namespace tablecue {
 namespace {
 
@@ -50,6 +52,12 @@ Fields unseal(std::string_view heading, std::string_view bytes) {
 }
 
 }  // namespace
+
+void make_attempt_folders(const std::string& data_dir) {
+  for (const std::string& folder : {AttemptPaths{data_dir}.folder(), AttemptPaths{data_dir}.log_folder()}) {
+    if (make_folder(folder)) sync_folder(data_dir);  // A synced claim is only as durable as the way to it.
+  }
+}
 
 std::string encode(const ShimOrder& order) {
   Fields fields{order.paths.data_dir,

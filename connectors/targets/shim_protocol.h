@@ -17,7 +17,7 @@
 namespace tablecue {
 
 constexpr int shim_order_descriptor = 0;   // An encoded ShimOrder.
-constexpr int shim_report_descriptor = 1;  // A pipe that gets one byte once the command is let go.
+constexpr int shim_report_descriptor = 1;  // A pipe: one byte once the command is let go, and later its ExitRecord.
 constexpr int shim_lock_descriptor = 3;
 
 // Not SIGTERM, so that `pkill tablecue` cancels no run.
@@ -39,6 +39,9 @@ struct AttemptPaths {
   std::string log_folder() const { return data_dir + "/logs"; }
   std::string log() const { return log_folder() + "/" + name + ".log"; }
 };
+
+// Makes attempts/ and logs/, durably, if they are missing. Never the data directory itself.
+void make_attempt_folders(const std::string& data_dir);
 
 struct ShimOrder {
   AttemptPaths paths{};

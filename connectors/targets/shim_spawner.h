@@ -8,7 +8,7 @@ namespace tablecue {
 
 struct SpawnedShim {
   pid_t pid{};
-  Descriptor report{};  // Reads one byte when the command is let go, or nothing if the shim ends first.
+  Descriptor report{};  // The other end of shim_report_descriptor.
 };
 
 class ShimSpawner {
@@ -23,9 +23,6 @@ class ShimSpawner {
   SpawnedShim spawn(const Attempt& attempt, const AttemptPaths& paths, Descriptor lock) const;
 
  private:
-  TextMap inheritance() const;
-  ShimOrder order_for(const Attempt& attempt, const AttemptPaths& paths, TextMap variables) const;
-
   LaunchSettings settings_;
   TextMap inherited_;
 };

@@ -235,6 +235,15 @@ void append_escaped(std::string& result, std::string_view value, Landing landing
   }
 }
 
+// Encodes the segment that a value at this offset is part of, if that has become "." or "..". The launcher sends no URL
+// with such a segment, and this is how it tells one from a step that the job's author wrote.
+void encode_dot_segment(std::string& url, std::size_t offset) {
+  const std::size_t begin = std::string_view(url).substr(0, offset).rfind('/') + 1;
+  const std::string segment = url.substr(begin, url.find_first_of("/?#;", begin) - begin);
+  if (offset > begin + segment.size() || url.find_first_of("?#") < begin) return;
+  if (segment == "." || segment == "..") url.replace(begin, segment.size(), segment == "." ? "%2E" : "%2E%2E");
+}
+
 }  // namespace
 
 std::vector<std::string> check_references(std::string_view text, const ReferenceScope& scope) {
@@ -252,14 +261,17 @@ bool has_reference(std::string_view text) { return next_reference(text, 0).has_v
 std::string expand_references(std::string_view text, const Run& run, Landing landing) {
   std::string result;
   std::size_t copied = 0;
+  std::vector<std::size_t> url_values;  // Where each begins.
   for (auto found = next_reference(text, 0); found; found = next_reference(text, found->end)) {
     const auto value = value_of(found->name, run);
     if (!value) continue;
     result += text.substr(copied, found->begin - copied);
+    if (landing == Landing::url) url_values.push_back(result.size());
     append_escaped(result, *value, landing);
     copied = found->end;
   }
   result += text.substr(copied);
+  for (auto at = url_values.rbegin(); at != url_values.rend(); ++at) encode_dot_segment(result, *at);
   return result;
 }
 

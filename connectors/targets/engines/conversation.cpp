@@ -42,16 +42,17 @@ std::string session_name(const Engine& engine) {
 
 }  // namespace
 
-Conversation::Conversation(const Services& services, const Engine& engine)
-    : services_(services),
+Conversation::Conversation(Network& network, const Engine& engine, RequestTurns::OnWait on_wait)
+    : network_(network),
       engine_(engine),
+      on_wait_(std::move(on_wait)),
       origin_(origin_of(engine.api_root())),
-      session_(services.sessions[session_name(engine)]) {}
+      session_(network.sessions[session_name(engine)]) {}
 
 void Conversation::ask(Next question, std::function<void(Finding)> on_finding) {
   drop();
   on_finding_ = std::move(on_finding);
-  timer_ = services_.loop.after({}, [this, question = std::move(question)] { proceed(question); });
+  timer_ = network_.loop.after({}, [this, question = std::move(question)] { proceed(question); });
 }
 
 void Conversation::drop() {
@@ -61,18 +62,21 @@ void Conversation::drop() {
 
 void Conversation::proceed(Next next) {
   if (!next.call) return finish(std::move(next.finding));
+  if (const auto problem = route_problem(next.call->path, false)) {
+    return finish({refused, fmt::format("No request can be sent to {}: {}", engine_.name(), *problem)});
+  }
   call_ = *std::move(next.call);
   is_renewed_ = false;
   await_turn();
 }
 
 void Conversation::await_turn() {
-  turn_ = services_.turns.wait(origin_, [this] { take_turn(); });
+  turn_ = network_.turns.wait(engine_.job_name(), origin_, on_wait_, [this] { take_turn(); });
 }
 
 void Conversation::wait(Duration delay) {
   turn_.reset();
-  timer_ = services_.loop.after(delay, [this] { await_turn(); });
+  timer_ = network_.loop.after(delay, [this] { await_turn(); });
 }
 
 void Conversation::take_turn() {
@@ -109,7 +113,7 @@ void Conversation::log_in(const Login& login) {
   request.headers.emplace_back("Content-Type", login.content_type);
   if (!login.authorization.empty()) request.headers.emplace_back("Authorization", login.authorization);
   session_.login = login_ = std::make_shared<bool>();
-  exchange_ = services_.client.send(std::move(request), [this](const OutboundReply& reply) { on_login(reply); });
+  exchange_ = network_.client.send(std::move(request), [this](const OutboundReply& reply) { on_login(reply); });
 }
 
 void Conversation::on_login(const OutboundReply& reply) {
@@ -137,7 +141,7 @@ void Conversation::send(const std::string& authorization) {
   if (!call_.body.empty()) request.headers.emplace_back("Content-Type", "application/json");
   if (!authorization.empty()) request.headers.emplace_back("Authorization", authorization);
   credential_ = authorization.substr(authorization.find(' ') + 1);
-  exchange_ = services_.client.send(std::move(request), [this](OutboundReply reply) { on_reply(std::move(reply)); });
+  exchange_ = network_.client.send(std::move(request), [this](OutboundReply reply) { on_reply(std::move(reply)); });
 }
 
 void Conversation::on_reply(OutboundReply reply) {

@@ -1,39 +1,15 @@
 #pragma once
 
-#include <chrono>
-#include <functional>
-#include <map>
-#include <string>
-
-#include "connectors/client/http_client.h"
 #include "connectors/targets/engines/engine.h"
-#include "connectors/targets/request_turns.h"
+#include "connectors/targets/network.h"
 
 namespace tablecue::engines {
-
-using SteadyTime = std::chrono::steady_clock::time_point;
-
-// What all runs on one engine under one login share.
-struct Session {
-  std::string token{};          // From the login.
-  std::weak_ptr<void> login{};  // Alive while one is under way.
-  SteadyTime quiet_until{};     // As a Retry-After asked.
-};
-
-using Sessions = std::map<std::string, Session>;
-
-struct Services {
-  EventLoop& loop;
-  HttpClient& client;
-  RequestTurns& turns;
-  Sessions& sessions;
-};
 
 // Sends an engine's calls, one at a time, until they come to a finding. It resends nothing, except once after it has
 // renewed a login.
 class Conversation {
  public:
-  Conversation(const Services& services, const Engine& engine);
+  Conversation(Network& network, const Engine& engine, RequestTurns::OnWait on_wait);
 
   // Drops the question before. Calls back once, never from within this call, with a detail that is fit to show.
   void ask(Next question, std::function<void(Finding)> on_finding);
@@ -58,10 +34,11 @@ class Conversation {
   Finding failure(const OutboundReply& reply);
   void finish(Finding finding);
 
-  Services services_;
+  Network& network_;
   const Engine& engine_;
+  RequestTurns::OnWait on_wait_;
   std::string origin_;
-  Session& session_;
+  EngineSession& session_;
   Call call_;
   std::function<void(Finding)> on_finding_;
   std::string credential_;  // As last sent.

@@ -119,6 +119,7 @@ class Engine {
   virtual std::optional<Login> login() const { return std::nullopt; }
 
   std::string_view name() const { return name_; }
+  const std::string& job_name() const { return attempt_.job; }
   std::string setting(const std::string& key, std::string_view otherwise = {}) const;
   Duration wait_setting(const std::string& key, Duration otherwise) const;
 

@@ -12,6 +12,9 @@ namespace {
 
 namespace json = boost::json;
 
+// Linux starts no program with a longer "NAME=value", counting its NUL.
+constexpr std::size_t max_variable_bytes = std::size_t{128} << 10;
+
 // Kubernetes would replace $(NAME) in a variable's value. It reads $$ as $.
 std::string literal(std::string_view text) {
   std::string escaped;
@@ -21,12 +24,19 @@ std::string literal(std::string_view text) {
 
 json::array variables_of(const Attempt& attempt) {
   const Reply document(200, attempt.document);
-  const TextMap values{{"TABLECUE_RUN", attempt.document},
-                       {"TABLECUE_RUN_KEY", attempt.id.key.value},
-                       {"TABLECUE_JOB", attempt.job},
-                       {"TABLECUE_ATTEMPT", std::to_string(attempt.id.attempt)},
-                       {"TABLECUE_UPDATED_TABLES", document.text("/updated_tables")},
-                       {"TABLECUE_PARTITION", document.text("/partition")}};
+  TextMap values{{"TABLECUE_RUN", attempt.document},
+                 {"TABLECUE_RUN_KEY", attempt.id.key.value},
+                 {"TABLECUE_JOB", attempt.job},
+                 {"TABLECUE_ATTEMPT", document.text("/attempt")},
+                 {"TABLECUE_UPDATED_TABLES", document.text("/updated_tables")},
+                 {"TABLECUE_PARTITION", document.text("/partition")}};
+  std::string left_out;
+  for (const std::string name : {"TABLECUE_RUN", "TABLECUE_UPDATED_TABLES"}) {
+    if (name.size() + 1 + values[name].size() < max_variable_bytes) continue;
+    values.erase(name);
+    left_out += (left_out.empty() ? "" : " ") + name;
+  }
+  if (!left_out.empty()) values["TABLECUE_LEFT_OUT"] = left_out;
   json::array variables;
   for (const auto& [name, value] : values) variables.push_back(json::object{{"name", name}, {"value", literal(value)}});
   return variables;

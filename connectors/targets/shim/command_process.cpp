@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <tuple>
 
@@ -19,17 +20,7 @@ constexpr rlim_t ordinary_descriptor_limit = 1024;
 // A longer name is cut short in a message, which keeps that within a pipe's buffer.
 constexpr std::size_t max_quoted_bytes = 512;
 
-using Strings = std::vector<std::string>;
-
 std::string in_quotes(const std::string& text) { return '"' + text.substr(0, max_quoted_bytes) + '"'; }
-
-std::vector<char*> pointers_to(const Strings& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const auto& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 // Names the argument or variable with the highest score, and never shows its value.
 template <class Score>
@@ -59,8 +50,15 @@ std::string execute(const ShimOrder& order) {
 
   const int error = errno;
   if (error == E2BIG) {
-    return worst_part(order, [](const std::string& text) { return text.size(); }) +
-           " is too long for the system. Read large values from $TABLECUE_RUN_FILE";
+    const auto size = [](const std::string& text) { return text.size(); };
+    const std::string longest = worst_part(order, size);
+    const std::string cause = longest + " is too long for the system. Read large values from $TABLECUE_RUN_FILE";
+    if (longest != R"(the variable "TABLECUE_UPDATED_TABLES")") return cause;
+    // The job did not ask for this one, and may well not use it.
+    ShimOrder shorter = order;
+    *std::ranges::max_element(shorter.environment, {}, size) = "TABLECUE_LEFT_OUT=TABLECUE_UPDATED_TABLES";
+    dprintf(STDERR_FILENO, "tablecue: left out, since %s\n", cause.c_str());
+    return execute(shorter);
   }
   if (error != ENOENT) return std::strerror(error);
   if (std::strchr(arguments[0], '/') == nullptr) return "it, or its interpreter, is not found on the command's PATH";

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "connectors/targets/crash_point.h"
@@ -33,34 +34,40 @@ ProcessId identify(pid_t pid) {
 void claim_attempt(const AttemptPaths& paths, pid_t command) {
   const std::string claim = encode(Claim{current_boot_id(), identify(getpid()), identify(command)});
   const Descriptor file = open_file(paths.claim(), O_WRONLY | O_CREAT | O_EXCL);
-  crash_point("shim_created_claim");
+  TC_CRASH_POINT("shim_created_claim");
   try {
+    // A lock that was removed keeps out no other shim, and that one may have run and been cleared up by now.
+    struct stat lock{};
+    checked(fstat(shim_lock_descriptor, &lock), "lock");
+    if (lock.st_nlink == 0) throw std::system_error(ENOENT, std::generic_category());
     checked(fsync(file.get()), "claim");
     sync_folder(paths.folder());
-    crash_point("shim_synced_claim");
+    TC_CRASH_POINT("shim_synced_claim");
     // Only that the file exists has to survive a power cut. The processes that it names do not.
     write_all(file, claim, "claim");
   } catch (const std::system_error&) {
     unlink(paths.claim().c_str());  // Nothing has started, so the daemon may try again.
     throw;
   }
-  crash_point("shim_wrote_claim");
+  TC_CRASH_POINT("shim_wrote_claim");
 }
 
-// Outwaits a full disk, with the lock held: giving up would turn a known outcome into an unknown one.
-void publish_exit(const AttemptPaths& paths, const ExitRecord& record) {
+// Outlasts a full disk or a removed folder, with the lock held: giving up would make a known outcome unknown.
+void publish_exit(const AttemptPaths& paths, const std::string& record) {
   for (;; sleep(1)) {
     try {
+      make_attempt_folders(paths.data_dir);
       const Descriptor file = open_file(paths.exit_draft(), O_WRONLY | O_CREAT | O_TRUNC);
-      write_all(file, encode(record), "exit record");
+      write_all(file, record, "exit record");
       checked(fdatasync(file.get()), "exit record");
-      crash_point("shim_drafted_exit");
+      TC_CRASH_POINT("shim_drafted_exit");
       checked(std::rename(paths.exit_draft().c_str(), paths.exit_record().c_str()), "exit record");
-      crash_point("shim_published_exit");
+      TC_CRASH_POINT("shim_published_exit");
       sync_folder(paths.folder());
       return;
     } catch (const std::system_error& error) {
-      if (!is_shortage(error.code().value())) throw;
+      const bool is_removed = error.code().value() == ENOENT && access(paths.data_dir.c_str(), F_OK) == 0;
+      if (!is_removed && !is_shortage(error.code().value())) throw;
     }
   }
 }
@@ -69,7 +76,7 @@ void run_attempt(const ShimOrder& order) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans come here, so that none lingers in the group as a zombie.
   const Descriptor signals = open_supervisor_signals();
   CommandProcess command(order);
-  crash_point("shim_forked");
+  TC_CRASH_POINT("shim_forked");
   if (cancel_is_pending()) return command.abandon();
   try {
     claim_attempt(order.paths, command.pid());
@@ -77,12 +84,13 @@ void run_attempt(const ShimOrder& order) {
     command.abandon();
     throw;
   }
+  CappedLog log(order.paths.log(), order.max_log_bytes);  // First, as it stands in for a claim that is lost.
   command.let_go();
-  crash_point("shim_started_command");
-  CappedLog log(order.paths.log(), order.max_log_bytes);
+  TC_CRASH_POINT("shim_started_command");
   std::ignore = write(shim_report_descriptor, "s", 1);  // The daemon may be gone.
-  const ExitRecord record = supervise(command, signals, log, order.timeout);
-  crash_point("shim_saw_end");
+  const std::string record = encode(supervise(command, signals, log, order.timeout));
+  TC_CRASH_POINT("shim_saw_end");
+  std::ignore = write(shim_report_descriptor, record.data(), record.size());  // In case the file is removed.
   publish_exit(order.paths, record);
 }
 
@@ -94,7 +102,7 @@ int run_shim() {
   const Descriptor input(shim_order_descriptor);
   const auto order = decode_order(read_all(input, "order"));
   if (!order) return EPROTO;
-  crash_point("shim_read_order");
+  TC_CRASH_POINT("shim_read_order");
   run_attempt(*order);
   return 0;
 }

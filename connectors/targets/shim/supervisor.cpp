@@ -20,8 +20,6 @@ using Time = std::chrono::time_point<std::chrono::steady_clock, microseconds>;
 using Verdict = ExitRecord::Verdict;
 
 constexpr Time never = Time::max();
-// How long output may trail the command's end, as from a `tee` in the background. What comes later is lost.
-constexpr auto output_linger = 200ms;
 // How stale the end of a capped log may be.
 constexpr auto flush_interval = 1s;
 // No event says that a group is empty.
@@ -62,6 +60,7 @@ class Supervisor {
     drain_output();
     if (record.verdict != Verdict::succeeded && (stop_ || !record.exit_code)) log_.note(record.message);
     log_.flush();
+    if (output_open_ && fork() == 0) keep_late_output();
     return record;
   }
 
@@ -103,7 +102,16 @@ class Supervisor {
     int waiting = 0;
     ioctl(command_.output().get(), FIONREAD, &waiting);
     while (output_open_ && waiting > 0) waiting -= read_output();
-    for (const Time limit = now() + output_linger; output_open_ && now() < limit;) wait(limit);
+    wait(now());  // Finds the pipe's end, unless a process that was left behind holds it open.
+  }
+
+  // What the command left behind would die of SIGPIPE if nobody read. A process of its own does, so the run can end.
+  [[noreturn]] void keep_late_output() {
+    close(shim_lock_descriptor);
+    close(shim_report_descriptor);
+    while (output_open_) wait(never);
+    log_.flush();
+    _exit(0);
   }
 
   void end_group() {

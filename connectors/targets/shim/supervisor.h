@@ -10,7 +10,7 @@ namespace tablecue {
 Descriptor open_supervisor_signals();
 
 // Follows a command that has been let go to its end: keeps its output, and ends its group on a timeout or a cancel.
-// What a command leaves in the background when it ends by itself is left alone.
+// What a command leaves in the background when it ends by itself is left alone, and its output is still kept.
 ExitRecord supervise(const CommandProcess& command, const Descriptor& signals, CappedLog& log,
                      std::chrono::microseconds timeout);
 

@@ -129,7 +129,6 @@ BOOST_AUTO_TEST_CASE(output_that_just_fits_is_whole) {
 }
 
 BOOST_AUTO_TEST_CASE(a_full_disk_does_not_stop_the_command) {
-  make_attempt_folders(settings.data_dir);
   fs::create_symlink("/dev/full", paths.log());
   BOOST_TEST(run(script("head -c 9000000 /dev/zero")).state == RunState::succeeded);
 }
@@ -139,8 +138,43 @@ BOOST_AUTO_TEST_CASE(a_background_child_does_not_hold_the_run) {
   BOOST_TEST(is_running(pid_in("child")));
 }
 
+BOOST_AUTO_TEST_CASE(a_process_left_behind_prints_into_the_log_after_the_end) {
+  for (const std::string start : {"sh", "setsid sh"}) {
+    LaunchFixture world;
+    const std::string child = until_go + "head -c 200000 /dev/zero; echo late; echo $$ >survived";
+    BOOST_TEST(world.run(world.script(start + " -c '" + child + "' &")).state == RunState::succeeded);
+    world.await_shim_end();
+    world.launcher->release(id);
+    world.await_no_attempt_files();
+    world.launcher.reset();
+    write_file(world.folder / "go", "");
+    world.pid_in("survived");
+    world.await_output("late\n");
+    wait_until("the reader of its output ends",
+               [&] { return processes_with_variable("TABLECUE_RUN_FILE=" + world.paths.document()).empty(); });
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_list_of_tables_is_whole_or_left_out_with_a_word) {
+  const std::size_t longest = 32 * getpagesize() - sizeof "TABLECUE_UPDATED_TABLES=";
+  Attempt attempt = script("echo ${#TABLECUE_UPDATED_TABLES} ${TABLECUE_LEFT_OUT-nothing}");
+  TextMap& variables = std::get<CommandTarget>(attempt.target).env;
+  variables["TABLECUE_UPDATED_TABLES"] = std::string(longest, 'x');
+  run(attempt);
+  BOOST_TEST(output() == fmt::format("{} nothing\n", longest));
+
+  variables["TABLECUE_UPDATED_TABLES"] += 'x';
+  attempt.id.attempt = ++id.attempt;
+  BOOST_TEST(run(attempt).state == RunState::succeeded);
+  BOOST_TEST(output().starts_with(R"(tablecue: left out, since the variable "TABLECUE_UPDATED_TABLES" is too long)"));
+  BOOST_TEST(output().ends_with("\n0 TABLECUE_UPDATED_TABLES\n"));
+
+  variables["OWN"] = std::string(longest + 30, 'x');
+  variables["TABLECUE_UPDATED_TABLES"] += std::string(100, 'x');
+  BOOST_TEST(contains(failure_of(attempt), R"(the variable "OWN" is too long)"));
+}
+
 BOOST_AUTO_TEST_CASE(a_shortage_is_outwaited) {
-  make_attempt_folders(settings.data_dir);
   fs::create_symlink("/dev/full", paths.document());
   const auto heard = launch(script("echo ran"));
   // Another attempt takes longer than the tries that any other error gets.

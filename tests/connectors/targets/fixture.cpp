@@ -14,11 +14,32 @@ Outcome Heard::await_end() const {
   return outcome;
 }
 
+std::vector<std::string> Heard::await_troubles(std::size_t count) {
+  std::vector<std::string> seen;
+  wait_until("the attempt reports its trouble", [&] {
+    const std::lock_guard lock(mutex);
+    seen = troubles;
+    return seen.size() >= count;
+  });
+  return seen;
+}
+
 ScopedVariable::ScopedVariable(const char* name, std::string_view value) : name_(name) {
   setenv(name, std::string(value).c_str(), 1);
 }
 
 ScopedVariable::~ScopedVariable() { unsetenv(name_); }
+
+LaunchFixture::LaunchFixture() {
+  std::filesystem::create_directories(settings.data_dir);
+  make_attempt_folders(settings.data_dir);
+}
+
+void LaunchFixture::orphan(const std::string& rest) {
+  launch(counted("echo $PPID >shim; echo $$ >command; " + rest))->await_start();
+  pid_in("command");
+  launcher.reset();
+}
 
 Attempt LaunchFixture::program(std::vector<std::string> arguments) const {
   return {.id = id,
@@ -33,6 +54,10 @@ std::shared_ptr<Heard> LaunchFixture::launch(Attempt attempt) {
                                         [heard](Outcome outcome) {
                                           heard->outcome = std::move(outcome);
                                           TC_CHECK(++heard->ends == 1);
+                                        },
+                                        [heard](const Remote& remote) {
+                                          const std::lock_guard lock(heard->mutex);
+                                          heard->troubles.push_back(remote.trouble);
                                         }});
   return heard;
 }
@@ -54,8 +79,13 @@ void LaunchFixture::await_shim_end() const {
   wait_until("the lock is free", [this] { return static_cast<bool>(try_lock(paths.lock())); });
 }
 
+bool LaunchFixture::has_attempt_files() const {
+  return std::ranges::any_of(std::filesystem::directory_iterator(paths.folder()),
+                             [](const auto& entry) { return entry.path().filename() != "id"; });
+}
+
 void LaunchFixture::await_no_attempt_files() const {
-  wait_until("the attempt's files are gone", [this] { return std::filesystem::is_empty(paths.folder()); });
+  wait_until("the attempt's files are gone", [this] { return !has_attempt_files(); });
 }
 
 pid_t LaunchFixture::pid_in(std::string_view file) const {

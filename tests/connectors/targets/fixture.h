@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <ostream>
 
 #include "connectors/targets/attempt_files.h"
@@ -21,6 +22,10 @@ struct Heard {
   std::atomic<int> starts;
   std::atomic<int> ends;
   Outcome outcome;
+  std::mutex mutex;
+  std::vector<std::string> troubles;
+
+  std::vector<std::string> await_troubles(std::size_t count);
 
   void await_start() const;
   Outcome await_end() const;
@@ -38,6 +43,8 @@ class ScopedVariable {
 
 // A data folder, which is also the working directory of commands, and a launcher that is made at its first use.
 struct LaunchFixture {
+  LaunchFixture();
+
   TemporaryFolder folder;
   LaunchSettings settings{folder / "data", built_path("tablecue-shim")};
   AttemptId id{RunKey{"tc-1"}, 1};
@@ -46,6 +53,13 @@ struct LaunchFixture {
 
   Attempt program(std::vector<std::string> arguments) const;
   Attempt script(const std::string& text) const { return program({"/bin/sh", "-c", text}); }
+
+  // A script that `starts` counts.
+  Attempt counted(const std::string& rest = "") const { return script("printf x >>starts; " + rest); }
+  std::size_t starts() const { return read_file(folder / "starts").size(); }
+
+  // Leaves a command running with no launcher. The files "shim" and "command" have the pids.
+  void orphan(const std::string& rest);
 
   std::shared_ptr<Heard> launch(Attempt attempt);
   Outcome run(Attempt attempt) { return launch(std::move(attempt))->await_end(); }
@@ -56,6 +70,7 @@ struct LaunchFixture {
   std::string output() const { return read_output(settings.data_dir, id).value_or(""); }
   void await_output(std::string_view part) const;
   void await_shim_end() const;
+  bool has_attempt_files() const;
   void await_no_attempt_files() const;
 
   // The process whose pid a command has written to the file.

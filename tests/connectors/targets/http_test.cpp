@@ -3,6 +3,7 @@
 #include "connectors/client/http_client.h"
 #include "connectors/targets/request_turns.h"
 #include "fixture.h"
+#include "rules/run/references.h"
 #include "tests/support/http_target.h"
 
 namespace tablecue::testing {
@@ -119,7 +120,8 @@ BOOST_AUTO_TEST_CASE(success_posts_the_document_and_writes_no_file) {
   BOOST_TEST(request.header("idempotency-key") == "tc-1-2");
   BOOST_TEST(request.header("x-team") == "sales");
   BOOST_TEST(!request.headers.contains("tablecue-callback-token"));
-  BOOST_TEST(std::filesystem::is_empty(paths.folder()));
+  BOOST_TEST(!has_attempt_files());
+  BOOST_TEST(heard->await_troubles(0).empty());
   BOOST_TEST(std::filesystem::is_empty(paths.log_folder()));
 }
 
@@ -192,35 +194,104 @@ BOOST_AUTO_TEST_CASE(cancel_closes_the_request) {
   await_held(server, 0);
 }
 
-BOOST_AUTO_TEST_CASE(a_slow_target_gets_its_share_and_delays_no_other) {
-  HttpTargetServer slow([](const auto& request) {
-    return request.index < max_requests_per_origin ? TargetReply::hold() : TargetReply{};
-  });
-  std::vector<std::shared_ptr<Heard>> all;
-  for (; id.attempt <= 2000; ++id.attempt) all.push_back(launch(post(slow.url())));
-  await_held(slow, max_requests_per_origin);
-  const HttpTargetServer quick;
-  BOOST_TEST(run(post(quick.url())).state == RunState::succeeded);
-  BOOST_TEST(slow.request_count() == max_requests_per_origin);
-  BOOST_TEST(all.back()->starts == 0);
-  slow.answer_held();
-  for (const auto& heard : all) BOOST_TEST(heard->await_end().state == RunState::succeeded);
-  BOOST_TEST(slow.request_count() == all.size());
+BOOST_AUTO_TEST_CASE(a_value_never_changes_the_route) {
+  const HttpTargetServer server;
+  // The path that arrives, if one does.
+  const auto path_with = [&](const std::string& path, const std::string& value) -> std::string {
+    ++id.attempt;
+    Attempt attempt = post(server.url(path));
+    attempt.target = expand_references(attempt.target, Run{.job = value});
+    const std::size_t before = server.request_count();
+    const Outcome outcome = run(attempt);
+    if (server.request_count() > before) return server.requests().back().target;
+    return outcome.state == RunState::failed && contains(outcome.message, "another route") ? "refused"
+                                                                                           : outcome.message;
+  };
+  for (const auto& [path, value, expected] :
+       std::vector<std::array<std::string, 3>>{{"/a/{{job.name}}/b", "..", "refused"},
+                                               {"/a/{{job.name}}", ".", "refused"},
+                                               {"/a/{{job.name}}?b", "..", "refused"},
+                                               {"/a/{{job.name}};v=1/b", "..", "refused"},
+                                               {"/a/{{job.name}}{{job.name}}/b", ".", "refused"},
+                                               {"/a/.{{job.name}}/b", ".", "refused"},
+                                               {"/a/{{job.name}}../b", "", "refused"},
+                                               {"/a/..{{job.name}}/b", "", "refused"},
+                                               {"/a/%2e{{job.name}}/b", ".", "refused"},
+                                               {"/a/%2{{job.name}}/b", "E", "refused"},
+                                               {"/a/{{job.name}}/b", "...", "/a/.../b"},
+                                               {"/a/{{job.name}}.csv", ".", "/a/..csv"},
+                                               {"/a/{{job.name}}/b", "%2e%2e", "/a/%252e%252e/b"},
+                                               {"/a/{{job.name}}/b", "../c?d#e", "/a/..%2Fc%3Fd%23e/b"},
+                                               {"/a?b=/{{job.name}}", "..", "/a?b=/.."},
+                                               {"/a/../{{job.name}}", "b", "/b"}}) {
+    BOOST_TEST(path_with(path, value) == expected, path << " with " << value);
+  }
 }
 
-BOOST_AUTO_TEST_CASE(turns_are_bounded_in_all_and_a_newcomer_goes_first) {
+BOOST_AUTO_TEST_CASE(a_hung_job_gets_its_share_says_so_and_delays_no_other) {
+  HttpTargetServer server(
+      [](const auto& request) { return request.index < max_requests_per_job ? TargetReply::hold() : TargetReply{}; });
+  std::vector<std::shared_ptr<Heard>> all;
+  Attempt hung = post(server.url());
+  hung.job = "hung";
+  for (; hung.id.attempt <= 500; ++hung.id.attempt) all.push_back(launch(hung));
+  await_held(server, max_requests_per_job);
+  id = hung.id;
+  BOOST_TEST(run(post(server.url())).state == RunState::succeeded);
+  const std::string why = fmt::format(
+      R"(It waits for a connection: the limit of 64 requests at once from the job "hung" to {} is reached.)",
+      server.url(""));
+  BOOST_TEST(all.back()->await_troubles(1).front() == why);
+  BOOST_TEST(server.request_count() == max_requests_per_job + 1);
+  BOOST_TEST(all.back()->starts == 0);
+  server.answer_held();
+  for (const auto& heard : all) BOOST_TEST(heard->await_end().state == RunState::succeeded);
+  BOOST_TEST(all.back()->await_troubles(2) == (std::vector<std::string>{why, ""}));
+  BOOST_TEST(server.request_count() == all.size() + 1);
+}
+
+BOOST_AUTO_TEST_CASE(turns_are_bounded_for_a_job_an_origin_and_all_and_each_wait_names_its_limit) {
   EventLoop loop;
-  RequestTurns turns(loop);
-  std::size_t granted = 0;
-  std::vector<Pending> all(10'000);
-  for (std::size_t i = 0; i < all.size(); ++i) all[i] = turns.wait(std::to_string(i % 20), [&] { ++granted; });
-  Pending newcomer;
+  RequestTurns turns(loop, 8);
+  std::string granted;
+  std::map<char, std::string> waits;
+  std::map<char, Pending> held;
+  const auto ask = [&](std::string_view names, const std::string& job, const std::string& origin) {
+    for (const char name : names) {
+      const auto on_wait = [&, name](const std::string& sentence) {
+        if (!sentence.empty()) waits[name] = sentence;
+        if (waits.size() == 3) loop.stop();
+      };
+      held[name] = turns.wait(job, origin, on_wait, [&, name] { granted += name; });
+    }
+  };
+  ask("abJ", "one", "x");
+  ask("cd", "two", "x");
+  ask("O", "three", "x");
+  ask("ef", "four", "y");
+  ask("gh", "five", "z");
+  ask("A", "six", "z");
+  loop.run();
+  BOOST_TEST(granted == "abcdefgh");
+  BOOST_TEST(contains(waits['J'], R"(2 requests at once from the job "one" to x)"));
+  BOOST_TEST(contains(waits['O'], "4 requests at once to x"));
+  BOOST_TEST(contains(waits['A'], "8 requests at once to all targets"));
+}
+
+BOOST_AUTO_TEST_CASE(a_freed_turn_goes_to_another_job_before_the_backlog_of_its_own) {
+  EventLoop loop;
+  RequestTurns turns(loop, 4);
+  std::vector<std::string> granted;
+  std::vector<Pending> held;
+  for (const std::string job : {"busy", "busy", "other", "new"}) {
+    held.push_back(turns.wait(job, "x", [](const std::string&) {}, [&, job] { granted.push_back(job); }));
+  }
   loop.post([&] {
-    newcomer = turns.wait("new", [&] { loop.stop(); });
-    all.front().reset();
+    held.front().reset();
+    loop.post([&] { loop.stop(); });
   });
   loop.run();
-  BOOST_TEST(granted == max_requests_in_all);
+  BOOST_TEST(granted == (std::vector<std::string>{"busy", "other", "new"}));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

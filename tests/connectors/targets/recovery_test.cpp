@@ -1,9 +1,9 @@
 #include <boost/test/unit_test.hpp>
 #include <sys/wait.h>
 
-#include "connectors/targets/crash_point.h"
 #include "connectors/targets/posix.h"
 #include "fixture.h"
+#include "tests/support/crash_points.h"
 
 namespace tablecue::testing {
 
@@ -12,18 +12,6 @@ namespace fs = std::filesystem;
 namespace {
 
 struct RecoveryFixture : LaunchFixture {
-  RecoveryFixture() { make_attempt_folders(settings.data_dir); }
-
-  Attempt counted(const std::string& rest = "") const { return script("printf x >>starts; " + rest); }
-  std::size_t starts() const { return read_file(folder / "starts").size(); }
-
-  // Leaves a command running with no launcher.
-  void orphan(const std::string& rest) {
-    launch(counted("echo $PPID >shim; echo $$ >command; " + rest))->await_start();
-    pid_in("command");
-    launcher.reset();
-  }
-
   // Plays a daemon in a process of its own, which must die at the point.
   void crash_daemon_at(std::string_view point) {
     const pid_t daemon = fork();
@@ -112,18 +100,16 @@ BOOST_AUTO_TEST_CASE(a_survivor_of_its_shim_is_ended_before_the_run_is_unknown) 
 BOOST_AUTO_TEST_CASE(a_stranger_with_a_reused_pid_is_left_alone) {
   orphan(until_go);
   const Claim real = decode_claim(read_file(paths.claim())).value();
-  Claim earlier = real;
-  --earlier.command.start_ticks;
-  Claim other_boot = real;
-  other_boot.boot_id = "another";
-  for (const Claim& claim : {earlier, other_boot}) {
+  const auto check_left_alone = [&](const Claim& claim) {
     ++id.attempt;
     write_file(paths_of(settings.data_dir, id).claim(), encode(claim));
     BOOST_TEST(run(counted()).state == RunState::unknown);
     BOOST_TEST(is_running(real.command.pid));
-  }
-  write_file(folder / "go", "");
-  await_shim_end();
+  };
+  check_left_alone({"another boot", real.shim, real.command});
+  check_left_alone({real.boot_id, {real.shim.pid, real.shim.start_ticks - 1}, real.command});
+  kill(real.shim.pid, SIGKILL);
+  check_left_alone({real.boot_id, real.shim, {real.command.pid, real.command.start_ticks - 1}});
 }
 
 BOOST_AUTO_TEST_CASE(files_torn_by_a_power_cut_give_unknown) {
@@ -150,7 +136,9 @@ BOOST_AUTO_TEST_CASE(stale_files_go_but_not_those_of_open_or_running_attempts) {
   const AttemptPaths running = paths_of(settings.data_dir, {id.key, 3});
   for (const AttemptPaths& each : {paths, stale, running}) write_file(each.claim(), "");
   const Descriptor lock = try_lock(running.lock());
+  const std::string files_id = make_launcher(settings)->files_id();
   remove_stale_attempts(settings.data_dir, {id});
+  BOOST_TEST(make_launcher(settings)->files_id() == files_id);
   BOOST_TEST(fs::exists(paths.claim()));
   BOOST_TEST(fs::exists(running.claim()));
   BOOST_TEST(!fs::exists(stale.claim()));
@@ -184,11 +172,12 @@ BOOST_AUTO_TEST_CASE(a_shim_killed_at_any_step_never_doubles_the_command) {
       {"shim_forked", {failed, 0, 0}},           {"shim_created_claim", {unknown, 0, 0}},
       {"shim_wrote_claim", {unknown, 0, 0}},     {"shim_synced_claim", {unknown, 0, 0}},
       {"shim_started_command", {unknown, 0, 1}}, {"shim_saw_end", {unknown, 1, 1}},
-      {"shim_drafted_exit", {unknown, 1, 1}},    {"shim_published_exit", {succeeded, 1, 1}}};
+      {"shim_drafted_exit", {succeeded, 1, 1}},  {"shim_published_exit", {succeeded, 1, 1}}};
   for (const std::string_view point : shim_crash_points) {
     BOOST_TEST_INFO_SCOPE(point);
     const Expected expected = expectations.at(point);
     RecoveryFixture world;
+    world.settings.shim_path = built_path("seams/tablecue-shim");
     {
       const ScopedVariable crash("TABLECUE_CRASH_AT", point);
       BOOST_TEST(world.run(world.counted()).state == expected.state);
@@ -203,6 +192,15 @@ BOOST_AUTO_TEST_CASE(a_shim_killed_at_any_step_never_doubles_the_command) {
     BOOST_TEST(world.run(world.counted()).state == (claimed ? expected.state : succeeded));
     BOOST_TEST(world.starts() == (claimed ? starts_before : 1U));
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_start_that_fails_before_its_claim_is_logged_once_that_is_durable) {
+  fs::create_directory(paths.document());
+  const Outcome outcome = run(counted());
+  BOOST_TEST(outcome.state == RunState::failed);
+  BOOST_TEST(!has_trace_of_start(paths));
+  launcher->release(id);
+  await_output(outcome.message);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

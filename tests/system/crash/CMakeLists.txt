@@ -2,5 +2,5 @@ tablecue_library(test_crash SOURCES audit.cpp campaign.cpp receivers.cpp senders
 
 tablecue_test(crash
   SOURCES audit_test.cpp kill_test.cpp
-  LIBRARIES tablecue_targets tablecue_test_crash
-  PROGRAMS tablecue)
+  LIBRARIES tablecue_test_crash
+  PROGRAMS tablecue seams_daemon)

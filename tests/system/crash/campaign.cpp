@@ -54,6 +54,7 @@ void Campaign::kill_shims_at(std::string_view point) {
 
 void Campaign::run_round(const Environment& environment, std::string_view what, const std::function<bool()>& is_over) {
   const auto began = Clock::now();
+  daemon_.use_program(built_path(environment.empty() ? "tablecue" : "seams/tablecue"));
   // A crash point may fire during recovery.
   if (daemon_.try_start(environment) && senders_.check_memory()) {
     start_time_ = Clock::now() - began;
@@ -91,6 +92,7 @@ void Campaign::rule_on_unknown_runs() {
 
 std::vector<std::string> Campaign::finish(CrashTotals& totals) {
   receivers_.stop_failing();
+  daemon_.use_program(built_path("tablecue"));
   daemon_.start();
   if (!senders_.check_memory()) throw std::runtime_error("repeated commits got no 200: " + daemon_.log());
   senders_.resend_all();

@@ -3,7 +3,7 @@
 #include <boost/test/unit_test.hpp>
 #include <fmt/format.h>
 
-#include "connectors/targets/crash_point.h"
+#include "tests/support/crash_points.h"
 #include "tests/system/crash/campaign.h"
 
 namespace tablecue::testing {
@@ -84,6 +84,20 @@ struct KillRounds {
     }
   }
 };
+
+BOOST_AUTO_TEST_CASE(the_shipped_programs_have_no_crash_points) {
+  for (const std::string program : {"tablecue", "tablecue-shim"}) {
+    BOOST_TEST(contains(read_file(built_path("seams/" + program)), "TABLECUE_CRASH_AT"));
+    BOOST_TEST(!contains(read_file(built_path(program)), "TABLECUE_CRASH_AT"));
+  }
+  for (const std::string_view point : {daemon_crash_points.front(), shim_crash_points.front()}) {
+    TestDaemon daemon(
+        "tables: {t: {}}\njobs: {j: {trigger: {table_update: {table_names: [t]}}, run: {command: ['true']}}}");
+    daemon.start({{"TABLECUE_CRASH_AT", std::string(point)}});
+    daemon.commit("t", 1);
+    daemon.wait_for_run("j", 0, "succeeded");
+  }
+}
 
 BOOST_FIXTURE_TEST_CASE(kills_lose_nothing_and_start_nothing_twice, KillRounds) {
   BOOST_TEST_REQUIRE(rounds >= fewest_rounds, "it takes " << fewest_rounds << " rounds to fire every crash point");

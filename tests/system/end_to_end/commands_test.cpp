@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 #include <boost/test/unit_test.hpp>
 
 #include "fixture.h"
@@ -222,6 +223,40 @@ BOOST_AUTO_TEST_CASE(an_end_while_the_daemon_is_away_is_found) {
   daemon.start();
   BOOST_TEST(at(daemon.wait_for_run("j", 0, "failed"), "/exit_code") == "4");
   BOOST_TEST(daemon.file("shim") == fmt::format("{}\n", shim));
+}
+
+BOOST_AUTO_TEST_CASE(a_command_whose_files_are_all_removed_is_not_started_again) {
+  RunningDaemon daemon(tables_then_jobs + job("j", names_its_shim));
+  daemon.commit("t", 1);
+  daemon.wait_for_run("j", 0, "running");
+  daemon.stop();
+  kill_shim(daemon, 1);
+  wait_for_end(daemon.wait_for_pid("shim1"));
+  for (const char* folder : {"data/attempts", "data/logs"}) std::filesystem::remove_all(daemon.folder() / folder);
+  daemon.start();
+  BOOST_TEST(
+      at(daemon.wait_for_run("j", 0, "unknown"), "/message") ==
+      "the command may have begun, but its files in attempts/ were removed; what still ran of the command was ended");
+  BOOST_TEST(daemon.file("starts") == "attempt 1\n");
+}
+
+BOOST_AUTO_TEST_CASE(a_job_on_ten_thousand_tables_starts_and_gets_them_all) {
+  std::string tables;
+  std::string names;
+  json::array commits;
+  for (int number = 0; number < 10'000; ++number) {
+    const std::string name = fmt::format("main.warehouse.t{}", number);
+    tables += name + ": {}, ";
+    names += name + ", ";
+    commits.push_back(json::object{{"table", name}, {"version", 1}});
+  }
+  tables = "tables: {" + tables + "}\n";
+  const RunningDaemon daemon(tables);
+  daemon.post_json("/v1/commits", json::serialize(commits));
+  daemon.reload(tables + "jobs:\n" + job("j", shell("cat > input"), "table_names: [" + names + "]"));
+  daemon.post_json("/v1/jobs/j/runs", R"({"full": true})");
+  daemon.wait_for_run("j", 0, "succeeded");
+  BOOST_TEST(json::parse(daemon.file("input")).at("updated_tables").as_array().size() == commits.size());
 }
 
 BOOST_AUTO_TEST_CASE(a_run_whose_shim_dies_is_unknown_and_blocks_its_job) {

@@ -293,18 +293,44 @@ class Scale(StandInTest):
         wait_until("all have succeeded", lambda: len(self.get("/v1/runs?state=succeeded&limit=1000")["runs"]) == 1000)
         self.assertEqual(set(self.tokens_sent()), set(keys))
 
-    def test_a_stuck_engine_delays_no_other(self):
-        never, stuck = threading.Event(), []
-        slow = self.serve(lambda request: stuck.append(request) or never.wait() and None)
-        self.addCleanup(never.set)
-        self.start(slow=self.job({"max_concurrent_runs": 100}, url=slow.url), j=self.job())
-        for number in range(100):
-            self.post("/v1/jobs/slow/runs", {"token": str(number)})
-        wait_until("its share of connections is taken", lambda: len(stuck) >= 64)
+    def test_a_stuck_job_says_what_holds_it_and_delays_no_other_on_its_engine(self):
+        may_answer = threading.Event()
+        self.addCleanup(may_answer.set)
+        self.workspace.meddle = lambda request, answer: (b"stuck" not in request.body or may_answer.wait()) and answer()
+        self.start(stuck=self.job({"max_concurrent_runs": 100}, poll_seconds=10), j=self.job())
+        keys = [self.post("/v1/jobs/stuck/runs", {"token": str(number)})["runs"][0]["key"] for number in range(70)]
+        self.wait_for(keys[-1], "held", lambda run: '64 requests at once from the job "stuck"' in str(run["trouble"]))
         key = self.is_made(self.fire("j"))["key"]
         self.workspace.end(key, "SUCCESS")
         self.ends(key, "succeeded")
-        self.assertEqual([run["trouble"] for run in self.runs("slow")], [None] * 100)  # None has timed out yet.
+        self.assertEqual(len(self.tokens_sent()), 65)
+        may_answer.set()
+        self.wait_for(keys[-1], "calm", lambda run: run["remote_id"] and not run["trouble"])
+
+
+class Requests(DaemonTest):
+    def test_a_name_of_dots_calls_no_other_route(self):
+        seen = []
+        url = self.serve(lambda request: seen.append(request.path) or (404, {})).url
+        engines = {"airflow": {"dag_id": ".."}, "prefect": {"deployment": "flow/."},
+                   "temporal": {"namespace": "..", "workflow_type": "w", "task_queue": "q"}}
+        self.start(**{name: {"run": {name: {"url": url} | keys}} for name, keys in engines.items()})
+        for name in engines:
+            self.ends(self.fire(name), "failed", "would call another route")
+        self.assertEqual(seen, [])
+
+    def test_a_container_gets_no_variable_that_would_keep_it_from_starting(self):
+        seen = []
+        url = self.serve(lambda request: seen.append(request.json) or (400, {})).url
+        spec = {"template": {"spec": {"containers": [{"name": "c", "image": "i"}]}}}
+        self.start(j={"run": {"kubernetes": {"url": url, "spec": spec}},
+                      "parameters": {f"p{number}": "x" * 4000 for number in range(40)}})
+        self.ends(self.fire("j"), "failed")
+        container = seen[0]["spec"]["template"]["spec"]["containers"][0]
+        variables = {each["name"]: each["value"] for each in container["env"]}
+        self.assertNotIn("TABLECUE_RUN", variables)
+        self.assertEqual([variables["TABLECUE_" + name] for name in ("LEFT_OUT", "UPDATED_TABLES", "ATTEMPT")],
+                         ["TABLECUE_RUN", '["j"]', "1"])
 
 
 if __name__ == "__main__":

@@ -154,7 +154,7 @@ BOOST_AUTO_TEST_CASE(disk_use_levels_off_and_history_goes) {
   outlast_history(load, 1);
   BOOST_TEST(daemon.stop() == 0);
   BOOST_TEST(std::distance(std::filesystem::directory_iterator(load.data() / "logs"), {}) <= 1);
-  BOOST_TEST(std::filesystem::is_empty(load.data() / "attempts"));
+  BOOST_TEST(std::distance(std::filesystem::directory_iterator(load.data() / "attempts"), {}) == 1);  // Its id.
   DataDirectory directory(load.data());
   const Database database(directory);
   using enum keys::Kind;

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "connectors/client/http_client.h"
+#include "connectors/targets/descriptor_shares.h"
+#include "connectors/targets/request_turns.h"
+
+namespace tablecue {
+
+using SteadyTime = std::chrono::steady_clock::time_point;
+
+// What all runs on one engine under one login share.
+struct EngineSession {
+  std::string token{};          // From the login.
+  std::weak_ptr<void> login{};  // Alive while one is under way.
+  SteadyTime quiet_until{};     // As a Retry-After asked.
+};
+
+// What all attempts on HTTP targets and engines share.
+struct Network {
+  EventLoop loop;
+  HttpClient client{loop};
+  RequestTurns turns{loop, affordable_requests(max_requests_in_all)};
+  std::map<std::string, EngineSession> sessions;
+};
+
+}  // namespace tablecue
