@@ -27,6 +27,16 @@ constexpr auto all_rows = std::to_array<Row>({
     {"many-tables", rows::many_tables},
     {"busy-table", rows::busy_table},
     {"partitions", rows::partitions},
+    {"growth-queue", rows::growth_queue},
+    {"growth-waiting", rows::growth_waiting},
+    {"growth-inputs", rows::growth_inputs},
+    {"growth-partitioned-inputs", rows::growth_partitioned_inputs},
+    {"growth-depth", rows::growth_depth},
+    {"wide-backfill", rows::wide_backfill},
+    {"wait-reload", rows::wait_reload},
+    {"wait-backfill", rows::wait_backfill},
+    {"wait-commit", rows::wait_commit},
+    {"released-rate", rows::released_rate},
     {"start-tables", rows::start_tables},
     {"start-history", rows::start_history},
     {"rest", rows::rest},
@@ -40,6 +50,8 @@ RowResult measure(const Row& row, const CompareOptions& options) {
   RowResult result;
   try {
     result = row.measure(options);
+  } catch (const Stalled& stalled) {
+    result.stall = stalled.what();
   } catch (const std::exception& error) {
     result.failure = error.what();
   }

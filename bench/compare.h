@@ -11,7 +11,8 @@ struct CompareOptions {
   double seconds{2};
   int repeats{3};
   double soak_minutes{};
-  std::filesystem::path peers{};  // If empty, they are skipped.
+  std::filesystem::path peers{};     // If empty, they are skipped.
+  std::filesystem::path released{};  // If empty, the rows that need it are skipped.
   std::filesystem::path data_dir{};
   std::filesystem::path out{};  // If empty, no file is written.
 };

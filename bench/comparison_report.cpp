@@ -69,6 +69,7 @@ json::object to_json(const RowResult& row) {
   json::object object{{"name", row.name}, {"seconds", row.seconds}};
   if (!row.skipped.empty()) object["skipped"] = row.skipped;
   if (!row.failure.empty()) object["failure"] = valid_utf8(row.failure);
+  if (!row.stall.empty()) object["stall"] = row.stall;
   json::array findings;
   for (const Finding& finding : row.findings) findings.emplace_back(to_json(finding));
   object["findings"] = std::move(findings);
@@ -102,6 +103,7 @@ std::string markdown_text(const CompareOptions& options, const std::vector<RowRe
                           cells.ratio, cells.target, cells.verdict);
     }
     if (!row.skipped.empty()) text += fmt::format("| `{}` | {} | | | | | skipped |\n", row.name, row.skipped);
+    if (!row.stall.empty()) text += fmt::format("| `{}` | {} | | | | | missed |\n", row.name, row.stall);
     if (!row.failure.empty()) text += fmt::format("| `{}` | | | | | | failed |\n", row.name);
   }
   return text;
@@ -136,6 +138,7 @@ void print_row(const RowResult& row) {
     fmt::print("{}\n", line);
   }
   if (!row.skipped.empty()) fmt::print("  skipped: {}\n", row.skipped);
+  if (!row.stall.empty()) fmt::print("  missed  {}\n", row.stall);
   if (!row.failure.empty()) fmt::print("  FAILED: {}\n", row.failure);
   std::fflush(stdout);
 }

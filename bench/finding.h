@@ -47,12 +47,18 @@ struct Finding {
   bool held() const { return margin() >= 1; }
 };
 
+// The daemon took too long to be measured. That ends the row, which has then missed its targets.
+struct Stalled : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // What one name of --only gives.
 struct RowResult {
   std::vector<Finding> findings{};
   std::vector<LineChart> charts{};
   std::string skipped{};  // Why all or part of it was left out.
   std::string failure{};
+  std::string stall{};
   std::string name{};
   double seconds{};
 };

@@ -79,6 +79,8 @@ void add_compare(CLI::App& command, CompareOptions& options) {
   add_number(command, "--soak-minutes", options.soak_minutes, "The length of the row `soak`; 0 skips it", 0, 120);
   command.add_option("--peers", options.peers, "Where scripts/install-peers put PostgreSQL, Airflow and Prefect")
       ->check(CLI::ExistingDirectory);
+  command.add_option("--released", options.released, "The released tablecue, for the rows that compare with it")
+      ->check(CLI::ExistingFile);
   add_data_dir(command, options.data_dir);
   command.add_option("--out", options.out, "A folder for comparison.json, .md and .svg");
 }

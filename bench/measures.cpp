@@ -38,8 +38,8 @@ std::vector<Side> interleave(const CompareOptions& options, const std::vector<Co
 
 double daemon_rate(const CompareOptions& options, RateTrial trial) {
   trial.workload.quiet_seconds = options.seconds;
-  Session session({.data_dir = options.data_dir, .slow_sync_millis = trial.slow_sync_millis}, trial.workload,
-                  trial.traffic);
+  Session session({.data_dir = options.data_dir, .slow_sync_millis = trial.slow_sync_millis, .program = trial.program},
+                  trial.workload, trial.traffic);
   const LoadResult load = session.load({.connections = usual_connections, .seconds = options.seconds});
   session.settle_or_throw();
   return load.requests_per_second() * static_cast<double>(trial.traffic.batch);

@@ -23,6 +23,7 @@ struct RateTrial {
   Workload workload{};  // Its quiet period becomes as long as the load, so the jobs fire after it.
   Traffic traffic{};
   double slow_sync_millis{};
+  std::filesystem::path program{};  // If empty, the one beside the harness.
 };
 double daemon_rate(const CompareOptions& options, RateTrial trial = {});
 double bare_rate(const CompareOptions& options, double slow_sync_millis = 0);

@@ -25,6 +25,20 @@ RowResult soak(const CompareOptions& options);
 // rows_partitions.cpp
 RowResult partitions(const CompareOptions& options);
 
+// rows_growth.cpp
+RowResult growth_queue(const CompareOptions& options);
+RowResult growth_waiting(const CompareOptions& options);
+RowResult growth_inputs(const CompareOptions& options);
+RowResult growth_partitioned_inputs(const CompareOptions& options);
+RowResult growth_depth(const CompareOptions& options);
+RowResult wide_backfill(const CompareOptions& options);
+
+// rows_released.cpp
+RowResult wait_reload(const CompareOptions& options);
+RowResult wait_backfill(const CompareOptions& options);
+RowResult wait_commit(const CompareOptions& options);
+RowResult released_rate(const CompareOptions& options);
+
 // rows_peers.cpp
 RowResult batch(const CompareOptions& options);
 RowResult postgres(const CompareOptions& options);

@@ -38,7 +38,7 @@ Session::Session(Subject subject, const Workload& workload, const Traffic& traff
 void Session::restart() {
   show_progress("starting the daemon");
   daemon_.emplace(
-      Program{.arguments = {beside_this_program("tablecue"), "serve", "--config", folder_->path() / "tablecue.yaml"},
+      Program{.arguments = {daemon_program(subject_.program), "serve", "--config", folder_->path() / "tablecue.yaml"},
               .log = folder_->path() / "daemon.log",
               .environment = slow_sync_environment(subject_.slow_sync_millis)});
   subject_.url = daemon_->wait_for_url();

@@ -18,6 +18,7 @@ struct Subject {
   // Else one is started, with its files in a new folder in `data_dir`.
   std::filesystem::path data_dir{};
   double slow_sync_millis{};
+  std::filesystem::path program{};  // If empty, the one beside the harness.
 };
 
 // The variables that make each sync of a program last that much longer. None for 0.

@@ -84,6 +84,10 @@ std::string beside_this_program(std::string_view name) {
   return path;
 }
 
+std::string daemon_program(const fs::path& chosen) {
+  return chosen.empty() ? beside_this_program("tablecue") : chosen.string();
+}
+
 void raise_descriptor_limit() {
   rlimit limit{};
   checked(getrlimit(RLIMIT_NOFILE, &limit), "getrlimit");

@@ -69,6 +69,9 @@ double number_after(std::string_view text, std::string_view label);
 // A file in the folder of this program. Throws if it is missing.
 std::string beside_this_program(std::string_view name);
 
+// `chosen`, or if that is empty the daemon beside this program.
+std::string daemon_program(const std::filesystem::path& chosen);
+
 void raise_descriptor_limit();
 
 }  // namespace tablecue::bench

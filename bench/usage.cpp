@@ -21,7 +21,8 @@ Usage usage_of(pid_t pid) {
   return {.cpu_seconds = static_cast<double>(cpu.tv_sec) + static_cast<double>(cpu.tv_nsec) / 1e9,
           .resident_mib = number_after(status, "VmRSS:") / 1024,
           .peak_resident_mib = number_after(status, "VmHWM:") / 1024,
-          .written_bytes = number_after(io, "\nwrite_bytes:")};
+          .written_bytes = number_after(io, "\nwrite_bytes:"),
+          .bytes_in_writes = number_after(io, "wchar:")};
 }
 
 }  // namespace tablecue::bench

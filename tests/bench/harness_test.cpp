@@ -89,12 +89,28 @@ BOOST_AUTO_TEST_CASE(a_comparison_is_written_and_says_what_it_skipped) {
   BOOST_TEST(contains(read_file(folder / "comparison.svg"), "against bare"));
 }
 
+BOOST_AUTO_TEST_CASE(growth_and_waits_are_measured_on_both_sides) {
+  const TemporaryFolder folder;
+  const Finished finished = harness("compare --only growth-depth,wait-commit --repeats 1",
+                                    {"--released", built_path("tablecue"), "--out", folder.path()});
+  BOOST_REQUIRE_MESSAGE(finished.status == 0, finished.output + finished.errors);
+  const auto rows = boost::json::parse(read_file(folder / "comparison.json")).at("rows");
+  BOOST_TEST_REQUIRE(rows.at_pointer("/0/findings").as_array().size() == 3U, finished.output);
+  for (const auto& finding : rows.at_pointer("/0/findings").as_array()) {
+    BOOST_TEST(finding.at_pointer("/other/name").as_string() == "10 jobs in a chain");
+    BOOST_TEST(finding.at("ratio").as_double() > 0);
+  }
+  BOOST_TEST(rows.at_pointer("/1/findings/0/other/name").as_string() == "released");
+  BOOST_TEST(rows.at_pointer("/1/findings/0/ratio").as_double() > 0);
+}
+
 BOOST_AUTO_TEST_CASE(wrong_usage_names_the_option) {
   for (const auto& [line, option] : {std::pair{"run --tables 0", "--tables"},
                                      {"run --seconds nan", "--seconds"},
                                      {"run --pid 1", "--url"},
                                      {"config --tables 2 --triggers 3", "--triggers"},
-                                     {"compare --only singel", "--only"}}) {
+                                     {"compare --only singel", "--only"},
+                                     {"compare --released /no/such/program", "--released"}}) {
     const Finished finished = harness(line);
     BOOST_TEST(finished.status == 2, line);
     BOOST_TEST(contains(finished.errors, option), finished.errors);
