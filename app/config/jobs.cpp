@@ -22,15 +22,6 @@ void sort_distinct(std::vector<TableName>& tables) {
   tables.erase(std::unique(tables.begin(), tables.end()), tables.end());
 }
 
-bool is_same(const RunSpec& one, const RunSpec& other) {
-  // The binding stops compiling when RunSpec gains a field.
-  const auto fields = [](const RunSpec& spec) {
-    const auto& [target, parameters, file_arrival, timeout, max_retries, retry_interval, idempotent] = spec;
-    return std::tie(target, parameters, file_arrival, timeout, max_retries, retry_interval, idempotent);
-  };
-  return fields(one) == fields(other);
-}
-
 // Reads one job. Its trigger comes first and its parameters second, since references name what they hold.
 class JobReader {
  public:
@@ -274,7 +265,7 @@ void Jobs::read_job(const Entry& entry) {
       JobReader(reader_, tables_).read(reader_.value_of(entry.value, "the job"), folder_, has_smtp_, old_names_);
   job.name = entry.key.text;
   // Generated jobs often differ only in what their references name.
-  if (!specs_.empty() && is_same(*job.run, *specs_.back()->run)) job.run = specs_.back()->run;
+  if (!specs_.empty() && job.run == specs_.back()->run) job.run = specs_.back()->run;
   specs_.push_back(std::make_shared<const JobSpec>(std::move(job)));
 }
 

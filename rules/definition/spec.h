@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/names.h"
+#include "base/shared.h"
 #include "base/time.h"
 
 namespace tablecue {
@@ -62,13 +63,15 @@ struct TableSpec {
   std::vector<std::string> aliases{};  // As written.
   std::string marker{};
 
-  bool readable{};                         // Its own log is the only truth.
-  std::shared_ptr<const Stores> stores{};  // All that are configured, since a catalog may point into any of them.
-  std::shared_ptr<const CatalogSpec> catalog{};
+  bool readable{};          // Its own log is the only truth.
+  Shared<Stores> stores{};  // All that are configured, since a catalog may point into any of them.
+  Shared<CatalogSpec> catalog{};
   std::string catalog_name{};  // "namespace.table" in the catalog, in its own letter case.
   bool allow_missing{};
   Duration poll{std::chrono::seconds(60)};
   Duration expect_every{};
+
+  bool operator==(const TableSpec&) const = default;
 };
 
 // A feed whose payload is mapped to commits by JSON pointers.
@@ -116,7 +119,7 @@ struct EngineTarget {
 
   Kind kind{};
   std::string url{};   // With no slash at the end.
-  TextMap settings{};  // Its other keys, by their names in the configuration. They hold no references.
+  TextMap settings{};  // Its other keys, by their names in the configuration. They hold no {{job...}}.
   std::string spec{};  // JSON whose strings may hold references, or empty.
 
   bool operator==(const EngineTarget&) const = default;
@@ -126,19 +129,23 @@ using Target = std::variant<CommandTarget, HttpTarget, EngineTarget>;
 
 // All that an unfinished run needs, so that it can finish after its job is edited or removed.
 struct RunSpec {
-  Target target{};             // With its {{job...}} references still in place,
-  TextMap parameters{};        // as are these.
+  Target target{};             // With its {{job...}} references in place, and references to secrets (secrets.h).
+  TextMap parameters{};        // With {{job...}} references in place.
   std::string file_arrival{};  // The watched location, for a job with trigger.file_arrival.
   Duration timeout{};
   std::int64_t max_retries{};  // -1 is without end.
   Duration retry_interval{};
   bool idempotent{};
+
+  bool operator==(const RunSpec&) const = default;
 };
 
 // One item of table_names: a table, or a view with the tables under it.
 struct TriggerEntry {
   TableName name{};
   std::vector<TableName> tables{};
+
+  bool operator==(const TriggerEntry&) const = default;
 };
 
 enum class Period : std::uint8_t { hour, day, month };
@@ -148,6 +155,8 @@ struct PartitionColumns {
   std::vector<std::string> names{};  // In lower case.
   std::optional<Period> period{};    // Null if each value tells its own.
   std::string hour_zone{"UTC"};      // Of an hour that is written without an offset.
+
+  bool operator==(const PartitionColumns&) const = default;
 };
 
 struct PartitionSpec {
@@ -165,6 +174,8 @@ struct PartitionSpec {
     const auto found = tables.find(table);
     return found == tables.end() ? columns : found->second;
   }
+
+  bool operator==(const PartitionSpec&) const = default;
 };
 
 struct TriggerSpec {
@@ -183,8 +194,10 @@ struct TriggerSpec {
   StartFrom start_from{};
   bool paused{};
   std::vector<TableName> iceberg_tables{};  // Among those of `entries`; sorted.
-  std::shared_ptr<const PartitionSpec> partition_by{};
+  Shared<PartitionSpec> partition_by{};
   std::vector<std::pair<TableName, Duration>> expected{};  // Those of `entries` that have expect_every_seconds.
+
+  bool operator==(const TriggerSpec&) const = default;
 };
 
 // The lists under email_notifications and webhook_notifications.
@@ -209,21 +222,25 @@ struct SmtpSpec {
 struct WrittenTable {
   TableName name{};
   bool readable{};
+
+  bool operator==(const WrittenTable&) const = default;
 };
 
 struct JobSpec {
   std::string name{};
   std::string renamed_from{};
   TriggerSpec trigger{};
-  std::shared_ptr<const RunSpec> run{};
+  Shared<RunSpec> run{};
   std::size_t max_concurrent_runs{1};
   bool depends_on_past{};
   bool announce_writes{};
   std::vector<WrittenTable> writes{};
   Duration upstream_grace{std::chrono::seconds(30)};
-  std::shared_ptr<const RunSpec> fingerprint{};
+  Shared<RunSpec> fingerprint{};
   Duration expect_every{};
   std::vector<Recipient> recipients{};  // With on_failure's standing in for the two lists that may be absent.
+
+  bool operator==(const JobSpec&) const = default;
 };
 
 struct Limits {
@@ -258,6 +275,8 @@ struct Config {
   std::vector<FeedSpec> feeds{};
   std::vector<TableSpec> tables{};
   std::vector<std::shared_ptr<const JobSpec>> jobs{};
+  // All that `tables` and `jobs` are made from: "jobs/NAME" and its like to canonical JSON (app/config/definitions.h).
+  TextMap definitions{};
 };
 
 }  // namespace tablecue
