@@ -4,28 +4,16 @@
 #include <numeric>
 #include <vector>
 
+#include <boost/locale/utf.hpp>
+#include <boost/url/encode.hpp>
+#include <boost/url/grammar/alnum_chars.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 #include <fmt/core.h>
 
 namespace tablecue {
 namespace {
 
 bool is_control(char byte) { return static_cast<unsigned char>(byte) < 0x20 || byte == 0x7f; }
-
-// The length of the well-formed character at the start of `text`, or 0.
-std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return 1;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3f);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  return overlong || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
-}
 
 // Insertions, deletions, replacements and swaps of neighbours.
 std::size_t edit_distance(std::string_view left, std::string_view right) {
@@ -66,6 +54,12 @@ std::string_view trimmed(std::string_view text) {
 
 bool has_control_character(std::string_view text) { return std::ranges::any_of(text, is_control); }
 
+bool is_word(std::string_view text, std::string_view signs) {
+  return !text.empty() && std::ranges::all_of(text, [&](char byte) {
+    return boost::urls::grammar::alnum_chars(byte) || signs.find(byte) != std::string_view::npos;
+  });
+}
+
 std::string quote(std::string_view text) {
   constexpr std::size_t max_shown_bytes = 200;
   std::string result = "\"";
@@ -80,27 +74,22 @@ std::string quote(std::string_view text) {
 }
 
 std::string valid_utf8(std::string_view text) {
+  namespace utf = boost::locale::utf;
   std::string valid;
-  valid.reserve(text.size());
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    valid += length == 0 ? "\uFFFD" : text.substr(0, length);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+  const char* copied = text.begin();
+  for (const char* at = text.begin(); at != text.end();) {
+    const char* const start = at;
+    if (utf::is_valid_codepoint(utf::utf_traits<char>::decode(at, text.end()))) continue;
+    valid.append(copied, start).append("\uFFFD");
+    copied = at = start + 1;
   }
+  valid.append(copied, text.end());
   return valid;
 }
 
-std::string percent_encode(std::string_view text) {
-  std::string encoded;
-  for (const char byte : text) {
-    const bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
-    if (is_letter || (byte >= '0' && byte <= '9') || std::string_view("-._~").find(byte) != std::string_view::npos) {
-      encoded += byte;
-    } else {
-      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
-    }
-  }
-  return encoded;
+// Boost.URL asserts that % is not among the spared.
+std::string percent_encode(std::string_view text, const char* spared) {
+  return boost::urls::encode(text, boost::urls::unreserved_chars + boost::urls::grammar::lut_chars(spared));
 }
 
 std::optional<std::string_view> nearest_spelling(std::string_view word, std::span<const std::string_view> candidates) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cctz/time_zone.h>
 #include <fmt/core.h>
 
 namespace tablecue {
@@ -11,14 +12,9 @@ Instant resume_timers(Moment stored, WallTime wall) {
 }
 
 std::string format_time(WallTime time) {
-  const auto day = std::chrono::floor<std::chrono::days>(time);
-  const std::chrono::year_month_day date{day};
-  const std::chrono::hh_mm_ss clock{std::chrono::floor<std::chrono::milliseconds>(time - day)};
-  const auto millis = clock.subseconds().count();
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}{}Z", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
-                     clock.minutes().count(), clock.seconds().count(),
-                     millis == 0 ? "" : fmt::format(".{:03}", millis));
+  const auto shown = std::chrono::floor<std::chrono::milliseconds>(time);
+  const bool is_whole = shown == std::chrono::floor<std::chrono::seconds>(time);
+  return cctz::format(is_whole ? "%E4Y-%m-%dT%H:%M:%SZ" : "%E4Y-%m-%dT%H:%M:%E3SZ", shown, cctz::utc_time_zone());
 }
 
 std::string format_duration(Duration duration) {

@@ -5,13 +5,12 @@ tablecue_library(alerts PUBLIC tablecue_client PRIVATE tablecue_documents CURL::
 file(GLOB sources CONFIGURE_DEPENDS feeds/*.cpp feeds/senders/*.cpp)
 tablecue_library(feeds FOLDER feeds SOURCES ${sources}
   PUBLIC tablecue_rules
-  PRIVATE Boost::url OpenSSL::Crypto simdjson::simdjson spdlog::spdlog)
+  PRIVATE OpenSSL::Crypto simdjson::simdjson spdlog::spdlog)
 
 tablecue_library(stores PUBLIC tablecue_rules PRIVATE tablecue_client tablecue_feeds OpenSSL::Crypto pugixml::pugixml)
-tablecue_library(catalogs PUBLIC tablecue_formats PRIVATE tablecue_client tablecue_feeds simdjson::simdjson)
+tablecue_library(catalogs PUBLIC tablecue_formats PRIVATE tablecue_client)
 tablecue_library(formats
-  PUBLIC tablecue_stores
-  PRIVATE tablecue_catalogs tablecue_client tablecue_feeds simdjson::simdjson ZLIB::ZLIB ${AVRO_LIBRARY}
-    ${SNAPPY_LIBRARY} ${ZSTD_LIBRARY})
+  PUBLIC tablecue_feeds tablecue_stores
+  PRIVATE tablecue_catalogs tablecue_client ${AVRO_LIBRARY} ${SNAPPY_LIBRARY} ${ZSTD_LIBRARY})
 
 add_subdirectory(targets)

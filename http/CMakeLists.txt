@@ -1,6 +1,6 @@
 tablecue_library(server
   PUBLIC tablecue_rules
-  PRIVATE Boost::json Boost::url OpenSSL::SSL spdlog::spdlog Threads::Threads ZLIB::ZLIB)
+  PRIVATE Boost::json Boost::url OpenSSL::SSL spdlog::spdlog Threads::Threads)
 add_subdirectory(web)
 tablecue_library(api
   PUBLIC tablecue_feeds tablecue_scheduler tablecue_server

@@ -42,11 +42,7 @@ void merge(Item& base, Item overrides) {
 }
 
 std::string shown(std::string_view key) {
-  const bool is_word = !key.empty() && key.size() <= max_name_bytes && std::ranges::all_of(key, [](char byte) {
-    return byte == '_' || byte == '-' || byte == '.' || (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
-           (byte >= '0' && byte <= '9');
-  });
-  return is_word ? std::string(key) : quote(key);
+  return key.size() <= max_name_bytes && is_word(key, "_-.") ? std::string(key) : quote(key);
 }
 
 Item Files::read(const std::filesystem::path& path) {

@@ -4,19 +4,14 @@
 #include <sstream>
 #include <utility>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 namespace tablecue::cli {
 namespace {
 
+using boost::algorithm::replace_all_copy;
 using Words = std::vector<std::string>;
-
-std::string replaced(std::string text, std::string_view part, std::string_view with) {
-  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + with.size())) {
-    text.replace(at, part.size(), with);
-  }
-  return text;
-}
 
 std::string joined(const Words& words, std::string_view between = " ") {
   return fmt::format("{}", fmt::join(words, between));
@@ -91,7 +86,7 @@ complete -F _tablecue tablecue
                      joined(names_of(program), "|"), branches);
 }
 
-std::string single_quoted(const std::string& text) { return "'" + replaced(text, "'", R"('\'')") + "'"; }
+std::string single_quoted(const std::string& text) { return "'" + replace_all_copy(text, "'", R"('\'')") + "'"; }
 
 // What follows `_arguments`, each on a continued line.
 std::string zsh_specs(const std::vector<Argument>& arguments) {
@@ -107,7 +102,7 @@ std::string zsh_specs(const std::vector<Argument>& arguments) {
     for (const std::string& spelling : argument.spellings()) {
       const std::string_view joint = argument.is_flag() || !spelling.starts_with("--") ? "" : "=";
       add(fmt::format("{}{}{}[{}]{}", argument.is_repeatable() ? "*" : "", spelling, joint,
-                      replaced(argument.help, "]", "\\]"), argument.is_flag() ? "" : value));
+                      replace_all_copy(argument.help, "]", "\\]"), argument.is_flag() ? "" : value));
     }
   }
   return specs;
@@ -184,7 +179,7 @@ complete -c tablecue -f
 }
 
 std::string roff(const std::string& text) {
-  return "\\&" + replaced(replaced(replaced(text, "\\", "\\e"), "-", "\\-"), "'", "\\(aq");
+  return "\\&" + replace_all_copy(replace_all_copy(replace_all_copy(text, "\\", "\\e"), "-", "\\-"), "'", "\\(aq");
 }
 
 std::string roff_item(const Argument& argument) {

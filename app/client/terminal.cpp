@@ -1,13 +1,14 @@
 #include "app/client/terminal.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
+#include <boost/locale/utf.hpp>
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/text.h"
 
 namespace tablecue::client {
@@ -24,13 +25,10 @@ bool steers_terminal(char32_t code) {
 std::string with_escapes(std::string_view text, std::string (*escape)(std::uint32_t code)) {
   const std::string valid = valid_utf8(text);
   std::string result;
-  for (std::size_t at = 0; at < valid.size();) {
-    const auto lead = static_cast<unsigned char>(valid[at]);
-    const std::size_t length = lead < 0x80 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    char32_t code = length == 1 ? lead : lead & (0x7fU >> length);
-    for (std::size_t next = 1; next < length; ++next) code = code << 6 | (valid[at + next] & 0x3f);
-    result += steers_terminal(code) ? escape(code) : valid.substr(at, length);
-    at += length;
+  for (const char* at = valid.data(); at != valid.data() + valid.size();) {
+    const char* const start = at;
+    const char32_t code = boost::locale::utf::utf_traits<char>::decode_valid(at);
+    result += steers_terminal(code) ? escape(code) : std::string(start, at);
   }
   return result;
 }
@@ -38,13 +36,8 @@ std::string with_escapes(std::string_view text, std::string (*escape)(std::uint3
 std::string json_escape(std::uint32_t code) { return fmt::format("\\u{:04x}", code); }
 std::string text_escape(std::uint32_t code) { return code < 0x80 ? fmt::format("\\x{:02x}", code) : json_escape(code); }
 
-std::string_view variable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 std::string styled(std::string_view text, int style) {
-  if (!is_interactive() || !variable("NO_COLOR").empty()) return std::string(text);
+  if (!is_interactive() || !environment_variable("NO_COLOR").value_or("").empty()) return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", style, text);
 }
 
@@ -63,7 +56,7 @@ std::string printable_lines(std::string_view text) {
 }
 
 bool is_interactive() {
-  static const bool interactive = isatty(STDOUT_FILENO) == 1 && variable("TERM") != "dumb";
+  static const bool interactive = isatty(STDOUT_FILENO) == 1 && environment_variable("TERM") != "dumb";
   return interactive;
 }
 

@@ -1,7 +1,6 @@
 #include "app/config/access.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
 #include <fmt/format.h>
@@ -26,9 +25,7 @@ bool is_base64_key(std::string_view text) {
   const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
   const std::size_t padding = text.size() - digits.size();
   return digits.size() >= min_signing_key_digits && digits.size() % 4 != 1 &&
-         (padding == 0 || (padding <= 2 && text.size() % 4 == 0)) &&
-         std::ranges::all_of(digits,
-                             [](unsigned char sign) { return std::isalnum(sign) || sign == '+' || sign == '/'; });
+         (padding == 0 || (padding <= 2 && text.size() % 4 == 0)) && is_word(digits, "+/");
 }
 
 // Trimmed, since a secret that comes from a file often ends in a line break.

@@ -5,33 +5,18 @@
 #include <fstream>
 #include <memory>
 
-#include <boost/locale/encoding_utf.hpp>
 #include <fmt/core.h>
 #include <glob.h>
 
 #include "base/byte_order_mark.h"
+#include "base/encoding.h"
+#include "base/refusal.h"
 #include "base/text.h"
 
 namespace tablecue::config {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string from_utf16(std::string_view bytes, bool big_endian, Place place) {
-  const std::string damaged = "starts as UTF-16 but is damaged. Save it as UTF-8";
-  if (bytes.size() % 2 != 0) throw Mistake(place, damaged);
-  std::u16string units;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    units += static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
-  }
-  try {
-    return boost::locale::conv::utf_to_utf<char>(units, boost::locale::conv::stop);
-  } catch (const boost::locale::conv::conversion_error&) {
-    throw Mistake(place, damaged);
-  }
-}
 
 void unify_line_ends(std::string& text) {
   if (text.find('\r') == std::string::npos) return;
@@ -98,11 +83,12 @@ std::string read_config_file(const fs::path& path, std::size_t max_bytes, Place 
 }
 
 std::string decode_text(std::string bytes, Place place) {
-  const bool two_bytes = bytes.size() >= 2;
-  if (bytes.starts_with("\xff\xfe") || (two_bytes && bytes[0] != 0 && bytes[1] == 0)) {
-    bytes = from_utf16(bytes, false, place);
-  } else if (bytes.starts_with("\xfe\xff") || (two_bytes && bytes[0] == 0 && bytes[1] != 0)) {
-    bytes = from_utf16(bytes, true, place);
+  try {
+    // A file of zeros is damage, which the check of characters names.
+    if (auto text = bytes.starts_with(std::string(2, '\0')) ? std::nullopt : utf8_from_utf16(bytes))
+      bytes = *std::move(text);
+  } catch (const Refusal&) {
+    throw Mistake(place, "starts as UTF-16 but is damaged. Save it as UTF-8");
   }
   if (bytes.starts_with(byte_order_mark)) bytes.erase(0, byte_order_mark.size());
   unify_line_ends(bytes);

@@ -1,7 +1,6 @@
 #include "app/config/settings.h"
 
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include <arpa/inet.h>
@@ -38,13 +37,11 @@ ListenAddress as_listen_address(const Value& value) {
   const std::string_view text = trimmed(value.text);
   const auto colon = text.rfind(':');
   if (colon == std::string_view::npos) value.refuse_as(form);
-  const std::string_view digits = text.substr(colon + 1);
-  std::uint16_t port{};
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
-  if (error != std::errc{} || end != digits.end()) value.refuse_as(form);
+  const auto port = to_number<std::uint16_t>(text.substr(colon + 1));
+  if (!port) value.refuse_as(form);
   const auto host = numeric_host(ascii_lower(trimmed(as_text(value)).substr(0, colon)));
   if (!host) value.refuse_as("Write localhost or a numeric address, such as 127.0.0.1, [::1], or 0.0.0.0 for all");
-  return {*host, port};
+  return {*host, *port};
 }
 
 Duration as_retention(const Value& value) {

@@ -35,10 +35,7 @@ constexpr std::array<std::string_view, 13> row_generators{
 
 bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 
-bool is_word_byte(char byte) {
-  return is_digit(byte) || (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || byte == '_' ||
-         static_cast<unsigned char>(byte) >= 0x80;
-}
+bool is_word_byte(char byte) { return is_word({&byte, 1}, "_") || static_cast<unsigned char>(byte) >= 0x80; }
 
 // Rewrites Databricks SQL as a query that PostgreSQL's grammar reads the same way. Comments, the content of strings
 // and the CREATE VIEW header go. A name that PostgreSQL might misread becomes "N", its index in a list.

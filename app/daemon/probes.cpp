@@ -119,8 +119,7 @@ std::vector<std::string> partition_warnings(const Config& config) {
       continue;
     warnings.push_back(fmt::format(
         "table {} is not readable, and a store's events do not say which partitions a Delta commit wrote, so they "
-        "start "
-        "no job that has partition_by. List its store under stores, or send commits that name their partitions.",
+        "start no job that has partition_by. List its store under stores, or send commits that name their partitions.",
         quote(table.name.value)));
   }
   cut_short(warnings);

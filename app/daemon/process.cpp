@@ -3,6 +3,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
 #include <boost/json/value.hpp>
 #include <malloc.h>
 #include <spdlog/async.h>
@@ -13,6 +15,7 @@
 #include <sys/resource.h>
 
 #include "app/client/terminal.h"
+#include "base/environment.h"
 #include "base/text.h"
 #include "base/time.h"
 
@@ -53,8 +56,7 @@ class UnlessMuted final : public spdlog::sinks::base_sink<spdlog::details::null_
 
 void start_logging() {
   spdlog::init_thread_pool(max_queued_log_lines, 1);
-  const char* const no_colour = std::getenv("NO_COLOR");
-  const bool is_plain = log_style.is_json || (no_colour != nullptr && *no_colour != '\0');
+  const bool is_plain = log_style.is_json || !environment_variable("NO_COLOR").value_or("").empty();
   const auto queue =
       std::make_shared<spdlog::async_logger>(logger_name,
                                              std::make_shared<spdlog::sinks::stderr_color_sink_mt>(
@@ -68,11 +70,11 @@ void start_logging() {
   if (level != nullptr) spdlog::cfg::helpers::load_levels(level);
 }
 
-sigset_t awaited_signals() {
+void mask_awaited_signals(int how) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, signal);
-  return signals;
+  pthread_sigmask(how, &signals, nullptr);
 }
 
 }  // namespace
@@ -94,8 +96,7 @@ MutedLog::MutedLog() {
 MutedLog::~MutedLog() { is_muted = false; }
 
 DaemonProcess::DaemonProcess() {
-  const sigset_t signals = awaited_signals();
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  mask_awaited_signals(SIG_BLOCK);  // They wait for the SignalListener, and interrupt no other thread.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit then reads as a failed write, with a message.
   std::signal(SIGCHLD, SIG_DFL);  // Left ignored by our parent, it would take away our children's exit statuses.
@@ -112,14 +113,18 @@ DaemonProcess::~DaemonProcess() { spdlog::shutdown(); }
 
 SignalListener::SignalListener(std::function<void(int)> on_signal)
     : thread_([on_signal = std::move(on_signal)](const std::stop_token& stop) {
-        const sigset_t signals = awaited_signals();
-        for (int signal = 0; sigwait(&signals, &signal) == 0 && !stop.stop_requested();) on_signal(signal);
+        boost::asio::io_context io;
+        boost::asio::signal_set signals(io, SIGHUP, SIGINT, SIGTERM);
+        const std::function<void(boost::system::error_code, int)> take = [&](auto, int signal) {
+          on_signal(signal);
+          signals.async_wait(take);
+        };
+        signals.async_wait(take);
+        const std::stop_callback on_stop(stop, [&] { io.stop(); });
+        mask_awaited_signals(SIG_UNBLOCK);
+        io.run();
+        mask_awaited_signals(SIG_BLOCK);
       }) {}
-
-SignalListener::~SignalListener() {
-  thread_.request_stop();
-  pthread_kill(thread_.native_handle(), SIGHUP);
-}
 
 void return_free_memory() { malloc_trim(0); }
 

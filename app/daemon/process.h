@@ -42,7 +42,6 @@ class DaemonProcess {
 class SignalListener {
  public:
   explicit SignalListener(std::function<void(int)> on_signal);
-  ~SignalListener();
 
  private:
   std::jthread thread_;

@@ -35,8 +35,7 @@ std::string encoded_words(std::string_view text) {
       words.append("?=\r\n ").append(opening);
       word_start = words.size();
     }
-    const bool is_plain = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || (byte >= '0' && byte <= '9');
-    words += is_plain ? std::string(1, byte) : in_hex(byte);
+    words += is_word({&byte, 1}, "") ? std::string(1, byte) : in_hex(byte);
   }
   return words + "?=";
 }

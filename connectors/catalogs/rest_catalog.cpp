@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "connectors/catalogs/iceberg_source.h"
 #include "connectors/client/http_client.h"
 #include "connectors/client/repeatable_fetch.h"
-#include "connectors/feeds/encoding.h"
 #include "connectors/formats/json.h"
 #include "connectors/stores/cursor.h"
 #include "connectors/stores/fault.h"
@@ -66,8 +66,8 @@ Sessions& sessions() {
 std::string error_type(const OutboundReply& reply) {
   try {
     JsonParser parser;
-    const Json error = parser.parse_object(std::string_view(reply.body).substr(0, max_small_reply_bytes))["error"];
-    return std::string(error.is_object() ? error["type"].text() : error.text());
+    const Json error = parse_object(parser, std::string_view(reply.body).substr(0, max_small_reply_bytes))["error"];
+    return std::string(error.is_object() ? error["type"].string() : error.string());
   } catch (const ReadFault&) {
     return {};
   }
@@ -83,10 +83,7 @@ bool says_no_such_table(const OutboundReply& reply) {
 // Catalogs give a prefix encoded or not, and with slashes that part segments.
 std::string encoded_prefix(std::string_view prefix) {
   std::string path;
-  for (const char& letter : prefix) {
-    const bool stays = std::string_view("/%:").find(letter) != std::string_view::npos;
-    path += stays ? std::string(1, letter) : percent_encode({&letter, 1});
-  }
+  for (const char& letter : prefix) path += letter == '%' ? "%" : percent_encode({&letter, 1}, "/:");
   return path.empty() || path.ends_with('/') ? path : path + "/";
 }
 
@@ -133,7 +130,7 @@ class Catalog {
     JsonParser parser;
     const Json config = parse(parser, reply, "the catalog's configuration");
     const auto setting = [&](std::string_view key) {
-      return config[config["overrides"][key].is_null() ? "defaults" : "overrides"][key].text();
+      return config[config["overrides"][key].exists() ? "overrides" : "defaults"][key].string();
     };
     const std::string separator = percent_decoded(setting("namespace-separator"));
     session_.routes = {encoded_prefix(setting("prefix")), percent_encode(separator.empty() ? "\x1f" : separator)};
@@ -156,7 +153,7 @@ class Catalog {
     if (reply.status != 200) throw fault_of(reply, url, "a token");
     JsonParser parser;
     const Json grant = parse(parser, reply, "the reply to a request for a token");
-    session_.token = grant["access_token"].text();
+    session_.token = grant["access_token"].string();
     if (session_.token.empty()) throw ReadFault::damaged("the reply to a request for a token has no access_token");
     const std::int64_t seconds = grant["expires_in"].integer().value_or(default_token_seconds);
     // At nine tenths of its life.
@@ -191,7 +188,7 @@ class Catalog {
 
   static Json parse(JsonParser& parser, const OutboundReply& reply, const std::string& what) {
     try {
-      return parser.parse_object(reply.body);
+      return parse_object(parser, reply.body);
     } catch (const ReadFault& fault) {
       throw fault.in(what);
     }

@@ -38,7 +38,7 @@ std::vector<std::string> names_for(std::string_view hint) {
     throw ReadFault::damaged(fmt::format("{} holds {}, which names no version", hint_path, quote(hint)));
   }
   if (hint.find(".metadata.json") != std::string_view::npos) return {std::string(hint)};
-  const std::string stem = whole_number(hint) ? fmt::format("v{}", *whole_number(hint)) : std::string(hint);
+  const std::string stem = to_number(hint) ? fmt::format("v{}", *to_number(hint)) : std::string(hint);
   return {stem + ".metadata.json", stem + ".gz.metadata.json", stem + ".metadata.json.gz"};
 }
 

@@ -1,7 +1,7 @@
 #include "connectors/feeds/cloud_event.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
-#include "connectors/feeds/encoding.h"
 
 namespace tablecue {
 namespace {
@@ -39,14 +39,12 @@ std::string CloudEvent::required(std::string_view name) const {
 
 void for_each_cloud_event(const FeedRequest& request, FeedResult& result,
                           const std::function<void(const CloudEvent&)>& read) {
-  const auto read_event = [&](JsonValue envelope, std::string_view encoded_data) {
+  const auto read_event = [&](Json envelope, std::string_view encoded_data) {
     std::size_t parts = 0;
-    const JsonValue::Visit read_part = [&](JsonValue data) {
-      result.attempt([&] { read({request, envelope, data, parts++}); });
-    };
+    const Json::Visit read_part = [&](Json data) { result.attempt([&] { read({request, envelope, data, parts++}); }); };
     if (!trimmed(encoded_data).empty()) {
       for_each_json(encoded_data, read_part);
-    } else if (const JsonValue data = envelope.at("/data"); data.exists()) {
+    } else if (const Json data = envelope.at("/data"); data.exists()) {
       data.for_each(read_part);
     } else {
       read_part({});
@@ -57,7 +55,7 @@ void for_each_cloud_event(const FeedRequest& request, FeedResult& result,
     read_event({}, request.body);
     return;
   }
-  result.for_each_event(request.body, [&](JsonValue envelope) {
+  result.for_each_event(request.body, [&](Json envelope) {
     const std::optional<std::string> data = base64_decoded(envelope.text("/data_base64"));
     if (!data) reject("an event's data_base64 is not base64");
     read_event(envelope, *data);

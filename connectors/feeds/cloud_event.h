@@ -8,8 +8,8 @@ namespace tablecue {
 
 struct CloudEvent {
   const FeedRequest& request;
-  JsonValue envelope{};  // Absent in binary mode, where the attributes are headers.
-  JsonValue data{};
+  Json envelope{};  // Absent in binary mode, where the attributes are headers.
+  Json data{};
   std::size_t part{};  // Data that is an array is read member by member. Counts from 0.
 
   // Empty if it is absent.

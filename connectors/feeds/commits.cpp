@@ -19,6 +19,15 @@ enum class Field { table, version, id, event, data_change, operation, timestamp,
 constexpr auto event_names =
     std::to_array<std::string_view>({"commit", "create", "drop", "access_lost", "access_restored"});
 
+// For a message: a scalar as it was written, else its kind.
+std::string describe(Json value) {
+  constexpr std::size_t max_shown_digits = 40;
+  if (value.is_string()) return quote(value.string());
+  if (value.text().empty()) return value.is_array() ? "an array" : value.is_object() ? "an object" : "null";
+  return fmt::format("{}{}", value.text().substr(0, max_shown_digits),
+                     value.text().size() > max_shown_digits ? "..." : "");
+}
+
 class CommitReader {
  public:
   CommitReader(std::string_view body, std::string_view idempotency_key)
@@ -42,19 +51,18 @@ class CommitReader {
   Notice read_notice(Json item) {
     if (!item.is_object()) {
       refuse(fmt::format(R"(found {}. Write an object, such as {{"table": "sales.orders", "version": 7}}.)",
-                         items_.describe(item)));
+                         describe(item)));
     }
     Notice notice;
     Commit& commit = notice.commit;
     std::optional<bool> data_change;
     std::array<bool, commit_fields.size()> seen{};
-    const simdjson::dom::object fields = item.get_object().value();
-    for (const auto [name, value] : fields) {
+    const auto read_field = [&](std::string_view name, Json value) {
       const std::size_t index = std::ranges::find(commit_fields, name) - commit_fields.begin();
-      if (index == commit_fields.size()) continue;
+      if (index == commit_fields.size()) return;
       field_ = name;
       if (std::exchange(seen[index], true)) refuse_field("is given twice");
-      if (value.is_null()) continue;
+      if (!value.exists()) return;
       switch (static_cast<Field>(index)) {
         case Field::table: notice.table = read_table(value); break;
         case Field::version: commit.version = read_version(value); break;
@@ -66,7 +74,8 @@ class CommitReader {
         case Field::partitions: commit.partitions = read_partitions(value); break;
         case Field::table_id: commit.table_id = ascii_lower(trimmed(bounded(read_string(value)))); break;
       }
-    }
+    };
+    item.for_each_member(std::ref(read_field));  // By reference, or each commit would allocate a copy.
     if (notice.table.value.empty()) refuse(R"("table" is missing. Name the table that changed.)");
     commit.data_change = data_change ? *data_change : !is_maintenance(commit.operation);
     if (commit.id.empty() && items_.stands_alone()) commit.id = id_from_header();
@@ -115,7 +124,7 @@ class CommitReader {
 
   std::string_view read_id(Json value) const {
     if (!value.is_number()) return bounded(read_string(value));
-    const std::string_view digits = items_.number_text(value);
+    const std::string_view digits = value.text();
     if (digits.find_first_of(".eE") != std::string_view::npos) {
       refuse_value(value, "A float may have been rounded. Write a string or an integer.");
     }
@@ -123,7 +132,7 @@ class CommitReader {
   }
 
   Event read_event(Json value) const {
-    const std::string name = ascii_lower(trimmed(scalar_text(value)));
+    const std::string name = ascii_lower(trimmed(value.text()));
     const auto* found = std::ranges::find(event_names, name);
     if (found == event_names.end()) refuse_value(value, "Write commit, create, drop, access_lost or access_restored.");
     return static_cast<Event>(found - event_names.begin());
@@ -133,61 +142,55 @@ class CommitReader {
     constexpr std::string_view expected = R"(Write an array of objects, such as [{"day": "2026-01-01"}].)";
     if (!value.is_array()) refuse_value(value, expected);
     std::vector<PartitionValues> partitions;
-    const simdjson::dom::array members = value.get_array().value();
-    for (const Json member : members) {
-      if (!member.is_object()) refuse_field(fmt::format("holds {}. {}", items_.describe(member), expected));
-      partitions.push_back(read_partition(member.get_object().value()));
-    }
+    value.for_each([&](Json member) {
+      if (!member.is_object()) refuse_field(fmt::format("holds {}. {}", describe(member), expected));
+      partitions.push_back(read_partition(member));
+    });
     return partitions;
   }
 
-  PartitionValues read_partition(simdjson::dom::object columns) {
-    partition_values_ += std::max<std::size_t>(columns.size(), 1);
-    if (partition_values_ > max_partition_values_in_request) {
+  void count_partition_value() {
+    if (++partition_values_ > max_partition_values_in_request)
       refuse_size(max_partition_values_in_request, "partition values");
-    }
+  }
+
+  PartitionValues read_partition(Json columns) {
     PartitionValues partition;
-    for (const auto [column, value] : columns) {
+    columns.for_each_member([&](std::string_view column, Json value) {
+      count_partition_value();
       if (value.is_array() || value.is_object()) {
         refuse_field(fmt::format("has {} for the column {}. Write a string, a number, a boolean or null.",
-                                 items_.describe(value), quote(column)));
+                                 describe(value), quote(column)));
       }
-      const std::string_view text = scalar_text(value);
+      const std::string_view text = value.text();
       if (std::max(column.size(), text.size()) > max_name_bytes) {
         refuse_field(fmt::format("has a column or value longer than {} bytes, at {}", max_name_bytes, quote(column)));
       }
       const auto [entry, is_new] = partition.try_emplace(std::string(column));
       if (!is_new) refuse_field(fmt::format("has the column {} twice in one partition", quote(column)));
-      if (!value.is_null()) entry->second = text;
-    }
+      if (value.exists()) entry->second = text;
+    });
+    if (partition.empty()) count_partition_value();
     return partition;
   }
 
   bool read_boolean(Json value) const {
-    if (!value.is_bool()) refuse_value(value, "Write true or false, without quotes.");
-    return value.get_bool().value();
+    if (!value.boolean()) refuse_value(value, "Write true or false, without quotes.");
+    return *value.boolean();
   }
 
   std::string_view read_string(Json value) const {
     if (!value.is_string()) refuse_value(value, "Write a string.");
-    return value.get_string().value();
+    return value.string();
   }
 
   template <class Value>
   Value read_scalar(Json value, Value (*parse)(std::string_view)) const {
     try {
-      return parse(trimmed(scalar_text(value)));
+      return parse(trimmed(value.text()));
     } catch (const Refusal& refusal) {
       refuse_value(value, refusal.what());
     }
-  }
-
-  // Empty for null, an array or an object.
-  std::string_view scalar_text(Json value) const {
-    if (value.is_string()) return value.get_string().value();
-    if (value.is_number()) return items_.number_text(value);
-    if (value.is_bool()) return value.get_bool().value() ? "true" : "false";
-    return {};
   }
 
   std::string_view bounded(std::string_view text) const {
@@ -203,7 +206,7 @@ class CommitReader {
   [[noreturn]] void refuse_field(std::string_view problem) const { refuse(fmt::format(R"("{}" {})", field_, problem)); }
 
   [[noreturn]] void refuse_value(Json found, std::string_view expected) const {
-    refuse_field(fmt::format("is {}. {}", items_.describe(found), expected));
+    refuse_field(fmt::format("is {}. {}", describe(found), expected));
   }
 
   [[noreturn]] static void refuse_size(std::size_t limit, std::string_view of_what) {

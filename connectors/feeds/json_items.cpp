@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 
 #include "base/byte_order_mark.h"
+#include "base/encoding.h"
 #include "base/refusal.h"
 #include "base/text.h"
-#include "connectors/feeds/encoding.h"
 
 namespace tablecue {
 namespace {
@@ -47,21 +47,12 @@ bool is_json_number(std::string_view text) {
   return text.empty();
 }
 
-std::string_view explain(simdjson::error_code error) {
-  switch (error) {
-    case simdjson::UTF8_ERROR: return "is not valid UTF-8";
-    case simdjson::UNESCAPED_CHARS: return "is not valid JSON: a string holds a line break or a control character";
-    case simdjson::STRING_ERROR: return "is not valid JSON: a string holds a bad escape";
-    default: return "is not valid JSON: check its commas, colons, brackets and double quotes";
-  }
-}
-
 Refusal bad_body(const std::string& message) { return Refusal(Refusal::Kind::bad_input, message); }
 
 }  // namespace
 
 struct JsonItems::Workspace {
-  simdjson::dom::parser parser{};
+  JsonParser parser{};
   std::string item{};
 };
 
@@ -91,31 +82,13 @@ std::optional<Json> JsonItems::next() {
   ++item_number_;
   item_start_ = at_;
   copy_item();
-
-  std::string& item = workspace_->item;
-  const std::size_t length = item.size();
-  item.append(simdjson::SIMDJSON_PADDING, ' ');
-  Json value;
-  const simdjson::error_code error = workspace_->parser.parse(item.data(), length, false).get(value);
-  if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-  if (error != simdjson::SUCCESS) refuse_item(explain(error));
+  const std::optional<Json> value = workspace_->parser.parse(workspace_->item, this);
+  if (!value) refuse_item(workspace_->parser.problem());
   skip_space();
   return value;
 }
 
-std::string_view JsonItems::number_text(Json number) const {
-  return first_word(text_.substr(number.get_uint64().value()));
-}
-
-std::string JsonItems::describe(Json value) const {
-  constexpr std::size_t max_shown_digits = 40;
-  if (value.is_string()) return quote(value.get_string().value());
-  if (value.is_bool()) return value.get_bool().value() ? "true" : "false";
-  if (value.is_null()) return "null";
-  if (!value.is_number()) return value.is_array() ? "an array" : "an object";
-  const std::string_view digits = number_text(value);
-  return fmt::format("{}{}", digits.substr(0, max_shown_digits), digits.size() > max_shown_digits ? "..." : "");
-}
+std::string_view JsonItems::number_at(std::size_t offset) const { return first_word(text_.substr(offset)); }
 
 // Joined files have a byte order mark before each.
 void JsonItems::skip_space() {

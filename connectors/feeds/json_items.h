@@ -1,25 +1,22 @@
 #pragma once
 
-// Private to feeds/, since it brings in simdjson.
-
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include <simdjson.h>
+#include "connectors/feeds/json.h"
 
 namespace tablecue {
 
 // Counts the array around the items, if there is one.
 constexpr std::size_t max_json_depth = 64;
 
-using Json = simdjson::dom::element;
-
 // Cuts a body into items, the members of one array or values in a row, and has simdjson parse each.
 //
 // simdjson rounds fractions and refuses integers past 64 bits, even in a field that nobody reads. So it is shown each
-// number's offset in place of the number, and number_text() is the only way to read one.
+// number's offset in place of the number, and Json::text() reads the number from the body. Its On Demand API has
+// the digits, but checks nothing that it skips, and one bad byte in an item fails all the items before it too.
 class JsonItems {
  public:
   // The body must outlive this. Throws a Refusal if it is empty or in an unreadable encoding.
@@ -37,11 +34,8 @@ class JsonItems {
   // True if the current item is the whole body, with no array around it.
   bool stands_alone() const { return !in_array_ && item_number_ == 1 && at_ == text_.size(); }
 
-  // The number as the sender wrote it.
-  std::string_view number_text(Json number) const;
-
-  // For a message: a scalar as it was written, else its kind.
-  std::string describe(Json value) const;
+  // The number at this offset, as the sender wrote it.
+  std::string_view number_at(std::size_t offset) const;
 
  private:
   struct Workspace;

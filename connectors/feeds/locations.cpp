@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
+#include "base/encoding.h"
 #include "base/text.h"
-#include "connectors/feeds/encoding.h"
 
 namespace tablecue {
 namespace {

@@ -1,5 +1,6 @@
 #include "connectors/feeds/mapped.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "connectors/feeds/commits.h"
 #include "connectors/feeds/ids.h"
@@ -11,12 +12,12 @@ std::string json_of_constant(std::string_view field, const std::string& value) {
   return field == "data_change" ? value : json_string(value);
 }
 
-TextMap fields_of(const FeedSpec& feed, JsonValue event) {
+TextMap fields_of(const FeedSpec& feed, Json event) {
   TextMap fields;
   for (const auto& [field, value] : feed.constants) fields[field] = json_of_constant(field, value);
   std::string columns;
   for (const auto& [field, pointer] : feed.fields) {
-    const JsonValue value = event.at(pointer);
+    const Json value = event.at(pointer);
     if (!value.exists()) continue;
     if (field.starts_with(partition_column_prefix)) {
       columns += fmt::format("{}{}:{}", columns.empty() ? "" : ",",
@@ -53,7 +54,7 @@ void check_constant(const std::string& field, const std::string& value) {
 void read_mapped_feed(const FeedSpec& feed, const FeedRequest& request, const Locations& locations,
                       FeedResult& result) {
   std::size_t number = 0;
-  const auto read_event = [&](JsonValue event) {
+  const auto read_event = [&](Json event) {
     ++number;
     for (const auto& [pointer, wanted] : feed.only_when) {
       if (const std::string_view found = event.text(pointer);
@@ -70,10 +71,10 @@ void read_mapped_feed(const FeedSpec& feed, const FeedRequest& request, const Lo
     notice.table = locations.resolve_alias(std::move(notice.table));
     result.add(std::move(notice));
   };
-  result.for_each_event(request.body, [&](JsonValue message) {
-    const JsonValue events = message.at(feed.items);
+  result.for_each_event(request.body, [&](Json message) {
+    const Json events = message.at(feed.items);
     if (!events.exists()) reject(fmt::format("the body has no events at {}", feed.items));
-    events.for_each([&](JsonValue event) { result.attempt([&] { read_event(event); }); });
+    events.for_each([&](Json event) { result.attempt([&] { read_event(event); }); });
   });
 }
 

@@ -1,7 +1,6 @@
 #include "connectors/feeds/object_events.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/text.h"
 #include "connectors/feeds/ids.h"
@@ -43,9 +42,8 @@ std::optional<Version> delta_version(std::string_view path) {
   if (!path.starts_with(folder)) return std::nullopt;
   path.remove_prefix(folder.size());
   if (path.find_first_not_of("0123456789") != digit_count || path.substr(digit_count) != ".json") return std::nullopt;
-  Version version;
-  if (std::from_chars(path.data(), path.data() + path.size(), version.value).ec != std::errc{}) return std::nullopt;
-  return version;
+  const auto number = to_number(path.substr(0, digit_count));
+  return number ? std::optional(Version{*number}) : std::nullopt;
 }
 
 void add_delta_notice(const ObjectEvent& event, const TableSpec& table, std::string_view path, FeedResult& result) {

@@ -1,7 +1,7 @@
 #include "connectors/feeds/object_names.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
-#include "connectors/feeds/encoding.h"
 #include "connectors/feeds/ids.h"
 
 namespace tablecue {

@@ -43,9 +43,9 @@ void FeedResult::attempt(const std::function<void()>& read) {
   }
 }
 
-void FeedResult::for_each_event(std::string_view body, const JsonValue::Visit& read) {
+void FeedResult::for_each_event(std::string_view body, const Json::Visit& read) {
   attempt([&] {
-    for_each_json(body, [&](JsonValue event) {
+    for_each_json(body, [&](Json event) {
       if (event.is_object()) {
         attempt([&] { read(event); });
       } else {
@@ -57,7 +57,7 @@ void FeedResult::for_each_event(std::string_view body, const JsonValue::Visit& r
 
 void reject(const std::string& reason) { throw Refusal(Refusal::Kind::bad_input, reason); }
 
-std::string_view required_text(JsonValue event, std::string_view pointer) {
+std::string_view required_text(Json event, std::string_view pointer) {
   const std::string_view text = event.text(pointer);
   if (text.empty()) reject(fmt::format("an event has no {}", pointer));
   return text;

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "connectors/feeds/json_value.h"
+#include "connectors/feeds/json.h"
 #include "connectors/feeds/locations.h"
 #include "rules/table/notice.h"
 
@@ -71,7 +71,7 @@ struct FeedResult {
   void attempt(const std::function<void()>& read);
 
   // Reads each object of a JSON body in an attempt of its own.
-  void for_each_event(std::string_view body, const JsonValue::Visit& read);
+  void for_each_event(std::string_view body, const Json::Visit& read);
 };
 
 using Sender = void(const FeedRequest& request, const Locations& locations, FeedResult& result);
@@ -80,7 +80,7 @@ using Sender = void(const FeedRequest& request, const Locations& locations, Feed
 [[noreturn]] void reject(const std::string& reason);
 
 // The text at `pointer`. Without any, the event is rejected.
-std::string_view required_text(JsonValue event, std::string_view pointer);
+std::string_view required_text(Json event, std::string_view pointer);
 
 // Nothing if it cannot be read: an event's time is only for the record, and not worth losing the commit.
 std::optional<WallTime> event_time(std::string_view text);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <optional>
 
@@ -31,103 +30,60 @@ constexpr chrono::sys_days day_after_last = chrono::year(10000) / 1 / 1;
   refuse("Write a real time of the years 0 to 9999, as RFC 3339 (2026-01-01T09:00:00Z) or milliseconds since 1970.");
 }
 
-template <class Number>
-std::optional<Number> to_number(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
-// Takes text apart from the left.
-struct Cursor {
-  std::string_view rest{};
-
-  bool take_one_of(std::string_view bytes) {
-    if (rest.empty() || bytes.find(rest.front()) == std::string_view::npos) return false;
-    rest.remove_prefix(1);
-    return true;
-  }
-
-  std::string_view take_digits(std::size_t at_most = std::string_view::npos) {
-    std::size_t count = 0;
-    while (count < std::min(at_most, rest.size()) && rest[count] >= '0' && rest[count] <= '9') ++count;
-    const std::string_view digits = rest.substr(0, count);
-    rest.remove_prefix(count);
-    return digits;
-  }
-};
-
 // Decided on the digits, since a double would round 7.00000000000000000001 to 7.
 std::int64_t parse_whole_float(std::string_view text) {
-  Cursor cursor{text};
-  std::string digits(cursor.take_digits());
-  if (digits.empty()) refuse_version();
-  auto point = std::ssize(digits);
-  if (cursor.take_one_of(".")) digits += cursor.take_digits();
-  if (cursor.take_one_of("eE")) {
-    cursor.take_one_of("+");
-    const auto exponent = to_number<std::int16_t>(cursor.rest);
-    if (!exponent) refuse_version();
-    point += *exponent;
-  }
   const auto value = to_number<double>(text);
-  const bool whole = digits.find_first_not_of('0', std::max<std::ptrdiff_t>(point, 0)) == std::string::npos;
-  if (!value || !whole) refuse_version();
+  if (!value || text.front() < '0' || text.front() > '9') refuse_version();
+  std::string digits(text.substr(0, text.find_first_of("eE")));
+  std::string_view power = digits.size() < text.size() ? text.substr(digits.size() + 1) : "0";
+  if (power.starts_with('+')) power.remove_prefix(1);
+  const auto exponent = to_number<std::int16_t>(power);
+  if (!exponent) refuse_version();
+  const auto point = static_cast<std::ptrdiff_t>(std::min(digits.find('.'), digits.size())) + *exponent;
+  std::erase(digits, '.');
+  if (digits.find_first_not_of('0', std::max<std::ptrdiff_t>(point, 0)) != std::string::npos) refuse_version();
   if (*value >= 0x1p53) {
     refuse("A float this large may have been rounded. Write plain digits, up to 9223372036854775807.");
   }
   return static_cast<std::int64_t>(*value);
 }
 
-int take_field(Cursor& cursor, std::size_t width, int most) {
-  const std::string_view digits = cursor.take_digits(width);
-  const auto value = to_number<int>(digits);
-  if (digits.size() != width || !value || *value > most) refuse_timestamp();
-  return *value;
-}
-
-void take_separator(Cursor& cursor, std::string_view any_of) {
-  if (!cursor.take_one_of(any_of)) refuse_timestamp();
-}
-
-Duration take_fraction(Cursor& cursor) {
-  if (!cursor.take_one_of(".,")) return {};
-  constexpr std::size_t microsecond_digits = 6;
-  std::string digits(cursor.take_digits().substr(0, microsecond_digits));
-  if (digits.empty()) refuse_timestamp();
-  digits.resize(microsecond_digits, '0');
-  return Duration(*to_number<int>(digits));
-}
-
-chrono::minutes parse_offset(std::string_view text) {
-  if (text.empty()) refuse("It names no time zone. End it with Z or an offset, as in 2026-01-01T09:00:00+01:00.");
-  if (text == "Z" || text == "z" || text == "UTC") return {};
-  Cursor cursor{text};
-  take_separator(cursor, "+-");
-  chrono::minutes offset = chrono::hours(take_field(cursor, 2, 23));
-  if (cursor.take_one_of(":") || !cursor.rest.empty()) offset += chrono::minutes(take_field(cursor, 2, 59));
-  if (!cursor.rest.empty()) refuse_timestamp();
-  return text.starts_with('-') ? -offset : offset;
-}
-
+// Senders also write a space for the T, a decimal comma, UTC for the Z, and no seconds. cctz::parse would need those
+// respelt, and would add a third to the time that a commit takes to read.
 WallTime parse_rfc3339(std::string_view text) {
-  Cursor cursor{text};
-  const chrono::year year(take_field(cursor, 4, 9999));
-  take_separator(cursor, "-");
-  const int month = take_field(cursor, 2, 12);
-  take_separator(cursor, "-");
-  const chrono::year_month_day date = year / month / take_field(cursor, 2, 31);
+  const auto skip = [&](std::string_view any_of) {
+    const bool is_there = !text.empty() && any_of.find(text.front()) != std::string_view::npos;
+    text.remove_prefix(is_there ? 1 : 0);
+    return is_there;
+  };
+  const auto field = [&](std::string_view separators, int most, std::size_t width = 2) -> int {
+    if (!separators.empty() && !skip(separators)) refuse_timestamp();
+    const auto value = to_number<std::uint16_t>(text.substr(0, width));
+    if (text.size() < width || !value || *value > most) refuse_timestamp();
+    text.remove_prefix(width);
+    return *value;
+  };
+  const chrono::year_month_day date{chrono::year(field("", 9999, 4)), chrono::month(field("-", 12)),
+                                    chrono::day(field("-", 31))};
   if (!date.ok()) refuse_timestamp();
-  take_separator(cursor, "Tt ");
-  WallTime time = chrono::sys_days(date) + chrono::hours(take_field(cursor, 2, 23));
-  take_separator(cursor, ":");
-  time += chrono::minutes(take_field(cursor, 2, 59));
-  if (cursor.take_one_of(":")) {
-    time += chrono::seconds(take_field(cursor, 2, 60));  // 60 is a leap second.
-    time += take_fraction(cursor);
+  WallTime time = chrono::sys_days(date) + chrono::hours(field("Tt ", 23));
+  time += chrono::minutes(field(":", 59));
+  if (skip(":")) {
+    time += chrono::seconds(field("", 60));  // 60 is a leap second.
+    Duration digit = chrono::milliseconds(100);
+    for (bool more = skip(".,"); more; digit /= 10) {
+      time += field("", 9, 1) * digit;
+      more = !text.empty() && text.front() >= '0' && text.front() <= '9';
+    }
   }
-  return time - parse_offset(trimmed(cursor.rest));
+  text = trimmed(text);
+  if (text.empty()) refuse("It names no time zone. End it with Z or an offset, as in 2026-01-01T09:00:00+01:00.");
+  if (text == "Z" || text == "z" || text == "UTC") return time;
+  const int sign = text.starts_with('-') ? -1 : 1;
+  time -= sign * chrono::hours(field("+-", 23));
+  if (skip(":") || !text.empty()) time -= sign * chrono::minutes(field("", 59));
+  if (!text.empty()) refuse_timestamp();
+  return time;
 }
 
 WallTime from_epoch_milliseconds(double count) {

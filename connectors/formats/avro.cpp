@@ -93,8 +93,9 @@ class ShapeMaker {
 
   Shape make(std::string_view json) {
     require(json.size() <= max_schema_bytes, "its schema is too large");
-    JsonParser().parse_object(json);  // Bounds the depth to which Avro C recurses.
-    static std::mutex mutex;          // Avro C has one error buffer for all threads.
+    JsonParser parser;
+    parse_object(parser, json);  // Bounds the depth to which Avro C recurses.
+    static std::mutex mutex;     // Avro C has one error buffer for all threads.
     const std::lock_guard lock(mutex);
     avro_schema_t schema = nullptr;
     require(avro_schema_from_json_length(json.data(), json.size(), &schema) == 0, "its schema is not valid");

@@ -3,43 +3,24 @@
 #include <array>
 #include <memory>
 
-#define ZLIB_CONST
 #include <snappy-c.h>
-#include <zlib.h>
 #include <zstd.h>
 
+#include "base/inflate.h"
+#include "base/refusal.h"
 #include "connectors/stores/fault.h"
 
 namespace tablecue {
 namespace {
 
-using Piece = std::array<char, std::size_t{64} << 10>;
+constexpr const char* unsound = "the compressed data is damaged";
 
 void require_sound(bool sound) {
-  if (!sound) throw ReadFault::damaged("the compressed data is damaged");
+  if (!sound) throw ReadFault::damaged(unsound);
 }
 
 void require_within(std::size_t size, std::size_t max_bytes) {
   if (size > max_bytes) throw ReadFault::damaged(fmt::format("it unpacks to over the limit of {} bytes", max_bytes));
-}
-
-std::string inflated(std::string_view bytes, int window_bits, std::size_t max_bytes) {
-  z_stream stream{};
-  if (inflateInit2(&stream, window_bits) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
-  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  std::string plain;
-  Piece piece;
-  for (int result = Z_OK; result != Z_STREAM_END;) {
-    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
-    stream.avail_out = piece.size();
-    result = inflate(&stream, Z_NO_FLUSH);
-    require_sound(result == Z_OK || result == Z_STREAM_END);
-    require_within(plain.size() + piece.size() - stream.avail_out, max_bytes);
-    plain.append(piece.data(), piece.size() - stream.avail_out);
-  }
-  return plain;
 }
 
 std::string from_snappy(std::string_view bytes, std::size_t max_bytes) {
@@ -56,7 +37,7 @@ std::string from_zstd(std::string_view bytes, std::size_t max_bytes) {
   if (!context) throw std::bad_alloc();
   ZSTD_inBuffer input{bytes.data(), bytes.size(), 0};
   std::string plain;
-  Piece piece;
+  std::array<char, std::size_t{64} << 10> piece;
   for (std::size_t wanted = 1; wanted != 0 || input.pos < input.size;) {
     ZSTD_outBuffer output{piece.data(), piece.size(), 0};
     wanted = ZSTD_decompressStream(context.get(), &output, &input);
@@ -69,10 +50,13 @@ std::string from_zstd(std::string_view bytes, std::size_t max_bytes) {
 
 }  // namespace
 
-std::string decompress(Codec codec, std::string_view bytes, std::size_t max_bytes) {
+std::string decompress(Codec codec, std::string_view bytes, std::size_t max_bytes) try {
   if (codec == Codec::snappy) return from_snappy(bytes, max_bytes);
   if (codec == Codec::zstd) return from_zstd(bytes, max_bytes);
-  return inflated(bytes, codec == Codec::gzip ? MAX_WBITS + 16 : -MAX_WBITS, max_bytes);
+  return inflated(bytes, codec == Codec::gzip ? Packing::gzip : Packing::deflate,
+                  [&](std::size_t size) { require_within(size, max_bytes); });
+} catch (const Refusal&) {
+  throw ReadFault::damaged(unsound);
 }
 
 }  // namespace tablecue

@@ -1,5 +1,6 @@
 // Follows a Delta log from the last commit that was read, and tells when another log has taken its place.
 
+#include "base/text.h"
 #include "connectors/formats/delta_log.h"
 #include "connectors/formats/formats.h"
 #include "connectors/stores/cursor.h"
@@ -21,9 +22,9 @@ struct DeltaCursor {
 
   static DeltaCursor decode(std::string_view text) {
     TextMap fields = fields_of_cursor(text, "delta");
-    return {.version = whole_number(fields["version"]).value_or(-1),
+    return {.version = to_number(fields["version"]).value_or(-1),
             .writing = fields["writing"],
-            .modified = WallTime{Duration{whole_number(fields["modified"]).value_or(0)}},
+            .modified = WallTime{Duration{to_number(fields["modified"]).value_or(0)}},
             .digest = fields["digest"],
             .first_digest = fields["first"],
             .identity = TableIdentity::from(fields),
@@ -198,11 +199,7 @@ class DeltaReader {
 
 void read_delta(const ReadRequest& request, Reading& reading) {
   DeltaReader reader(request, reading);
-  if (request.only_probe) {
-    reader.probe();
-  } else {
-    reader.read();
-  }
+  request.only_probe ? reader.probe() : reader.read();
 }
 
 }  // namespace tablecue

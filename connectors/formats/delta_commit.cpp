@@ -10,18 +10,19 @@ namespace {
 constexpr std::size_t max_line_bytes = std::size_t{16} << 20;
 
 DeltaMetadata metadata_of(Json action) {
-  DeltaMetadata metadata{.id = ascii_lower(action["id"].text())};
+  DeltaMetadata metadata{.id = ascii_lower(action["id"].string())};
   if (metadata.id.size() > max_name_bytes) throw ReadFault::damaged("the table's id is too long");
   TextMap physical_names;
-  const std::string mode = ascii_lower(action["configuration"]["delta.columnMapping.mode"].text());
-  if (!action["schemaString"].text().empty() && mode != "none") {
+  const std::string mode = ascii_lower(action["configuration"]["delta.columnMapping.mode"].string());
+  if (!action["schemaString"].string().empty() && mode != "none") {
     JsonParser parser;
-    for (const Json field : parser.parse_object(action["schemaString"].text())["fields"].items()) {
-      physical_names[ascii_lower(field["name"].text())] = field["metadata"]["delta.columnMapping.physicalName"].text();
+    for (const Json field : parse_object(parser, action["schemaString"].string())["fields"].items()) {
+      physical_names[ascii_lower(field["name"].string())] =
+          field["metadata"]["delta.columnMapping.physicalName"].string();
     }
   }
   for (const Json column : action["partitionColumns"].items()) {
-    const std::string name(column.text());
+    const std::string name(column.string());
     const std::string& physical = physical_names[ascii_lower(name)];
     metadata.columns[physical.empty() ? name : physical] = name;
   }
@@ -53,14 +54,14 @@ DeltaCommit DeltaCommitParser::finish() {
 void DeltaCommitParser::take_line() try {
   ++line_number_;
   if (!bare_text(line_).empty()) {
-    const Json action = json_.parse_object(line_);
+    const Json action = parse_object(json_, line_);
     has_action_ = true;
     take_file_action(action["add"]);
     take_file_action(action["remove"]);
     if (action["metaData"].is_object()) commit_.metadata = metadata_of(action["metaData"]);
     if (const Json info = action["commitInfo"]; info.is_object()) {
-      commit_.operation = valid_utf8(info["operation"].text().substr(0, max_name_bytes));
-      commit_.timestamp = info[info["inCommitTimestamp"].is_null() ? "timestamp" : "inCommitTimestamp"].time();
+      commit_.operation = valid_utf8(info["operation"].string().substr(0, max_name_bytes));
+      commit_.timestamp = info[info["inCommitTimestamp"].exists() ? "inCommitTimestamp" : "timestamp"].time();
     }
   }
   line_.clear();
@@ -69,7 +70,7 @@ void DeltaCommitParser::take_line() try {
 }
 
 void DeltaCommitParser::take_file_action(Json action) {
-  if (action.is_null()) return;
+  if (!action.exists()) return;
   if (!action.is_object()) throw ReadFault::damaged("an add or remove is not an object");
   // Only a plain "false" rules a change out: a run too many is better than one too few.
   if (!action["dataChange"].boolean().value_or(true)) return;
@@ -78,12 +79,12 @@ void DeltaCommitParser::take_file_action(Json action) {
   if (commit_.too_many_partitions) return;
   PartitionValues partition;
   std::size_t bytes = 0;
-  for (const auto& [column, value] : action["partitionValues"].members()) {
-    std::string text = value.text().empty() ? value.written() : std::string(value.text());
+  action["partitionValues"].for_each_member([&](std::string_view column, Json value) {
+    std::string text = value.string().empty() ? value.json() : std::string(value.string());
     bytes += sizeof(PartitionValues::value_type) + column.size() + text.size();
     auto& entry = partition[std::string(column)];
-    if (!value.text().empty() || (text != "null" && text != R"("")")) entry = std::move(text);
-  }
+    if (!value.string().empty() || (text != "null" && text != R"("")")) entry = std::move(text);
+  });
   if (!partition.empty() && commit_.partitions.insert(std::move(partition)).second) partition_bytes_ += bytes;
   if (commit_.partitions.size() > max_commit_partitions || partition_bytes_ > max_partition_bytes) {
     commit_.too_many_partitions = true;
@@ -99,7 +100,7 @@ DeltaCommit parse_delta_commit(std::string_view bytes) {
 
 std::optional<DeltaMetadata> parse_delta_checksum(std::string_view bytes) {
   JsonParser parser;
-  const Json metadata = parser.parse_object(bytes)["metadata"];
+  const Json metadata = parse_object(parser, bytes)["metadata"];
   if (!metadata.is_object()) return std::nullopt;
   return metadata_of(metadata);
 }

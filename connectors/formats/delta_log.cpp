@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/text.h"
 #include "connectors/stores/cursor.h"
 #include "connectors/stores/fault.h"
 
@@ -21,7 +22,7 @@ std::string path_of(std::int64_t version, std::string_view ending = "json") {
 
 std::optional<std::int64_t> version_of(std::string_view name) {
   if (name.find_first_not_of("0123456789") != version_digits || name.substr(version_digits) != ".json") return {};
-  const auto version = whole_number(name.substr(0, version_digits));
+  const auto version = to_number(name.substr(0, version_digits));
   return version <= highest_version ? version : std::nullopt;
 }
 

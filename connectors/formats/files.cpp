@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "connectors/feeds/object_names.h"
 #include "connectors/formats/formats.h"
 #include "connectors/stores/cursor.h"
@@ -96,7 +97,7 @@ class FilesReader {
     unmarked.marker.clear();
     ListQuery query{.folder = marker.name.substr(0, marker.name.rfind('/') + 1), .recursive = true};
     const std::string key = fingerprint(query.folder);
-    const auto last_marker = marker_times_.contains(key) ? whole_number(marker_times_[key]) : std::nullopt;
+    const auto last_marker = marker_times_.contains(key) ? to_number(marker_times_[key]) : std::nullopt;
     std::set<PartitionValues> all;
     std::set<PartitionValues> recent;
     std::size_t seen = 0;
@@ -151,11 +152,7 @@ class FilesReader {
 
 void read_files(const ReadRequest& request, Reading& reading) {
   FilesReader reader(request, reading);
-  if (request.only_probe) {
-    reader.probe();
-  } else {
-    reader.read();
-  }
+  request.only_probe ? reader.probe() : reader.read();
 }
 
 }  // namespace tablecue

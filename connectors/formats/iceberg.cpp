@@ -27,8 +27,8 @@ struct IcebergCursor {
 
   static IcebergCursor decode(std::string_view text) {
     TextMap fields = fields_of_cursor(text, "iceberg");
-    return {.last = {whole_number(fields["snapshot"]).value_or(no_snapshot), whole_number(fields["time"]).value_or(0)},
-            .sequence = whole_number(fields["sequence"]).value_or(0),
+    return {.last = {to_number(fields["snapshot"]).value_or(no_snapshot), to_number(fields["time"]).value_or(0)},
+            .sequence = to_number(fields["sequence"]).value_or(0),
             .source = fields["source"],
             .validator = fields["validator"],
             .identity = TableIdentity::from(fields)};

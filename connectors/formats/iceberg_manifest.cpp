@@ -33,7 +33,7 @@ std::optional<Type> only(const std::vector<AvroScalar>& scalars) {
 
 void collect_types(Json structure, std::map<std::int64_t, std::string>& types) {
   for (const Json field : structure["fields"].items()) {
-    types[field["id"].integer().value_or(-1)] = field["type"].text();
+    types[field["id"].integer().value_or(-1)] = field["type"].string();
     collect_types(field["type"], types);
   }
 }
@@ -41,13 +41,13 @@ void collect_types(Json structure, std::map<std::int64_t, std::string>& types) {
 std::vector<PartitionField> partition_fields(const AvroFile& file) {
   JsonParser parser;
   std::map<std::int64_t, std::string> types;
-  if (!file.header("schema").empty()) collect_types(parser.parse_object(file.header("schema")), types);
-  const Json spec = parser.parse_object(fmt::format(R"({{"spec":{}}})", file.header("partition-spec")))["spec"];
+  if (!file.header("schema").empty()) collect_types(parse_object(parser, file.header("schema")), types);
+  const Json spec = parse_object(parser, fmt::format(R"({{"spec":{}}})", file.header("partition-spec")))["spec"];
   std::vector<PartitionField> fields;
   for (const Json field : (spec.is_array() ? spec : spec["fields"]).items()) {
-    const std::string transform = ascii_lower(field["transform"].text());
+    const std::string transform = ascii_lower(field["transform"].string());
     const bool keeps_type = transform == "identity" || transform.starts_with("truncate");
-    fields.push_back({.name = std::string(field["name"].text()),
+    fields.push_back({.name = std::string(field["name"].string()),
                       .kind = keeps_type ? types[field["source-id"].integer().value_or(-1)] : transform});
   }
   return fields;
@@ -83,7 +83,7 @@ std::string number_text(std::int64_t number, std::string_view kind) {
 // `bytes` is a big-endian two's complement number, and `kind` is "decimal(PRECISION, SCALE)".
 std::string decimal_text(std::string_view bytes, std::string_view kind) {
   kind = kind.substr(kind.find(',') + 1);
-  const auto scale = static_cast<std::size_t>(whole_number(trimmed(kind.substr(0, kind.find(')')))).value_or(-1));
+  const auto scale = static_cast<std::size_t>(to_number(trimmed(kind.substr(0, kind.find(')')))).value_or(-1));
   if (bytes.empty() || bytes.size() > sizeof(__uint128_t) || scale > max_decimal_digits) {
     throw ReadFault::damaged("a decimal in it is not valid");
   }

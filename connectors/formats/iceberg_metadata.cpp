@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/inflate.h"
 #include "base/text.h"
 #include "connectors/formats/compression.h"
 #include "connectors/formats/json.h"
@@ -18,7 +19,7 @@ std::int64_t required_integer(Json object, std::string_view key) {
 }
 
 std::int64_t snapshot_id_at(Json object, std::string_view key) {
-  return object[key].is_null() ? no_snapshot : required_integer(object, key);
+  return object[key].exists() ? required_integer(object, key) : no_snapshot;
 }
 
 std::int64_t milliseconds_at(Json object, std::string_view key) {
@@ -28,12 +29,12 @@ std::int64_t milliseconds_at(Json object, std::string_view key) {
 
 // A stream commits on its schedule even when it has no rows.
 bool is_empty(Json summary) {
-  const auto counts_files = [](const auto& member) {
-    const auto& [key, value] = member;
+  bool counts_files = false;
+  summary.for_each_member([&](std::string_view key, Json value) {
     const bool is_count = key.starts_with("added-") || key.starts_with("deleted-") || key.starts_with("removed-");
-    return is_count && value.integer() != 0;
-  };
-  return summary["changed-partition-count"].integer() == 0 && std::ranges::none_of(summary.members(), counts_files);
+    counts_files = counts_files || (is_count && value.integer() != 0);
+  });
+  return summary["changed-partition-count"].integer() == 0 && !counts_files;
 }
 
 Snapshot snapshot_of(Json item) {
@@ -41,11 +42,11 @@ Snapshot snapshot_of(Json item) {
                     .parent = snapshot_id_at(item, "parent-snapshot-id"),
                     .sequence = item["sequence-number"].integer().value_or(0),
                     .milliseconds = milliseconds_at(item, "timestamp-ms"),
-                    .operation = valid_utf8(item["summary"]["operation"].text().substr(0, max_name_bytes)),
-                    .manifest_list = std::string(item["manifest-list"].text())};
+                    .operation = valid_utf8(item["summary"]["operation"].string().substr(0, max_name_bytes)),
+                    .manifest_list = std::string(item["manifest-list"].string())};
   const std::string operation = ascii_lower(snapshot.operation);
   snapshot.data_change = operation != "replace" && (operation != "append" || !is_empty(item["summary"]));
-  for (const Json address : item["manifests"].items()) snapshot.manifests.emplace_back(address.text());
+  for (const Json address : item["manifests"].items()) snapshot.manifests.emplace_back(address.string());
   return snapshot;
 }
 
@@ -65,13 +66,13 @@ std::int64_t climb(const IcebergMetadata& metadata, std::int64_t id, const std::
 
 IcebergMetadata parse_iceberg_metadata(std::string_view bytes) {
   JsonParser parser;
-  Json root = bytes.starts_with("\x1f\x8b") ? parser.parse_object(decompress(Codec::gzip, bytes, max_metadata_bytes))
-                                            : parser.parse_object(bytes);
+  Json root = looks_like_gzip(bytes) ? parse_object(parser, decompress(Codec::gzip, bytes, max_metadata_bytes))
+                                     : parse_object(parser, bytes);
   if (root["metadata"].is_object()) root = root["metadata"];
   required_integer(root, "format-version");
   IcebergMetadata metadata{
-      .uuid = ascii_lower(root["table-uuid"].text()),
-      .location = std::string(root["location"].text()),
+      .uuid = ascii_lower(root["table-uuid"].string()),
+      .location = std::string(root["location"].string()),
       .is_partitioned = !root["partition-spec"].items().empty(),
       .current = {snapshot_id_at(root, "current-snapshot-id"), milliseconds_at(root, "last-updated-ms")}};
   if (metadata.uuid.size() > max_name_bytes) throw ReadFault::damaged("table-uuid is too long");

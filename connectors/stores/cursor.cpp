@@ -1,12 +1,12 @@
 #include "connectors/stores/cursor.h"
 
 #include <array>
-#include <charconv>
 
+#include <fmt/format.h>
 #include <openssl/sha.h>
 
+#include "base/encoding.h"
 #include "base/text.h"
-#include "connectors/feeds/encoding.h"
 #include "rules/table/reading.h"
 
 namespace tablecue {
@@ -17,19 +17,10 @@ constexpr std::size_t max_former_lives = 16;  // A table that comes back from lo
 
 }  // namespace
 
-std::optional<std::int64_t> whole_number(std::string_view text) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc{} || end != text.end()) return std::nullopt;
-  return number;
-}
-
 std::string fingerprint(std::string_view bytes) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  std::string text;
-  for (std::size_t at = 0; text.size() < fingerprint_length; ++at) text += fmt::format("{:02x}", digest[at]);
-  return text;
+  return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + (fingerprint_length / 2), ""));
 }
 
 std::string encode_fields(const TextMap& fields) {

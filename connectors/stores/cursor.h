@@ -2,17 +2,12 @@
 
 // The parts that the formats' cursors are made of. Cursors are stored, so a field's name never changes meaning.
 
-#include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
 #include "rules/definition/spec.h"
 
 namespace tablecue {
-
-// Decimal digits and nothing else, after an optional minus.
-std::optional<std::int64_t> whole_number(std::string_view text);
 
 // 16 hexadecimal digits of a SHA-256.
 std::string fingerprint(std::string_view bytes);

@@ -5,11 +5,11 @@
 
 #include <pugixml.hpp>
 
+#include "base/encoding.h"
 #include "base/refusal.h"
 #include "base/text.h"
 #include "connectors/client/http_client.h"
 #include "connectors/client/repeatable_fetch.h"
-#include "connectors/feeds/encoding.h"
 #include "connectors/feeds/values.h"
 #include "connectors/stores/cursor.h"
 #include "connectors/stores/fault.h"
@@ -28,15 +28,9 @@ constexpr std::array passing_codes{"RequestTimeTooSkewed", "RequestExpired", "Re
 constexpr std::array refusing_codes{"ExpiredToken", "InvalidToken", "TokenRefreshRequired", "InvalidTokenId"};
 constexpr std::array region_codes{"AuthorizationHeaderMalformed", "PermanentRedirect", "InvalidRegion"};
 
-std::string encoded_path(std::string_view key) {
-  std::string path;
-  for (const char& letter : key) path += letter == '/' ? "/" : percent_encode({&letter, 1});
-  return path;
-}
-
 StoredFile file_of(pugi::xml_node item, bool is_encoded, std::string_view prefix) {
   const std::string key = is_encoded ? form_decoded(item.child_value("Key")) : item.child_value("Key");
-  const auto size = whole_number(item.child_value("Size"));
+  const auto size = to_number(item.child_value("Size"));
   if (key.empty() || !key.starts_with(prefix) || !size || *size < 0) {
     throw ReadFault::damaged(fmt::format("the listing's entry {} has no size, or was not asked for", quote(key)));
   }
@@ -83,8 +77,9 @@ class S3Store final : public Store {
   }
 
   std::optional<std::string> get(const std::string& path, std::uint64_t offset, std::size_t length) override {
-    OutboundRequest request{.url = fmt::format("{}/{}", bucket_url(spec_, bucket_), encoded_path(prefix_ + path)),
-                            .max_reply_bytes = std::max(length, max_error_bytes)};
+    OutboundRequest request{
+        .url = fmt::format("{}/{}", bucket_url(spec_, bucket_), percent_encode(prefix_ + path, "/")),
+        .max_reply_bytes = std::max(length, max_error_bytes)};
     if (offset > 0) request.headers.emplace_back("Range", fmt::format("bytes={}-{}", offset, offset + length - 1));
     OutboundReply reply = send(std::move(request));
     if (reply.status == (offset > 0 ? 206 : 200)) {

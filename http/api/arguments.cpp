@@ -1,14 +1,13 @@
 #include "http/api/arguments.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
 #include "base/byte_order_mark.h"
+#include "base/encoding.h"
 #include "base/text.h"
-#include "connectors/feeds/encoding.h"
 
 namespace tablecue {
 namespace {
@@ -25,11 +24,9 @@ std::string query_text(const Request& request, const std::string& name) {
 std::optional<std::uint64_t> query_number(const Request& request, const std::string& name) {
   const std::string text = query_text(request, name);
   if (text.empty()) return std::nullopt;
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size() || number == 0) {
+  const auto number = to_number<std::uint64_t>(text);
+  if (number.value_or(0) == 0)
     throw bad_input(fmt::format("{} is {}. Give a whole number from 1 up.", name, quote(text)));
-  }
   return number;
 }
 

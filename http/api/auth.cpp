@@ -8,7 +8,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "connectors/feeds/encoding.h"
+#include "base/encoding.h"
 #include "http/api/grant.h"
 #include "http/api/webhook_signature.h"
 #include "http/server/guard.h"

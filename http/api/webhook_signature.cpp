@@ -8,7 +8,7 @@
 #include <openssl/evp.h>
 
 #include "base/check.h"
-#include "connectors/feeds/encoding.h"
+#include "base/encoding.h"
 
 namespace tablecue {
 namespace {

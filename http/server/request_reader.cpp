@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "http/server/gunzip.h"
+#include "base/inflate.h"
 #include "http/server/server.h"
 
 namespace tablecue {
@@ -200,7 +200,7 @@ Request RequestReader::take() {
   charge_.raise_to(as_sent);
   if (parser.pass.check_body) parser.pass.check_body(parser.request);
   if (looks_like_gzip(body) || (parser.gzip_declared && !body.empty())) {
-    body = gunzip(body, [&](std::size_t size) {
+    body = inflated(body, Packing::gzip_members, [&](std::size_t size) {
       parser.require_room_for(size, " after gunzip");
       charge_.raise_to(as_sent + size);
     });

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/check.h"
+#include "base/encoding.h"
 #include "base/refusal.h"
 #include "base/text.h"
 #include "rules/calendar/date_spelling.h"
@@ -116,17 +117,6 @@ std::string plain_name(const std::vector<std::string>& columns, const std::vecto
   if (name.size() > max_name_bytes) throw unreadable("{} is longer than {} bytes", quote(name), max_name_bytes);
   if (name.find('\0') != std::string::npos || valid_utf8(name) != name) throw unreadable("{} is not text", quote(name));
   return name;
-}
-
-std::string percent_decode(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string digits(text.substr(at + 1, 2));
-    const bool is_escape = text[at] == '%' && digits.size() == 2;
-    plain += is_escape ? static_cast<char>(std::strtol(digits.c_str(), nullptr, 16)) : text[at];
-    at += is_escape ? 2 : 0;
-  }
-  return plain;
 }
 
 }  // namespace
@@ -239,7 +229,7 @@ PartitionValues values_of(const PartitionSpec& spec, const Partition& partition)
     const std::size_t cut = column + 1 == columns.rend() ? std::string::npos : rest.rfind(partition.window ? '-' : '/');
     const std::string value = rest.substr(cut + 1);
     values[*column] =
-        partition.window || columns.size() == 1 ? value : percent_decode(value.substr(value.find('=') + 1));
+        partition.window || columns.size() == 1 ? value : percent_decoded(value.substr(value.find('=') + 1));
     rest.resize(cut == std::string::npos ? 0 : cut);
   }
   return values;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "connectors/formats/delta_commit.h"
 #include "connectors/formats/iceberg_manifest.h"
 #include "connectors/formats/iceberg_metadata.h"
@@ -70,7 +71,7 @@ bool check_iceberg_metadata(std::string_view bytes) {
 // The input of both Avro targets is a snapshot's id, a space, and the file.
 std::pair<std::int64_t, std::string_view> snapshot_and_file(std::string_view input) {
   const std::size_t space = input.find(' ');
-  return {whole_number(input.substr(0, space)).value_or(0), input.substr(space + 1)};
+  return {to_number(input.substr(0, space)).value_or(0), input.substr(space + 1)};
 }
 
 bool check_manifest_list(std::string_view input) {

@@ -1,5 +1,6 @@
 // Azure Blob Storage and Data Lake Storage, through Event Grid, in its own schema or that of CloudEvents.
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "connectors/feeds/object_events.h"
 
@@ -9,12 +10,12 @@ namespace {
 using AddNotices = bool(const ObjectEvent&, const Locations&, FeedResult&);
 
 // The two schemas differ only in some names.
-std::string_view either(JsonValue event, std::string_view own_pointer, std::string_view cloud_events_pointer) {
+std::string_view either(Json event, std::string_view own_pointer, std::string_view cloud_events_pointer) {
   const std::string_view text = event.text(own_pointer);
   return text.empty() ? event.text(cloud_events_pointer) : text;
 }
 
-ObjectEvent object_at(JsonValue event, std::string_view url_pointer, bool removed) {
+ObjectEvent object_at(Json event, std::string_view url_pointer, bool removed) {
   std::optional<std::string> path = normal_azure_url(required_text(event, url_pointer));
   if (!path) reject(fmt::format("an event's {} is no address in Azure Storage", url_pointer));
   return {.store = "azure",
@@ -26,7 +27,7 @@ ObjectEvent object_at(JsonValue event, std::string_view url_pointer, bool remove
           .time = either(event, "/eventTime", "/time")};
 }
 
-void read_event(JsonValue event, const Locations& locations, FeedResult& result) {
+void read_event(Json event, const Locations& locations, FeedResult& result) {
   const std::string_view type = either(event, "/eventType", "/type");
   const std::string_view api = event.text("/data/api");
   const auto read_change = [&](AddNotices* add, bool removed) {
@@ -64,7 +65,7 @@ void read_event(JsonValue event, const Locations& locations, FeedResult& result)
 }  // namespace
 
 void azure(const FeedRequest& request, const Locations& locations, FeedResult& result) {
-  result.for_each_event(request.body, [&](JsonValue event) { read_event(event, locations, result); });
+  result.for_each_event(request.body, [&](Json event) { read_event(event, locations, result); });
 }
 
 }  // namespace tablecue::senders

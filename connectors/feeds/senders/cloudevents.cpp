@@ -1,5 +1,6 @@
 // Any CloudEvents producer: `data` holds a commit's fields, and the attributes fill in its table, id and time.
 
+#include "base/encoding.h"
 #include "connectors/feeds/cloud_event.h"
 #include "connectors/feeds/commits.h"
 #include "connectors/feeds/ids.h"
@@ -25,7 +26,7 @@ Notice notice_of(const CloudEvent& event) {
   }
   TextMap fields;
   for (const std::string_view name : commit_fields) {
-    if (const JsonValue value = event.data.at(fmt::format("/{}", name)); value.exists()) {
+    if (const Json value = event.data.at(fmt::format("/{}", name)); value.exists()) {
       fields.emplace(name, value.json());
     }
   }

@@ -1,7 +1,5 @@
 // Google Cloud Storage, through a Pub/Sub push subscription. A message's attributes say all that is needed.
 
-#include <charconv>
-
 #include "base/text.h"
 #include "connectors/feeds/object_events.h"
 
@@ -12,12 +10,9 @@ using Attribute = std::function<std::string_view(std::string_view name)>;
 
 // An object's creation and its removal carry the same generation, so one more digit puts the removal later.
 std::string sequencer_of(std::string_view generation, bool removed) {
-  std::uint64_t number{};
-  const auto [end, error] = std::from_chars(generation.data(), generation.data() + generation.size(), number);
-  if (error != std::errc{} || end != generation.data() + generation.size()) {
-    reject(fmt::format("objectGeneration is {}, not a number", quote(generation)));
-  }
-  return fmt::format("{:X}{:d}", number, removed);
+  const auto number = to_number<std::uint64_t>(generation);
+  if (!number) reject(fmt::format("objectGeneration is {}, not a number", quote(generation)));
+  return fmt::format("{:X}{:d}", *number, removed);
 }
 
 void read_message(const Attribute& attribute, const Locations& locations, FeedResult& result) {
@@ -48,8 +43,8 @@ void gcs(const FeedRequest& request, const Locations& locations, FeedResult& res
     read_message([&](std::string_view name) { return request.header(ascii_lower(name)); }, locations, result);
     return;
   }
-  result.for_each_event(request.body, [&](JsonValue push) {
-    const JsonValue attributes = push.at("/message/attributes");
+  result.for_each_event(request.body, [&](Json push) {
+    const Json attributes = push.at("/message/attributes");
     read_message([&](std::string_view name) { return attributes.text(fmt::format("/{}", name)); }, locations, result);
   });
 }

@@ -53,7 +53,7 @@ void read_table(const CatalogChange& change, std::string_view name, const Locati
   for (const TableSpec* table : tables) add_notices(change, *table, result);
 }
 
-void read_glue_event(JsonValue event, const Locations& locations, FeedResult& result) {
+void read_glue_event(Json event, const Locations& locations, FeedResult& result) {
   const std::string_view kind = required_text(event, "/detail-type");
   CatalogChange change{.type = event.text("/detail/typeOfChange")};
   const bool is_write = std::ranges::find(writes, change.type) != writes.end();
@@ -68,8 +68,8 @@ void read_glue_event(JsonValue event, const Locations& locations, FeedResult& re
   if (change.id.size() + change.database.size() + change.arn_start.size() > max_name_bytes) {
     reject(fmt::format("an event's id and names are longer than {} bytes", max_name_bytes));
   }
-  if (const JsonValue names = event.at("/detail/changedTables"); names.at("/0").exists()) {
-    names.for_each([&](JsonValue name) { read_table(change, name.text(), locations, result); });
+  if (const Json names = event.at("/detail/changedTables"); names.at("/0").exists()) {
+    names.for_each([&](Json name) { read_table(change, name.text(), locations, result); });
   } else {
     read_table(change, required_text(event, "/detail/tableName"), locations, result);
   }
@@ -78,7 +78,7 @@ void read_glue_event(JsonValue event, const Locations& locations, FeedResult& re
 }  // namespace
 
 void glue(const FeedRequest& request, const Locations& locations, FeedResult& result) {
-  for_each_aws_event(request.body, result, [&](JsonValue event) { read_glue_event(event, locations, result); });
+  for_each_aws_event(request.body, result, [&](Json event) { read_glue_event(event, locations, result); });
 }
 
 }  // namespace tablecue::senders

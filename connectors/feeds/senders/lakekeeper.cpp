@@ -17,11 +17,11 @@ struct Move {
   bool is_new_snapshot{};
 };
 
-std::optional<Move> move_of_main(JsonValue request) {
+std::optional<Move> move_of_main(Json request) {
   if (!request.at("/updates").is_array()) return Move{};  // It does not say, so it may have.
   std::optional<std::string_view> head;                   // Empty if the branch is removed.
-  std::map<std::string_view, JsonValue> added;
-  request.at("/updates").for_each([&](JsonValue update) {
+  std::map<std::string_view, Json> added;
+  request.at("/updates").for_each([&](Json update) {
     const std::string_view action = update.text("/action");
     if (action == "add-snapshot") added[update.text("/snapshot/snapshot-id")] = update.at("/snapshot");
     if ((action == "set-snapshot-ref" || action == "remove-snapshot-ref") && update.text("/ref-name") == "main") {
@@ -29,7 +29,7 @@ std::optional<Move> move_of_main(JsonValue request) {
     }
   });
   std::optional<std::string_view> old_head;
-  request.at("/requirements").for_each([&](JsonValue requirement) {
+  request.at("/requirements").for_each([&](Json requirement) {
     if (requirement.text("/type") == "assert-ref-snapshot-id" && requirement.text("/ref") == "main") {
       old_head = requirement.text("/snapshot-id");
     }
@@ -37,7 +37,7 @@ std::optional<Move> move_of_main(JsonValue request) {
   if (!head || head == old_head) return std::nullopt;
   if (!added.contains(*head)) return Move{.snapshot = *head};  // A rollback, or a branch that is published.
 
-  const auto operation_of = [](JsonValue snapshot) { return snapshot.text("/summary/operation"); };
+  const auto operation_of = [](Json snapshot) { return snapshot.text("/summary/operation"); };
   const bool only_compacts =
       std::ranges::all_of(added, [&](const auto& entry) { return operation_of(entry.second) == "replace"; });
   const bool follows_old_head = !old_head || std::ranges::any_of(added, [&](const auto& entry) {
@@ -79,7 +79,7 @@ class EventReader {
   void read_update() {
     const std::optional<Move> move = move_of_main(event_.data);
     bool creates = false;  // A staged table comes to be with its first commit.
-    event_.data.at("/requirements").for_each([&](JsonValue requirement) {
+    event_.data.at("/requirements").for_each([&](Json requirement) {
       creates = creates || requirement.text("/type") == "assert-create";
     });
     if (!move && !creates) {
@@ -94,7 +94,7 @@ class EventReader {
 
   void read_rename() {
     std::string new_name;
-    event_.data.at("/destination/namespace").for_each([&](JsonValue level) { new_name.append(level.text()) += '.'; });
+    event_.data.at("/destination/namespace").for_each([&](Json level) { new_name.append(level.text()) += '.'; });
     const Locations::Tables former = tables_called(own_name());
     const Locations::Tables next = tables_called(new_name.append(event_.data.text("/destination/name")));
     if (former == next) {

@@ -13,7 +13,7 @@ namespace {
 // A longer number is a snapshot id or a time. As a version it would put the table ahead of all its real commits.
 constexpr std::size_t max_version_digits = 9;
 
-Locations::Tables tables_of_identifier(JsonValue identifier, const Locations& locations) {
+Locations::Tables tables_of_identifier(Json identifier, const Locations& locations) {
   const std::string_view space = identifier.text("/namespace");
   const std::string_view name = identifier.text("/name");
   const std::string whole = fmt::format("{}/{}", space.ends_with('/') ? space.substr(0, space.size() - 1) : space,
@@ -31,9 +31,9 @@ Locations::Tables tables_of_identifier(JsonValue identifier, const Locations& lo
   return by_arn.empty() ? locations.tables_named(dotted) : by_arn;
 }
 
-Locations::Tables tables_of(JsonValue dataset, const Locations& locations) {
+Locations::Tables tables_of(Json dataset, const Locations& locations) {
   Locations::Tables tables = tables_of_identifier(dataset, locations);
-  dataset.at("/facets/symlinks/identifiers").for_each([&](JsonValue symlink) {
+  dataset.at("/facets/symlinks/identifiers").for_each([&](Json symlink) {
     for (const TableSpec* table : tables_of_identifier(symlink, locations)) {
       if (std::ranges::find(tables, table) == tables.end()) tables.push_back(table);
     }
@@ -43,7 +43,7 @@ Locations::Tables tables_of(JsonValue dataset, const Locations& locations) {
 
 // datasetVersion is opaque, and only Delta's is known to rise. Delta is also the format of a table that names none,
 // so it takes a location or the event's own word to be sure.
-std::optional<Version> version_of(JsonValue dataset, const TableSpec& table) {
+std::optional<Version> version_of(Json dataset, const TableSpec& table) {
   const std::string layer = ascii_lower(dataset.text("/facets/storage/storageLayer"));
   const bool is_delta =
       table.format == TableSpec::Format::delta && (layer.empty() ? !table.location.empty() : layer == "delta");
@@ -55,15 +55,15 @@ std::optional<Version> version_of(JsonValue dataset, const TableSpec& table) {
 
 class RunReader {
  public:
-  RunReader(JsonValue event, const Locations& locations, FeedResult& result)
+  RunReader(Json event, const Locations& locations, FeedResult& result)
       : run_id_(fit_id(std::string(required_text(event, "/run/runId")))),
         time_(event_time(event.text("/eventTime"))),
         locations_(locations),
         result_(result) {}
 
-  void read_output(JsonValue dataset) {
+  void read_output(Json dataset) {
     const std::string_view name = required_text(dataset, "/name");
-    const JsonValue lifecycle = dataset.at("/facets/lifecycleStateChange");
+    const Json lifecycle = dataset.at("/facets/lifecycleStateChange");
     const std::string_view operation = lifecycle.text("/lifecycleStateChange").substr(0, max_name_bytes / 4);
     const std::string change = ascii_lower(operation);
     const Locations::Tables tables = tables_of(dataset, locations_);
@@ -106,7 +106,7 @@ class RunReader {
   FeedResult& result_;
 };
 
-void read_run_event(JsonValue event, const Locations& locations, FeedResult& result) {
+void read_run_event(Json event, const Locations& locations, FeedResult& result) {
   if (!event.at("/run").exists() && !event.at("/job").exists() && !event.at("/dataset").exists()) {
     reject("the JSON is no event of OpenLineage: it has no run, job or dataset");
   }
@@ -115,13 +115,13 @@ void read_run_event(JsonValue event, const Locations& locations, FeedResult& res
     return;
   }
   RunReader run(event, locations, result);
-  event.at("/outputs").for_each([&](JsonValue dataset) { result.attempt([&] { run.read_output(dataset); }); });
+  event.at("/outputs").for_each([&](Json dataset) { result.attempt([&] { run.read_output(dataset); }); });
 }
 
 }  // namespace
 
 void openlineage(const FeedRequest& request, const Locations& locations, FeedResult& result) {
-  result.for_each_event(request.body, [&](JsonValue event) { read_run_event(event, locations, result); });
+  result.for_each_event(request.body, [&](Json event) { read_run_event(event, locations, result); });
 }
 
 }  // namespace tablecue::senders

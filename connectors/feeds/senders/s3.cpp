@@ -1,8 +1,8 @@
 // S3 and MinIO: their own records, bare or through SNS, and S3's events on EventBridge.
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "connectors/feeds/aws_envelopes.h"
-#include "connectors/feeds/encoding.h"
 #include "connectors/feeds/object_events.h"
 
 namespace tablecue::senders {
@@ -34,7 +34,7 @@ Change change_of_record(std::string_view name, bool names_version) {
   return removed ? Change::removed : Change::other;
 }
 
-S3Event from_record(JsonValue record) {
+S3Event from_record(Json record) {
   return {.change = change_of_record(record.text("/eventName"), is_version_id(record.text("/s3/object/versionId"))),
           .bucket = required_text(record, "/s3/bucket/name"),
           .key = required_text(record, "/s3/object/key"),
@@ -44,7 +44,7 @@ S3Event from_record(JsonValue record) {
                      .time = record.text("/eventTime")}};
 }
 
-Change change_of_eventbridge(JsonValue event) {
+Change change_of_eventbridge(Json event) {
   const std::string_view type = event.text("/detail-type");
   if (type == "Object Created") return Change::created;
   const bool old_copy_expired = event.text("/detail/reason") == "Lifecycle Expiration" &&
@@ -53,7 +53,7 @@ Change change_of_eventbridge(JsonValue event) {
   return type == "Object Deleted" && !old_copy_expired ? Change::removed : Change::other;
 }
 
-S3Event from_eventbridge(JsonValue event) {
+S3Event from_eventbridge(Json event) {
   const std::string_view request_id = event.text("/detail/request-id");
   return {.change = change_of_eventbridge(event),
           .bucket = required_text(event, "/detail/bucket/name"),
@@ -80,7 +80,7 @@ void read_object_event(S3Event event, const Locations& locations, FeedResult& re
 }  // namespace
 
 void s3(const FeedRequest& request, const Locations& locations, FeedResult& result) {
-  for_each_aws_event(request.body, result, [&](JsonValue event) {
+  for_each_aws_event(request.body, result, [&](Json event) {
     if (!event.text("/eventName").empty()) {
       read_object_event(from_record(event), locations, result);
     } else if (!event.text("/detail-type").empty()) {

@@ -7,7 +7,8 @@
 
 #include <fmt/core.h>
 
-#include "connectors/feeds/json_value.h"
+#include "base/encoding.h"
+#include "connectors/feeds/json.h"
 
 namespace tablecue::testing {
 

@@ -16,7 +16,7 @@ constexpr std::string_view third_commit = "sales/orders/_delta_log/0000000000000
 
 FeedResult replay(std::string_view capture, const Locations& locations = example_locations()) {
   FeedResult all;
-  for_each_json(read_file(source_path("tests/data") / capture), [&](JsonValue request) {
+  for_each_json(read_file(source_path("tests/data") / capture), [&](Json request) {
     const FeedResult result = read_feed("s3", {.body = request.text("/body")}, locations);
     for (const Notice& notice : result.notices) all.add(notice);
     all.unrelated.count += result.unrelated.count;
@@ -107,14 +107,14 @@ BOOST_AUTO_TEST_CASE(delta_gives_its_commits_and_removals) {
 
 BOOST_AUTO_TEST_CASE(iceberg_gives_only_hints_and_one_for_each_move_of_the_catalog) {
   std::set<std::string> hinted;
-  for_each_json(read_file(source_path("tests/data/minio-iceberg.jsonl")), [&](JsonValue request) {
+  for_each_json(read_file(source_path("tests/data/minio-iceberg.jsonl")), [&](Json request) {
     const std::string_view body = request.text("/body");
     const bool is_metadata = contains(body, R"(.metadata.json")");
     BOOST_TEST(outcome("s3", body) == (is_metadata ? "customers hint" : "unrelated"));
     if (is_metadata) hinted.emplace(request.text("/step"));
   });
-  for_each_json(read_file(source_path("tests/data/expected.json")), [&](JsonValue expected) {
-    expected.at("/minio-iceberg.jsonl").for_each([&](JsonValue step) {
+  for_each_json(read_file(source_path("tests/data/expected.json")), [&](Json expected) {
+    expected.at("/minio-iceberg.jsonl").for_each([&](Json step) {
       if (step.at("/metadata_after").exists()) BOOST_TEST(hinted.contains(std::string(step.text("/step"))));
     });
   });

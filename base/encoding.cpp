@@ -1,10 +1,12 @@
-#include "connectors/feeds/encoding.h"
+#include "base/encoding.h"
 
 #include <boost/locale/encoding_utf.hpp>
 #include <boost/url/pct_string_view.hpp>
+#include <fmt/core.h>
 #include <openssl/evp.h>
 
 #include "base/refusal.h"
+#include "base/text.h"
 
 namespace tablecue {
 namespace {
@@ -59,6 +61,19 @@ std::optional<std::string> base64_decoded(std::string_view text) {
   if (written < 0) return std::nullopt;
   bytes.resize(size);
   return bytes;
+}
+
+std::string json_string(std::string_view text) {
+  std::string written = "\"";
+  for (const char byte : valid_utf8(text)) {
+    if (static_cast<unsigned char>(byte) < ' ') {
+      written += fmt::format("\\u{:04x}", static_cast<int>(byte));
+    } else {
+      if (byte == '"' || byte == '\\') written += '\\';
+      written += byte;
+    }
+  }
+  return written + '"';
 }
 
 }  // namespace tablecue

@@ -19,4 +19,7 @@ std::string form_decoded(std::string_view text);
 // Nothing if it is not base64.
 std::optional<std::string> base64_decoded(std::string_view text);
 
+// `text` as a JSON string.
+std::string json_string(std::string_view text);
+
 }  // namespace tablecue

@@ -1,4 +1,4 @@
-#include "http/server/gunzip.h"
+#include "base/inflate.h"
 
 #include <array>
 #include <memory>
@@ -11,10 +11,10 @@
 
 namespace tablecue {
 
-std::string gunzip(std::string_view packed, const std::function<void(std::size_t)>& admit) {
-  constexpr int gzip_only = 16 + MAX_WBITS;
+std::string inflated(std::string_view packed, Packing packing, const std::function<void(std::size_t)>& admit) {
+  const int window_bits = packing == Packing::deflate ? -MAX_WBITS : MAX_WBITS + 16;
   z_stream stream{};
-  if (inflateInit2(&stream, gzip_only) != Z_OK) throw std::bad_alloc();
+  if (inflateInit2(&stream, window_bits) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
   stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
   stream.avail_in = static_cast<uInt>(packed.size());
@@ -36,7 +36,7 @@ std::string gunzip(std::string_view packed, const std::function<void(std::size_t
     if (status == Z_STREAM_END) {
       // Some writers pad the last member with zeros.
       const std::string_view rest = packed.substr(packed.size() - stream.avail_in);
-      if (rest.find_first_not_of('\0') == std::string_view::npos) return plain;
+      if (packing != Packing::gzip_members || rest.find_first_not_of('\0') == std::string_view::npos) return plain;
       inflateReset(&stream);
     }
   }
