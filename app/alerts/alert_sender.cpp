@@ -17,7 +17,7 @@ constexpr std::size_t max_webhook_connections = 32;
 constexpr std::size_t max_mail_connections = 4;
 constexpr Duration longest_retry_after = 5min;
 
-// How many alerts a line holds in memory. For mail it is also the most jobs that one message stands for.
+// How many alerts a destination holds in memory. For mail it is also the most jobs that one message stands for.
 constexpr std::size_t webhook_window = 256;
 constexpr std::size_t mail_window = 10'000;
 
@@ -25,8 +25,8 @@ constexpr std::size_t mail_window = 10'000;
 constexpr Duration gathering_gap = 2s;
 constexpr Duration longest_gathering = 10s;
 
-constexpr Duration look_delay = 20ms;    // Makes one look of a burst of wakes.
-constexpr int rest_per_full_scan = 100;  // Times as long as it took.
+constexpr Duration scan_delay = 20ms;     // Makes one scan of a burst of wakes.
+constexpr int pause_per_full_scan = 100;  // Times as long as it took.
 
 // It follows from the stored alerts alone, so a resend stands for the same ones.
 Instant end_of_gathering(const std::vector<Alert>& alerts) {
@@ -62,45 +62,46 @@ void AlertSender::run() try { loop_->run(); } catch (const std::exception& error
 void AlertSender::configure(std::shared_ptr<const Recipients> recipients) {
   loop_->post([this, recipients = std::move(recipients)] {
     deliveries_.set_recipients(recipients);
-    // The new file may have mended what failed, so no line waits out its pause.
-    for (auto& [address, line] : lines_) {
-      line.waiting.clear();
-      line.left_from.reset();
-      line.backoff = {first_pause, longest_pause};
-      if (line.pause) queue(line);
+    // The new file may have mended what failed, so no destination waits out its pause.
+    for (auto& [address, destination] : destinations_) {
+      destination.waiting.clear();
+      destination.left_from.reset();
+      destination.backoff = {first_pause, longest_pause};
+      if (destination.pause) queue(destination);
     }
     next_full_scan_ = {};
-    look();
+    find_new_alerts();
   });
 }
 
 void AlertSender::wake() {
   if (is_woken_.exchange(true)) return;
   loop_->post([this] {
-    next_look_ = loop_->after(look_delay, [this] {
+    next_scan_ = loop_->after(scan_delay, [this] {
       is_woken_ = false;
-      look();
+      find_new_alerts();
     });
   });
 }
 
 // Alerts do not always become durable in the order of their numbers, so only a full scan is sure to find all. Behind
-// a long backlog that is slow: then the newest are taken at once, and the full scan follows when it has had its rest.
-void AlertSender::look() {
+// a long backlog that is slow: then the newest are taken at once, and the full scan follows when it has waited long
+// enough.
+void AlertSender::find_new_alerts() {
   const Instant start = clock_.now().instant;
   if (start >= next_full_scan_) {
     full_scan_.reset();
     scan({});
     const Instant end = clock_.now().instant;
-    next_full_scan_ = end + rest_per_full_scan * (end - start);
+    next_full_scan_ = end + pause_per_full_scan * (end - start);
   } else {
     scan(Sequence{newest_.value + 1});
-    full_scan_ = loop_->after(next_full_scan_ - start, [this] { look(); });
+    full_scan_ = loop_->after(next_full_scan_ - start, [this] { find_new_alerts(); });
   }
-  give_turns();
+  start_sends();
 }
 
-void AlertSender::scan(Sequence from, const Line* until_full) {
+void AlertSender::scan(Sequence from, const Destination* until_full) {
   deliveries_.scan(from, [&](const Alert& alert, std::span<const Recipient* const> unserved) {
     newest_ = std::max(newest_, alert.number);
     for (const Recipient* const recipient : unserved) add(*recipient, alert);
@@ -108,91 +109,92 @@ void AlertSender::scan(Sequence from, const Line* until_full) {
   });
 }
 
-// Harmless if the line has the alert already.
+// Harmless if the destination has the alert already.
 void AlertSender::add(const Recipient& recipient, const Alert& alert) {
-  const auto [entry, is_new] = lines_.try_emplace(recipient.address);
-  Line& line = entry->second;
+  const auto [entry, is_new] = destinations_.try_emplace(recipient.address);
+  Destination& destination = entry->second;
   if (is_new) {
-    line.address = recipient.address;
-    line.is_webhook = recipient.is_webhook;
-    queue(line);
+    destination.address = recipient.address;
+    destination.is_webhook = recipient.is_webhook;
+    queue(destination);
   }
-  if (line.left_from && alert.number >= *line.left_from) return;
-  const auto place = std::ranges::lower_bound(line.waiting, alert.number, {}, &Waiting::number);
-  if (place != line.waiting.end() && place->number == alert.number) return;
-  line.waiting.insert(place, {alert.number, is_about_table(alert) ? std::hash<TableName>{}(*alert.table) : 0});
-  if (line.waiting.size() > (line.is_webhook ? webhook_window : mail_window)) {
-    line.left_from = line.waiting.back().number;
-    line.waiting.pop_back();
+  if (destination.left_from && alert.number >= *destination.left_from) return;
+  const auto place = std::ranges::lower_bound(destination.waiting, alert.number, {}, &Waiting::number);
+  if (place != destination.waiting.end() && place->number == alert.number) return;
+  destination.waiting.insert(place, {alert.number, is_about_table(alert) ? std::hash<TableName>{}(*alert.table) : 0});
+  if (destination.waiting.size() > (destination.is_webhook ? webhook_window : mail_window)) {
+    destination.left_from = destination.waiting.back().number;
+    destination.waiting.pop_back();
   }
 }
 
-void AlertSender::queue(Line& line) {
-  line.pause.reset();
-  Channel& channel = channel_of(line);
-  (line.error.empty() ? channel.sound : channel.failing).push_back(&line);
+void AlertSender::queue(Destination& destination) {
+  destination.pause.reset();
+  Channel& channel = channel_of(destination);
+  (destination.error.empty() ? channel.healthy : channel.failing).push_back(&destination);
 }
 
-void AlertSender::pause(Line& line, Duration duration) {
-  line.pause = loop_->after(duration, [this, &line] {
-    queue(line);
-    give_turns();
+void AlertSender::pause(Destination& destination, Duration duration) {
+  destination.pause = loop_->after(duration, [this, &destination] {
+    queue(destination);
+    start_sends();
   });
 }
 
-void AlertSender::give_turns() {
-  // A turn may read on in the ledger, and so queue lines of either channel.
-  for (bool has_given = true; std::exchange(has_given, false);) {
+void AlertSender::start_sends() {
+  // A send may read more stored alerts, and so queue destinations of either channel.
+  for (bool has_started = true; std::exchange(has_started, false);) {
     for (Channel* const channel : {&webhooks_, &mails_}) {
       const bool failing_may_go = !channel->failing.empty() && channel->open_failing < channel->max_open / 2;
-      std::deque<Line*>& lines = failing_may_go ? channel->failing : channel->sound;
-      if (channel->open == channel->max_open || lines.empty()) continue;
-      Line& line = *lines.front();
-      lines.pop_front();
-      take_turn(line);
-      has_given = true;
+      std::deque<Destination*>& destinations = failing_may_go ? channel->failing : channel->healthy;
+      if (channel->open == channel->max_open || destinations.empty()) continue;
+      Destination& destination = *destinations.front();
+      destinations.pop_front();
+      send_next(destination);
+      has_started = true;
     }
   }
 }
 
-void AlertSender::take_turn(Line& line) {
-  if (line.left_from && line.waiting.size() < (line.is_webhook ? webhook_window : mail_window) / 2) {
-    scan(*std::exchange(line.left_from, std::nullopt), &line);
+void AlertSender::send_next(Destination& destination) {
+  if (destination.left_from &&
+      destination.waiting.size() < (destination.is_webhook ? webhook_window : mail_window) / 2) {
+    scan(*std::exchange(destination.left_from, std::nullopt), &destination);
   }
-  std::vector<Alert> alerts = next_message(line);
+  std::vector<Alert> alerts = next_message(destination);
   if (alerts.empty()) {
-    if (line.left_from) return queue(line);
-    lines_.erase(lines_.find(line.address));
+    if (destination.left_from) return queue(destination);
+    destinations_.erase(destinations_.find(destination.address));
     return;
   }
-  if (!line.is_webhook && is_about_table(alerts.front())) {
+  if (!destination.is_webhook && is_about_table(alerts.front())) {
     const Duration left = end_of_gathering(alerts) - clock_.now().instant;
-    if (left > Duration::zero()) return pause(line, left);
+    if (left > Duration::zero()) return pause(destination, left);
   }
-  send(line, std::move(alerts));
+  send(destination, std::move(alerts));
 }
 
-// The alerts that the line's next message stands for; none if it has no more.
-std::vector<Alert> AlertSender::next_message(Line& line) {
+// The alerts that the destination's next message stands for; none if it has no more.
+std::vector<Alert> AlertSender::next_message(Destination& destination) {
   std::vector<Alert> alerts;
-  auto head = line.waiting.end();
+  auto head = destination.waiting.end();
   while (alerts.empty()) {
-    if (line.waiting.empty()) return alerts;
-    head = std::ranges::upper_bound(line.waiting, line.refused, {}, &Waiting::number);
-    if (head == line.waiting.end()) {
-      head = line.waiting.begin();
-      line.refused = {};
+    if (destination.waiting.empty()) return alerts;
+    head = std::ranges::upper_bound(destination.waiting, destination.refused, {}, &Waiting::number);
+    if (head == destination.waiting.end()) {
+      head = destination.waiting.begin();
+      destination.refused = {};
     }
     if (auto alert = deliveries_.find(head->number)) {
       alerts.push_back(std::move(*alert));
     } else {
-      line.waiting.erase(head);
+      destination.waiting.erase(head);
     }
   }
-  if (line.is_webhook || !is_about_table(alerts.front())) return alerts;
+  if (destination.is_webhook || !is_about_table(alerts.front())) return alerts;
 
   std::set<std::string> jobs{alerts.front().job};
-  for (auto next = head + 1; next != line.waiting.end(); ++next) {
+  for (auto next = head + 1; next != destination.waiting.end(); ++next) {
     if (next->table_hash != head->table_hash) continue;
     auto alert = deliveries_.find(next->number);
     if (!alert || alert->table != alerts.front().table) continue;
@@ -203,34 +205,36 @@ std::vector<Alert> AlertSender::next_message(Line& line) {
   return alerts;
 }
 
-void AlertSender::send(Line& line, std::vector<Alert> alerts) {
-  Channel& channel = channel_of(line);
+void AlertSender::send(Destination& destination, std::vector<Alert> alerts) {
+  Channel& channel = channel_of(destination);
   ++channel.open;
-  if (!line.error.empty()) ++channel.open_failing;
+  if (!destination.error.empty()) ++channel.open_failing;
   const Recipients& recipients = deliveries_.recipients();
-  if (line.is_webhook) {
-    line.sending =
-        http_.send(webhook_for(alerts.front(), line.address, recipients.instance),
-                   [this, &line, alerts](const OutboundReply& reply) { finish(line, alerts, result_of(reply)); });
+  if (destination.is_webhook) {
+    destination.sending = http_.send(
+        webhook_for(alerts.front(), destination.address, recipients.instance),
+        [this, &destination, alerts](const OutboundReply& reply) { finish(destination, alerts, result_of(reply)); });
     return;
   }
   // libcurl's SMTP blocks while it waits for the server's last word, so it cannot share the loop.
-  Mail mail = mail_for(alerts, line.address, recipients.instance);
-  line.sending = std::make_shared<std::jthread>(
-      [this, &line, smtp = recipients.smtp, mail = std::move(mail), alerts = std::move(alerts)]() mutable {
+  Mail mail = mail_for(alerts, destination.address, recipients.instance);
+  destination.sending = std::make_shared<std::jthread>(
+      [this, &destination, smtp = recipients.smtp, mail = std::move(mail), alerts = std::move(alerts)]() mutable {
         SendResult result = send_mail(smtp, mail, stopping_.get_token());
-        loop_->post(
-            [this, &line, alerts = std::move(alerts), result = std::move(result)] { finish(line, alerts, result); });
+        loop_->post([this, &destination, alerts = std::move(alerts), result = std::move(result)] {
+          finish(destination, alerts, result);
+        });
       });
 }
 
-void AlertSender::finish(Line& line, const std::vector<Alert>& alerts, const SendResult& result) {
-  line.sending.reset();
-  Channel& channel = channel_of(line);
+void AlertSender::finish(Destination& destination, const std::vector<Alert>& alerts, const SendResult& result) {
+  destination.sending.reset();
+  Channel& channel = channel_of(destination);
   --channel.open;
-  if (!line.error.empty()) --channel.open_failing;
-  if (std::exchange(line.error, result.error) != result.error) {
-    const std::string recipient = line.is_webhook ? "the webhook at " + origin_of(line.address) : line.address;
+  if (!destination.error.empty()) --channel.open_failing;
+  if (std::exchange(destination.error, result.error) != result.error) {
+    const std::string recipient =
+        destination.is_webhook ? "the webhook at " + origin_of(destination.address) : destination.address;
     if (result.error.empty()) {
       spdlog::info("alerts reach {} again", recipient);
     } else {
@@ -239,17 +243,17 @@ void AlertSender::finish(Line& line, const std::vector<Alert>& alerts, const Sen
     }
   }
   if (result.error.empty()) {
-    deliveries_.note_served(alerts, line.address);
-    std::erase_if(line.waiting, [&](const Waiting& waiting) {
+    deliveries_.note_served(alerts, destination.address);
+    std::erase_if(destination.waiting, [&](const Waiting& waiting) {
       return std::ranges::binary_search(alerts, waiting.number, {}, &Alert::number);
     });
-    line.backoff = {first_pause, longest_pause};
-    queue(line);
+    destination.backoff = {first_pause, longest_pause};
+    queue(destination);
   } else {
-    if (result.content_is_refused) line.refused = alerts.front().number;
-    pause(line, std::max(line.backoff.next(), result.retry_after));
+    if (result.content_is_refused) destination.refused = alerts.front().number;
+    pause(destination, std::max(destination.backoff.next(), result.retry_after));
   }
-  give_turns();
+  start_sends();
 }
 
 }  // namespace tablecue

@@ -12,12 +12,12 @@
 
 namespace tablecue {
 
-// The thread that sends alerts. Each recipient has a line of its own, which sends one message at a time, oldest first.
-// Only the head of a line is in memory; the rest stays in the ledger.
+// The thread that sends alerts. Each recipient gets one message at a time, oldest first. Only its oldest alerts are
+// in memory; the rest stay in the store.
 class AlertSender {
  public:
   AlertSender(Journal& journal, const Clock& clock);
-  // Abandons what is on its way, which stays owed.
+  // Abandons what is on its way, which a later sender sends again.
   ~AlertSender();
 
   // Both are safe from any thread, and `configure` comes first.
@@ -33,8 +33,8 @@ class AlertSender {
     std::size_t table_hash{};  // 0 unless it can share a mail.
   };
 
-  // From its first alert until it is erased, a line is in a queue of its channel, pausing or sending.
-  struct Line {
+  // From its first alert until it is erased, a destination is in a queue of its channel, pausing or sending.
+  struct Destination {
     std::string address{};
     bool is_webhook{};
     std::vector<Waiting> waiting{};       // Sorted.
@@ -46,42 +46,42 @@ class AlertSender {
     Pending sending{};
   };
 
-  // The connections of one kind. Lines that are failing get half at most, so they never hold up the others.
+  // The connections of one kind. Destinations that are failing get half at most, so they never hold up the others.
   struct Channel {
     std::size_t max_open{};
     std::size_t open{};
     std::size_t open_failing{};
-    std::deque<Line*> sound{};
-    std::deque<Line*> failing{};
+    std::deque<Destination*> healthy{};
+    std::deque<Destination*> failing{};
   };
 
   void run();
-  void look();
-  void scan(Sequence from, const Line* until_full = nullptr);
+  void find_new_alerts();
+  void scan(Sequence from, const Destination* until_full = nullptr);
   void add(const Recipient& recipient, const Alert& alert);
 
-  Channel& channel_of(const Line& line) { return line.is_webhook ? webhooks_ : mails_; }
-  void queue(Line& line);
-  void pause(Line& line, Duration duration);
-  void give_turns();
-  void take_turn(Line& line);
-  std::vector<Alert> next_message(Line& line);
-  void send(Line& line, std::vector<Alert> alerts);
-  void finish(Line& line, const std::vector<Alert>& alerts, const SendResult& result);
+  Channel& channel_of(const Destination& destination) { return destination.is_webhook ? webhooks_ : mails_; }
+  void queue(Destination& destination);
+  void pause(Destination& destination, Duration duration);
+  void start_sends();
+  void send_next(Destination& destination);
+  std::vector<Alert> next_message(Destination& destination);
+  void send(Destination& destination, std::vector<Alert> alerts);
+  void finish(Destination& destination, const std::vector<Alert>& alerts, const SendResult& result);
 
   const Clock& clock_;
   std::shared_ptr<EventLoop> loop_{std::make_shared<EventLoop>()};  // Shared with the journal's callbacks.
   HttpClient http_{*loop_};
   Deliveries deliveries_;
   std::stop_source stopping_;
-  std::map<std::string, Line> lines_;
+  std::map<std::string, Destination> destinations_;
   Channel webhooks_;
   Channel mails_;
 
   std::atomic<bool> is_woken_{};
   Sequence newest_;
   Instant next_full_scan_;
-  Pending next_look_;
+  Pending next_scan_;
   Pending full_scan_;
   std::thread thread_;
 };

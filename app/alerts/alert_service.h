@@ -1,27 +1,40 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "rules/definition/spec.h"
 #include "storage/records/journal.h"
 
 namespace tablecue {
 
+class AlertSender;
+
 // Sends stored alerts to their recipients until each has them. Every call is safe from any thread and returns at once.
+// It keeps an AlertSender running for as long as some job has a recipient.
 class AlertService {
  public:
-  virtual ~AlertService() = default;
+  AlertService(Journal& journal, const Clock& clock);
+  ~AlertService();
 
   // At the start, and at each reload. It sends nothing before the first call.
-  virtual void configure(const Config& config) = 0;
+  void configure(const Config& config);
 
   // New alerts are durable.
-  virtual void wake() = 0;
+  void wake();
 
   // Sends nothing more, and writes nothing more once this returns. It may still be woken.
-  virtual void stop() = 0;
-};
+  void stop();
 
-std::unique_ptr<AlertService> make_alert_service(Journal& journal, const Clock& clock);
+ private:
+  void close();
+
+  Journal& journal_;
+  const Clock& clock_;
+  std::mutex configure_mutex_;
+  bool is_stopped_{};
+  std::mutex sender_mutex_;
+  std::unique_ptr<AlertSender> sender_;
+};
 
 }  // namespace tablecue

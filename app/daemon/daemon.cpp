@@ -257,7 +257,7 @@ class Daemon final : public Host {
   GroupJournal journal_{database_, clock_, return_free_memory};
   Context context_{journal_, clock_, fixed_.instance, database_.secret()};
   Poller poller_;
-  std::unique_ptr<AlertService> alerts_{make_alert_service(journal_, clock_)};
+  std::unique_ptr<AlertService> alerts_{std::make_unique<AlertService>(journal_, clock_)};
   std::unique_ptr<Launcher> launcher_;
   std::unique_ptr<StoppableRuntime> runtime_{make_caf_runtime()};
   Scheduler scheduler_{context_, *runtime_, *launcher_, affordable(fixed_.limits)};

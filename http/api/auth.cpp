@@ -7,11 +7,10 @@
 #include <openssl/evp.h>
 
 #include "base/check.h"
-#include "base/text.h"
 #include "base/encoding.h"
+#include "base/text.h"
 #include "http/api/grant.h"
 #include "http/api/webhook_signature.h"
-#include "http/server/guard.h"
 
 namespace tablecue {
 namespace {
@@ -142,7 +141,7 @@ void Authority::replace(const std::vector<TokenSpec>& tokens) {
   keyring_.swap(keyring);
 }
 
-Pass Authority::admit(Request& request, Access (*access_to)(const Request&)) const {
+BodyPolicy Authority::admit(Request& request, Access (*access_to)(const Request&)) const {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const Keyring> keyring = keyring_;
   lock.unlock();

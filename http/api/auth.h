@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "http/server/gate.h"
+#include "http/server/authorizer.h"
 #include "rules/definition/spec.h"
 
 namespace tablecue {
@@ -35,9 +35,9 @@ class Authority {
   // A request that has been admitted is not judged again.
   void replace(const std::vector<TokenSpec>& tokens);
 
-  // Does the work of a Gate, and leaves a Grant in the request's `caller`. While there are no tokens, it admits every
-  // local caller instead, and spares the search for the route.
-  Pass admit(Request& request, Access (*access_to)(const Request&)) const;
+  // Does the work of an Authorizer, and leaves a Grant in the request's `caller`. While there are no tokens, it admits
+  // every local caller instead, and spares the search for the route.
+  BodyPolicy admit(Request& request, Access (*access_to)(const Request&)) const;
 
  private:
   class Keyring;

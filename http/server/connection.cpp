@@ -67,7 +67,7 @@ Connection::Connection(TcpSocket socket, std::unique_ptr<TlsSession> tls, Connec
       context_(context),
       admission_(admission),
       charge_(context.budget),
-      reader_(charge_, context.gate, tls_ != nullptr),
+      reader_(charge_, context.authorizer, tls_ != nullptr),
       input_(first_buffer_bytes) {}
 
 void Connection::start() {
@@ -88,7 +88,7 @@ void Connection::start() {
 }
 
 void Connection::deliver(const Response& response) {
-  TC_CHECK(state_ == State::owed);
+  TC_CHECK(state_ == State::handling);
   const auto self = shared_from_this();  // Closing takes this connection off the server's list.
   charge_.release();
   if (context_.stopping && !has_unread_bytes()) form_.keep_alive = false;
@@ -178,7 +178,7 @@ void Connection::parse() {
 // Requests that arrive together are handled together, once all are read. The threads behind the handler then wake once
 // for the lot.
 void Connection::dispatch() {
-  state_ = State::owed;
+  state_ = State::handling;
   deadline_ = never;
   context_.arrived.push_back(shared_from_this());
   if (context_.arrived.size() > 1) return;
@@ -188,14 +188,15 @@ void Connection::dispatch() {
   });
 }
 
-// Every response takes the way through the outbox, so that pipelined requests neither recurse nor hog the thread.
+// Every response takes the way through the response queue, so that pipelined requests neither recurse nor hog the
+// thread.
 void Connection::handle() {
   form_ = reader_.reply_form();
-  const auto owed = std::make_shared<OwedResponse>(context_.outbox, this);
+  const auto pending = std::make_shared<PendingResponse>(context_.responses, this);
   try {
-    context_.handler(reader_.take(), [owed](Response response) { owed->give(std::move(response)); });
+    context_.handler(reader_.take(), [pending](Response response) { pending->give(std::move(response)); });
   } catch (...) {
-    owed->give(response_to_exception());
+    pending->give(response_to_exception());
   }
   reader_.reset();
 }

@@ -10,8 +10,8 @@
 #include <boost/asio/ip/tcp.hpp>
 
 #include "http/server/budget.h"
-#include "http/server/outbox.h"
 #include "http/server/request_reader.h"
+#include "http/server/response_queue.h"
 #include "http/server/tls.h"
 #include "rules/definition/spec.h"
 
@@ -27,9 +27,9 @@ using SteadyTimer = boost::asio::basic_waitable_timer<SteadyClock, boost::asio::
 struct ConnectionContext {
   Limits limits;
   Handler handler;
-  Gate gate;
+  Authorizer authorizer;
   Budget budget;
-  std::shared_ptr<Outbox> outbox{};
+  std::shared_ptr<ResponseQueue> responses{};
   std::function<void(Connection&)> on_closed{};
   bool stopping{};
   std::vector<std::shared_ptr<Connection>> arrived{};  // Their requests are whole, and have yet to be handled.
@@ -51,18 +51,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void start();
 
-  // The response that is owed.
+  // The response to the request that is being handled.
   void deliver(const Response& response);
 
-  // For when the server is stopping. A response that is owed is still sent.
+  // For when the server is stopping. A request that is being handled is still answered.
   void wind_down();
 
-  // At once. While a response is owed, only after the outbox is closed.
+  // At once. While a request is being handled, only after the response queue is closed.
   void close();
 
  private:
   // What is interim, a "100 Continue" or a part of the TLS handshake, is followed by more receiving.
-  enum class State { receiving, sending_interim, owed, replying, lingering, closed };
+  enum class State { receiving, sending_interim, handling, replying, lingering, closed };
 
   void read();
   void on_read(boost::system::error_code error, std::size_t size);

@@ -19,7 +19,7 @@ struct Request {
   std::vector<std::pair<std::string, std::string>> headers{};  // Names in lower case.
   std::string body{};                                          // Whole, and gunzipped.
   bool over_tls{};
-  std::any caller{};  // What the server's Gate has found out, for the Handler.
+  std::any caller{};  // What the server's Authorizer has found out, for the Handler.
 
   // Empty if it is absent.
   std::string_view header(std::string_view lower_name) const;

@@ -7,8 +7,8 @@
 #include <boost/url/pct_string_view.hpp>
 #include <fmt/core.h>
 
-#include "base/text.h"
 #include "base/inflate.h"
+#include "base/text.h"
 #include "http/server/server.h"
 
 namespace tablecue {
@@ -66,7 +66,7 @@ void read_target(std::string_view target, Request& request) {
 // Fills a Request directly, with no Beast message in between. Its callbacks throw to refuse.
 class Parser final : public beast::http::basic_parser<true> {
  public:
-  Parser(const Gate& gate, bool over_tls) : gate_(gate) {
+  Parser(const Authorizer& authorizer, bool over_tls) : authorizer_(authorizer) {
     request.over_tls = over_tls;
     header_limit(max_header_bytes);
     body_limit(max_body_bytes);
@@ -77,10 +77,10 @@ class Parser final : public beast::http::basic_parser<true> {
   std::size_t header_bytes{};
   bool gzip_declared{};
   bool expects_continue{};
-  Pass pass;
+  BodyPolicy policy;
 
   void require_room_for(std::uint64_t body_bytes, std::string_view when = "") const {
-    const std::size_t limit = pass.max_body_bytes.value_or(max_body_bytes);
+    const std::size_t limit = policy.max_body_bytes.value_or(max_body_bytes);
     if (body_bytes > limit) throw body_too_large(limit, when);
   }
 
@@ -98,7 +98,7 @@ class Parser final : public beast::http::basic_parser<true> {
   }
 
   void on_field_impl(Field field, Text name, Text value, Error&) override {
-    if (is_header_done()) return;  // A trailer would slip past the gate.
+    if (is_header_done()) return;  // A trailer would slip past the authorizer.
     if (request.headers.size() == max_header_fields) throw header_too_large();
     request.headers.emplace_back(ascii_lower(name), value);
     if (field == Field::host && std::exchange(has_host_, true)) throw bad_request("the Host header is given twice");
@@ -119,7 +119,7 @@ class Parser final : public beast::http::basic_parser<true> {
 
   void on_header_impl(Error&) override {
     if (!has_host_ && !form.http_1_0) throw bad_request("the Host header is missing");
-    pass = gate_(request);
+    policy = authorizer_(request);
     require_room_for(content_length().value_or(0));
   }
 
@@ -139,7 +139,7 @@ class Parser final : public beast::http::basic_parser<true> {
   void on_chunk_header_impl(std::uint64_t, Text, Error&) override {}
   void on_finish_impl(Error&) override {}
 
-  const Gate& gate_;
+  const Authorizer& authorizer_;
   bool has_host_{};
 };
 
@@ -150,8 +150,8 @@ struct RequestReader::State {
   std::optional<Parser> parser{};
 };
 
-RequestReader::RequestReader(Charge& charge, Gate gate, bool over_tls)
-    : charge_(charge), gate_(std::move(gate)), over_tls_(over_tls), state_(std::make_unique<State>()) {
+RequestReader::RequestReader(Charge& charge, Authorizer authorizer, bool over_tls)
+    : charge_(charge), authorizer_(std::move(authorizer)), over_tls_(over_tls), state_(std::make_unique<State>()) {
   reset();
 }
 
@@ -198,7 +198,7 @@ Request RequestReader::take() {
   std::string& body = parser.request.body;
   const std::size_t as_sent = fixed_charge_bytes + parser.header_bytes + body.size();
   charge_.raise_to(as_sent);
-  if (parser.pass.check_body) parser.pass.check_body(parser.request);
+  if (parser.policy.check_body) parser.policy.check_body(parser.request);
   if (looks_like_gzip(body) || (parser.gzip_declared && !body.empty())) {
     body = inflated(body, Packing::gzip_members, [&](std::size_t size) {
       parser.require_room_for(size, " after gunzip");
@@ -208,6 +208,6 @@ Request RequestReader::take() {
   return std::move(parser.request);
 }
 
-void RequestReader::reset() { state_->parser.emplace(gate_, over_tls_); }
+void RequestReader::reset() { state_->parser.emplace(authorizer_, over_tls_); }
 
 }  // namespace tablecue

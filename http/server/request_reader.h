@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "http/server/authorizer.h"
 #include "http/server/budget.h"
-#include "http/server/guard.h"
 
 namespace tablecue {
 
@@ -35,7 +35,7 @@ struct ReplyForm {
 
 class RequestReader {
  public:
-  explicit RequestReader(Charge& charge, Gate gate = admit_local_caller, bool over_tls = false);
+  explicit RequestReader(Charge& charge, Authorizer authorizer = admit_local_caller, bool over_tls = false);
   ~RequestReader();
 
   // Returns how many bytes it used; offer the rest again with what follows. It stops at the end of a request. After a
@@ -59,7 +59,7 @@ class RequestReader {
  private:
   struct State;
   Charge& charge_;
-  Gate gate_;
+  Authorizer authorizer_;
   bool over_tls_;
   std::unique_ptr<State> state_;
 };

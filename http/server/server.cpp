@@ -47,18 +47,18 @@ ConnectionCaps connection_caps(const Limits& limits) {
 
 class Server::Listener {
  public:
-  Listener(const ListenAddress& address, const Limits& limits, Handler handler, Gate gate)
+  Listener(const ListenAddress& address, const Limits& limits, Handler handler, Authorizer authorizer)
       : context_{.limits = limits,
                  .handler = std::move(handler),
-                 .gate = std::move(gate),
+                 .authorizer = std::move(authorizer),
                  .budget = Budget(limits.max_bytes_in_flight)},
         caps_(connection_caps(limits)) {
-    context_.outbox = std::make_shared<Outbox>([this] { asio::post(io_, [this] { deliver_responses(); }); });
+    context_.responses = std::make_shared<ResponseQueue>([this] { asio::post(io_, [this] { deliver_responses(); }); });
     context_.on_closed = [this](Connection& connection) { forget(connection); };
     listen(address);
   }
 
-  ~Listener() { context_.outbox->close(); }
+  ~Listener() { context_.responses->close(); }
 
   std::uint16_t port() const { return port_; }
 
@@ -71,7 +71,7 @@ class Server::Listener {
     const auto work = asio::make_work_guard(io_);
     accept();
     io_.run();
-    context_.outbox->close();
+    context_.responses->close();
     context_.arrived.clear();
     for (const auto& [address, connection] : std::exchange(connections_, {})) connection->close();
   }
@@ -140,9 +140,9 @@ class Server::Listener {
   }
 
   void deliver_responses() {
-    context_.outbox->take_all(letters_);
-    for (const Outbox::Letter& letter : letters_) letter.to->deliver(letter.response);
-    letters_.clear();
+    context_.responses->take_all(deliverable_);
+    for (const ResponseQueue::Item& item : deliverable_) item.to->deliver(item.response);
+    deliverable_.clear();
   }
 
   void begin_drain() {
@@ -167,7 +167,7 @@ class Server::Listener {
   asio::basic_socket_acceptor<tcp, IoExecutor> acceptor_{io_};
   SteadyTimer timer_{io_};  // Ends a pause in accepting, or the drain.
   std::unordered_map<Connection*, std::shared_ptr<Connection>> connections_;
-  std::vector<Outbox::Letter> letters_;
+  std::vector<ResponseQueue::Item> deliverable_;
   std::mutex identity_mutex_;
   std::shared_ptr<const TlsIdentity> identity_;
   std::size_t served_{};
@@ -175,9 +175,9 @@ class Server::Listener {
   bool accept_is_failing_{};
 };
 
-Server::Server(const ListenAddress& address, const Limits& limits, Handler handler, Gate gate,
+Server::Server(const ListenAddress& address, const Limits& limits, Handler handler, Authorizer authorizer,
                std::shared_ptr<const TlsIdentity> identity)
-    : listener_(std::make_unique<Listener>(address, limits, std::move(handler), std::move(gate))) {
+    : listener_(std::make_unique<Listener>(address, limits, std::move(handler), std::move(authorizer))) {
   set_identity(std::move(identity));
 }
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "http/server/guard.h"
+#include "http/server/authorizer.h"
 #include "http/server/tls.h"
 #include "rules/definition/spec.h"
 
@@ -12,14 +12,14 @@ namespace tablecue {
 // The largest body, before and after gunzip. A larger one gets 413.
 constexpr std::size_t max_body_bytes = std::size_t{16} << 20;
 
-// An HTTP/1.1 server. Only requests that pass its gate reach its handler. With an identity it speaks TLS.
+// An HTTP/1.1 server. Only requests that pass its authorizer reach its handler. With an identity it speaks TLS.
 // A Respond may outlive the server, and then does nothing. One that is dropped without a call answers 500.
 class Server {
  public:
   // Binds and listens, or throws a std::runtime_error that names the cause. The cap on connections follows the
   // process's descriptor limit as it stands at this moment.
-  Server(const ListenAddress& address, const Limits& limits, Handler handler, Gate gate = admit_local_caller,
-         std::shared_ptr<const TlsIdentity> identity = nullptr);
+  Server(const ListenAddress& address, const Limits& limits, Handler handler,
+         Authorizer authorizer = admit_local_caller, std::shared_ptr<const TlsIdentity> identity = nullptr);
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;

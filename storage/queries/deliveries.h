@@ -25,7 +25,7 @@ Recipients recipients_of(const Config& config);
 // For one thread.
 class Deliveries {
  public:
-  // Runs a task on the ledger's thread, or never if the ledger is gone by then. Safe from any thread.
+  // Runs a task on this object's thread, or never if the object is gone by then. Safe from any thread.
   using Post = std::function<void(std::function<void()>)>;
   using Visitor = std::function<bool(const Alert&, std::span<const Recipient* const> unserved)>;
 

@@ -1,4 +1,4 @@
-#include "http/server/guard.h"
+#include "http/server/authorizer.h"
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
@@ -28,7 +28,7 @@ bool is_loopback(std::string_view name) {
 
 }  // namespace
 
-Pass admit_local_caller(const Request& request) {
+BodyPolicy admit_local_caller(const Request& request) {
   const char* const scheme = request.over_tls ? "https://" : "http://";
   for (const auto& [name, value] : request.headers) {
     if (name == "host" && !is_loopback(without_port(value))) {
