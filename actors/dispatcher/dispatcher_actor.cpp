@@ -5,7 +5,10 @@
 #include <spdlog/spdlog.h>
 
 #include "base/check.h"
+#include "base/environment.h"
+#include "base/refusal.h"
 #include "connectors/documents/run_document.h"
+#include "rules/definition/secrets.h"
 #include "rules/run/keys.h"
 #include "rules/run/references.h"
 
@@ -13,8 +16,13 @@ namespace tablecue {
 namespace {
 
 Attempt attempt_of(const Run& run, const Context& context) {
+  // A command that has started is adopted even if a variable that it had is gone.
+  const bool is_adopted = run.started_at && std::holds_alternative<CommandTarget>(run.spec->target);
+  const Target target = with_secrets(run.spec->target, [&](const std::string& name) {
+    return is_adopted ? environment_variable(name).value_or("") : environment_variable(name);
+  });
   Attempt attempt{.id = run.attempt_id(),
-                  .target = expand_references(run.spec->target, run),
+                  .target = expand_references(target, run),
                   .document = run_document(run),
                   .idempotency_key = idempotency_key(run),
                   .timeout = run.spec->timeout,
@@ -85,7 +93,7 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
 
   static bool is_command(const Run& run) { return std::holds_alternative<CommandTarget>(run.spec->target); }
 
-  void launch(const Start& start) {
+  void launch(const Start& start) try {
     const Run& run = start.run;
     const AttemptId id = run.attempt_id();
     TriggerMailbox* const owner = start.owner;
@@ -97,6 +105,9 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
                       .on_remote = [owner, id](Remote remote) { owner->send({Reported{id, std::move(remote)}}); }});
     spdlog::info("job {}: {} run {}, attempt {}", run.job, run.started_at ? "adopting" : "starting", run.key,
                  run.attempt);
+  } catch (const Refusal& missing_secret) {
+    // Not failed, since an earlier process may have started it.
+    start.owner->send({Ended{start.run.attempt_id(), {.state = RunState::unknown, .message = missing_secret.what()}}});
   }
 
   Context& context_;

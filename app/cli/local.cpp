@@ -102,7 +102,7 @@ void simulate(const client::Options& options, const ConfigSource& source, const 
   // Loaded here in either case, so that a mistake is shown with its file and line.
   const Config config = load(source);
   if (!commits_file.empty()) return client::print_simulation(options, simulate_file(config, commits_file, query));
-  boost::json::object body{{"config", portable_config(source.file, source.variables)}, {"limit", query.limit}};
+  boost::json::object body{{"config", portable_config(config)}, {"limit", query.limit}};
   if (!query.since.empty()) body["since"] = query.since;
   if (!query.job.empty()) body["job"] = query.job;
   if (query.run_seconds) body["run_seconds"] = *query.run_seconds;

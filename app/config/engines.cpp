@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <set>
 
 #include <boost/json/serialize.hpp>
@@ -10,7 +9,9 @@
 #include <fmt/format.h>
 
 #include "app/config/target.h"
+#include "base/environment.h"
 #include "base/text.h"
+#include "rules/definition/secrets.h"
 #include "rules/run/references.h"
 
 namespace tablecue::config {
@@ -28,20 +29,6 @@ constexpr auto text_fields = std::to_array<std::string_view>(
     {"annotations", "args", "command", "hostname", "image", "key", "labels", "matchLabels", "name", "nodeSelector",
      "options", "path", "prefix", "subPath", "subdomain", "value", "volumeAttributes"});
 
-std::optional<std::int64_t> whole_number(std::string_view text, int base = 10) {
-  std::int64_t number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
-  return error == std::errc{} && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
-// Never shown.
-std::string as_credential(const Value& value) {
-  const std::string_view text = trimmed(as_text(value));
-  if (text.empty()) value.refuse("is empty");
-  if (has_control_character(text)) value.refuse("holds a control character");
-  return std::string(text);
-}
-
 std::string as_fixed_name(const Value& value) {
   if (has_reference(as_name(value))) value.refuse("cannot hold a reference");
   return std::string(trimmed(value.text));
@@ -56,19 +43,20 @@ std::string as_deployment(const Value& value) {
 }
 
 std::string as_job_id(const Value& value) {
-  const auto id = whole_number(trimmed(value.text));
+  const auto id = to_number(trimmed(value.text));
   if (!id || *id <= 0) value.refuse_as("Write the job's number, which its page in the workspace shows as Job ID");
   return std::to_string(*id);
 }
 
 std::string as_wait(const Value& value) { return fmt::format("{}", as_number(value, 0.05, 86'400, "seconds")); }
 
-json::value typed(const std::string& text) {
+json::value typed(const Value& value) {
+  const std::string& text = value.text;
   const std::string word = ascii_lower(text);
   if (word == "true" || word == "false") return word == "true";
   // A file's mode is written in octal.
-  if (const auto number = whole_number(text, text.starts_with('0') ? 8 : 10)) return *number;
-  return json::string(text);
+  if (const auto number = to_number(text, text.starts_with('0') ? 8 : 10)) return *number;
+  return json::string(value.stored_text());
 }
 
 class EngineReader {
@@ -80,24 +68,24 @@ class EngineReader {
     target_.kind = kind;
     switch (kind) {
       case EngineTarget::Kind::airflow:
-        read_keys(setting("dag_id", as_fixed_name, required), setting("username", as_credential),
-                  setting("password", as_credential));
+        read_keys(text_setting("dag_id", as_fixed_name, required), text_setting("username", as_credential),
+                  text_setting("password", as_credential));
         break;
       case EngineTarget::Kind::temporal:
-        read_keys(setting("namespace", as_fixed_name), setting("workflow_type", as_fixed_name, required),
-                  setting("task_queue", as_fixed_name, required), setting("terminate_after_seconds", as_wait));
+        read_keys(text_setting("namespace", as_fixed_name), text_setting("workflow_type", as_fixed_name, required),
+                  text_setting("task_queue", as_fixed_name, required), setting("terminate_after_seconds", as_wait));
         break;
       case EngineTarget::Kind::prefect:
-        read_keys(setting("deployment", as_deployment, required), setting("username", as_credential),
-                  setting("password", as_credential));
+        read_keys(text_setting("deployment", as_deployment, required), text_setting("username", as_credential),
+                  text_setting("password", as_credential));
         break;
       case EngineTarget::Kind::databricks:
-        read_keys(setting("job_id", as_job_id, required), setting("client_id", as_credential),
-                  setting("client_secret", as_credential),
+        read_keys(setting("job_id", as_job_id, required), text_setting("client_id", as_credential),
+                  text_setting("client_secret", as_credential),
                   setting("pass_document", [](const Value& value) { return as_bool(value) ? "true" : "false"; }));
         break;
       case EngineTarget::Kind::kubernetes:
-        read_keys(setting("namespace", as_fixed_name),
+        read_keys(text_setting("namespace", as_fixed_name),
                   Key{"spec", [this](const Value& value) { read_job_spec(value); }, required});
         break;
     }
@@ -115,14 +103,20 @@ class EngineReader {
             presence};
   }
 
+  // Text may be a secret. Numbers, truth values and paths are none, so they are stored as they were read.
+  Key text_setting(std::string_view name, std::string (*read)(const Value&), Key::Presence presence = {}) {
+    return setting(name, [read](const Value& value) { return value.stored(read(value)); }, presence);
+  }
+
   // With the keys that every engine takes.
   template <class... Keys>
   void read_keys(const Keys&... own) {
     const auto as_file = [this](const Value& value) { return as_path(value, folder_); };
-    reader_.read_keys(map_, {Key{"url", [this](const Value& value) { target_.url = as_base_url(value); }, required},
-                             own..., setting("token", as_credential), setting("token_file", as_file),
-                             setting("ca_file", as_file), setting("ui_url", as_base_url),
-                             setting("poll_seconds", as_wait), setting("stop_wait_seconds", as_wait)});
+    reader_.read_keys(
+        map_,
+        {Key{"url", [this](const Value& value) { target_.url = value.stored(as_base_url(value)); }, required}, own...,
+         text_setting("token", as_credential), setting("token_file", as_file), setting("ca_file", as_file),
+         text_setting("ui_url", as_base_url), setting("poll_seconds", as_wait), setting("stop_wait_seconds", as_wait)});
   }
 
   void check_credentials() const {
@@ -151,7 +145,8 @@ class EngineReader {
                                shortest_job_ttl_seconds));
     }
     target_.spec = json::serialize(spec);
-    if (target_.spec.size() > max_spec_bytes) value.refuse(fmt::format("is over {} MiB", max_spec_bytes >> 20));
+    if (json_with_secrets(target_.spec, environment_variable).size() > max_spec_bytes)
+      value.refuse(fmt::format("is over {} MiB", max_spec_bytes >> 20));
   }
 
   json::value to_json(const Value& value, bool is_text, std::size_t depth) {
@@ -163,7 +158,7 @@ class EngineReader {
       return items;
     }
     if (value.node.kind == Node::Kind::map) {
-      json::object members;
+      std::map<std::string, json::value> members;  // Sorted, as in a stored definition.
       reader_.read_entries(value, "a key in spec", [&](const Entry& entry) {
         const std::string& key = entry.key.text;
         if (has_reference(key)) entry.key.refuse("cannot hold a reference");
@@ -172,11 +167,11 @@ class EngineReader {
                                 key.ends_with("Name") || (key == "values" && value.label != "onExitCodes");
         members[key] = to_json(reader_.value_of(entry.value, entry.key.written.value_or(key)), holds_text, depth + 1);
       });
-      return members;
+      return json::object(members.begin(), members.end());
     }
     as_text(value);
     check_references_(value);
-    return is_text ? json::value(json::string(value.text)) : typed(value.text);
+    return is_text ? json::value(json::string(value.stored_text())) : typed(value);
   }
 
   Reader& reader_;

@@ -2,9 +2,11 @@
 
 #include <set>
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "app/config/access.h"
+#include "app/config/definitions.h"
 #include "app/config/feeds.h"
 #include "app/config/files.h"
 #include "app/config/jobs.h"
@@ -12,7 +14,10 @@
 #include "app/config/reader.h"
 #include "app/config/settings.h"
 #include "app/config/tables.h"
+#include "base/encoding.h"
+#include "base/environment.h"
 #include "base/text.h"
+#include "rules/definition/secrets.h"
 
 namespace tablecue {
 namespace config {
@@ -33,20 +38,14 @@ class Loader {
   Config load(std::optional<std::string> text) {
     if (!mistakes_.attempt([&] { read_main_file(std::move(text)); }) || has_unread_file_) mistakes_.stop_if_any();
     variables_.check();
+    return read_definitions(!config_.smtp.url.empty());
+  }
 
-    around_.folder = folder_;
-    for (const FeedSpec& feed : config_.feeds) around_.feeds.push_back(feed.name);
-    Tables tables(reader_, around_);
-    read_sections(table_sections_, "table", [&](const Entry& entry) { tables.read_table(entry); });
-    read_sections(view_sections_, "view", [&](const Entry& entry) { tables.read_view(entry); });
-    tables.resolve_views();
-    tables.check_aliases();
-    Jobs jobs(reader_, tables, folder_, !config_.smtp.url.empty());
-    read_sections(job_sections_, "job", [&](const Entry& entry) { jobs.read_job(entry); });
-    config_.jobs = jobs.finish();
-    config_.tables = tables.take_specs();
-    mistakes_.stop_if_any();
-    return std::move(config_);
+  Config load_stored(const TextMap& definitions) {
+    folder_ = std::string(parse_definition(definitions.at(folder_key)).as_string());
+    variables_.expect_stored_text();
+    read_top(tree_.add(document_of(definitions), main_));
+    return read_definitions(true);  // The mail server is no definition, and was there when these were made.
   }
 
   void add_credentials_to(std::vector<std::string>& secrets) const {
@@ -59,6 +58,35 @@ class Loader {
   }
 
  private:
+  Config read_definitions(bool has_smtp) {
+    around_.folder = folder_;
+    for (const FeedSpec& feed : config_.feeds) around_.feeds.push_back(feed.name);
+    Tables tables(reader_, around_);
+    read_sections("tables", "table", [&](const Entry& entry) { tables.read_table(entry); });
+    read_sections("views", "view", [&](const Entry& entry) { tables.read_view(entry); });
+    tables.resolve_views();
+    tables.check_aliases();
+    Jobs jobs(reader_, tables, folder_, has_smtp);
+    read_sections("jobs", "job", [&](const Entry& entry) { jobs.read_job(entry); });
+    config_.jobs = jobs.finish();
+    config_.tables = tables.take_specs();
+    mistakes_.stop_if_any();
+    write_definitions();
+    return std::move(config_);
+  }
+
+  // All of it has been read within the limits, so this second walk is not charged to them.
+  void write_definitions() {
+    Reader reader(tree_, mistakes_, variables_);
+    config_.definitions[folder_key] = json_string(folder_.native());
+    for (const Value& section : sections_) {
+      for (const Entry& entry : reader.entries_of(section, "the name")) {
+        config_.definitions[section.label + "/" + entry.key.stored_text()] =
+            canonical_json(reader, entry.value, std::string::npos).value();
+      }
+    }
+  }
+
   void read_main_file(std::optional<std::string> text) {
     if (!text) text = read_config_file(file_, bytes_left_, main_);
     std::error_code error;
@@ -85,9 +113,7 @@ class Loader {
       if (root.place.file == main_.file) return read;
       return [](const Value& value) { value.refuse("belongs in the main file, not in an included one"); };
     };
-    const auto keep_in = [](std::vector<Value>& sections) -> ReadValue {
-      return [&sections](const Value& value) { sections.push_back(value); };
-    };
+    const auto kept = [&](const Value& section) { return sections_.emplace_back(section); };
     reader_.read_keys(
         reader_.value_of(root, "the file"),
         {{"variables", [&](const Value& value) { read_variables(value); }},
@@ -99,14 +125,14 @@ class Loader {
          {"instance", main_only([&](const Value& value) { config_.instance = as_name(value); })},
          {"retention_days", main_only([&](const Value& value) { config_.retention = as_retention(value); })},
          {"limits", main_only([&](const Value& value) { config_.limits = read_limits(reader_, value); })},
-         {"tables", keep_in(table_sections_)},
-         {"views", keep_in(view_sections_)},
-         {"jobs", keep_in(job_sections_)},
+         {"tables", kept},
+         {"views", kept},
+         {"jobs", kept},
          {"stores", main_only([&](const Value& value) {
-            around_.stores = std::make_shared<const Stores>(read_stores(reader_, value));
+            around_.stores = std::make_shared<const Stores>(read_stores(reader_, kept(value)));
           })},
-         {"catalogs", main_only([&](const Value& value) { around_.catalogs = read_catalogs(reader_, value); })},
-         {"feeds", main_only([&](const Value& value) { config_.feeds = read_feeds(reader_, value); })},
+         {"catalogs", main_only([&](const Value& value) { around_.catalogs = read_catalogs(reader_, kept(value)); })},
+         {"feeds", main_only([&](const Value& value) { config_.feeds = read_feeds(reader_, kept(value)); })},
          {"smtp", main_only([&](const Value& value) { config_.smtp = read_smtp(reader_, value, folder_); })}});
   }
 
@@ -179,9 +205,9 @@ class Loader {
     return files_.insert(error ? path : real).second;
   }
 
-  void read_sections(const std::vector<Value>& sections, std::string_view kind,
-                     const std::function<void(const Entry&)>& read) {
-    for (const Value& section : sections) {
+  void read_sections(std::string_view key, std::string_view kind, const std::function<void(const Entry&)>& read) {
+    for (const Value& section : sections_) {
+      if (section.label != key) continue;
       mistakes_.attempt([&] {
         reader_.read_entries(section, "the name", [&](const Entry& entry) {
           mistakes_.set_subject(fmt::format("{} {}", kind, entry.key.shown()));
@@ -203,10 +229,8 @@ class Loader {
   std::set<std::string> files_;
   std::size_t bytes_left_{max_config_bytes};
   bool has_auth_{};
-  bool has_unread_file_{};  // Then every name that it declares would be reported as undeclared.
-  std::vector<Value> table_sections_;
-  std::vector<Value> view_sections_;
-  std::vector<Value> job_sections_;
+  bool has_unread_file_{};       // Then every name that it declares would be reported as undeclared.
+  std::vector<Value> sections_;  // Those that hold definitions, each with its key as its label.
   Surroundings around_;
   Config config_;
 };
@@ -226,7 +250,8 @@ Config load_config(const std::filesystem::path& file, const TextMap& variable_ov
   loader.add_credentials_to(secrets);
   const auto add_secrets_of = [&](const TextMap& settings) {
     for (const auto& [key, value] : settings) {
-      if (key == "token" || key == "password" || key == "client_secret") secrets.push_back(value);
+      if (key != "token" && key != "password" && key != "client_secret") continue;
+      secrets.push_back(text_with_secrets(value, environment_variable));
     }
   };
   add_secrets_of(config.smtp.settings);
@@ -238,6 +263,10 @@ Config load_config(const std::filesystem::path& file, const TextMap& variable_ov
     if (const auto* const engine = std::get_if<EngineTarget>(&job->run->target)) add_secrets_of(engine->settings);
   }
   return config;
+}
+
+Config load_definitions(const TextMap& definitions) {
+  return config::Loader("stored definitions", {}, Includes::refuse).load_stored(definitions);
 }
 
 bool is_loopback(const ListenAddress& address) { return address.host == "::1" || address.host.starts_with("127."); }

@@ -32,6 +32,10 @@ enum class Includes { read, refuse };
 Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides,
                         Includes includes = Includes::read);
 
+// The tables, jobs and feeds that a Config's `definitions` stand for, sorted by name, with secrets from the present
+// environment. It reads no file, and every other setting has its default. Throws ConfigError.
+Config load_definitions(const TextMap& definitions);
+
 // Whether only this machine can connect. A configuration that listens elsewhere has tokens.
 bool is_loopback(const ListenAddress& address);
 

@@ -4,199 +4,119 @@
 #include <set>
 
 #include <boost/json/serialize.hpp>
-#include <boost/json/string_view.hpp>
+#include <boost/json/value.hpp>
 #include <fmt/format.h>
 
+#include "app/config/definitions.h"
 #include "app/config/files.h"
 #include "app/config/load.h"
-#include "app/config/reader.h"
 #include "app/config/table_spec.h"
+#include "base/encoding.h"
+#include "base/environment.h"
+#include "rules/definition/secrets.h"
 
 namespace tablecue {
 namespace config {
 namespace {
 
-namespace fs = std::filesystem;
-using Names = std::initializer_list<std::string_view>;
-
 constexpr std::size_t max_portable_bytes = std::size_t{8} << 20;
 constexpr std::string_view posted_name = "config";
 
-bool is_among(std::string_view name, Names names) { return std::ranges::find(names, name) != names.end(); }
+bool is_simulated(std::string_view section) {
+  return section == "tables" || section == "views" || section == "jobs" || section == "feeds";
+}
 
-std::string json_string(std::string_view text) { return boost::json::serialize(boost::json::string_view(text)); }
-
-// Writes YAML with one table, view or job on each line, as JSON.
-class Extract {
- public:
-  explicit Extract(const TextMap& overrides) : variables_(tree_, mistakes_, overrides) {}
-
-  std::string from_file(const fs::path& file) {
-    const Place place = mistakes_.add_file(file.native());
-    folder_ = fs::absolute(file).lexically_normal().parent_path();
-    mistakes_.attempt([&] {
-      const Node root = parse(read_config_file(file, max_config_bytes, place), place);
-      declare_variables(root);
-      std::vector<Node> roots{root};
-      for (const fs::path& path : included_by(root, file)) {
-        const Place included = mistakes_.add_file(path.native());
-        declare_variables(roots.emplace_back(parse(read_config_file(path, max_config_bytes, included), included)));
-      }
-      for (const Node& each : roots) take_sections(each);
-    });
-    return finish();
+// As an entry of a YAML map, without the keys that may lead to a file, a server or a secret.
+std::string portable_entry(std::string_view section, std::string_view name, boost::json::value definition) {
+  boost::json::object* const keys = definition.if_object();
+  if (keys != nullptr && section == "tables") {
+    if (keys->erase("catalog") > 0) (*keys)["format"] = "iceberg";
+    keys->erase("name_in_catalog");
+  } else if (keys != nullptr && section == "jobs") {
+    for (const char* const key : {"fingerprint", "parameters", "email_notifications", "webhook_notifications"})
+      keys->erase(key);
+    (*keys)["run"] = parse_definition(R"({"command": ["true"]})");
   }
+  return fmt::format("\n  ? {}\n  : {}", json_string(name), boost::json::serialize(definition));
+}
 
-  std::string from_posted(std::string text) {
-    const Place place = mistakes_.add_file(posted_name);
-    mistakes_.attempt([&] {
-      const Node root = parse(std::move(text), place);
-      refuse_placeholders(root);
-      each_entry(root, [](const Entry& entry) {
-        if (entry.key.text != "include") return;
-        throw Mistake(entry.key.node.place,
-                      "a posted configuration cannot include files. `tablecue simulate` does that");
-      });
-      take_sections(root);
-    });
-    return finish();
+std::string yaml_of(const TextMap& sections) {
+  std::string text;
+  for (const auto& [name, body] : sections) text += fmt::format("{}: {}\n", name, body);
+  return text;
+}
+
+// file_arrival names its table by its path from the configuration's folder, so that path must mean the same there.
+void make_locations_portable(boost::json::value& definition, const std::string& folder) {
+  for (const char* const pointer : {"/location", "/trigger/file_arrival/url"}) {
+    boost::json::error_code absent;
+    boost::json::value* const written = definition.find_pointer(pointer, absent);
+    if (written == nullptr) continue;
+    const std::string location =
+        as_location({.node = {Node::Kind::text}, .text = std::string(written->as_string())}, folder);
+    *written = location.starts_with(folder + "/") ? "." + location.substr(folder.size()) : location;
   }
+}
 
- private:
-  Node parse(std::string bytes, Place place) { return tree_.parse(decode_text(std::move(bytes), place), place); }
-
-  void each_entry(const Node& map, const std::function<void(const Entry&)>& read, std::string label = "the file") {
-    reader_.read_entries(reader_.value_of(map, std::move(label)), "a key", read);
-  }
-
-  // Before the Reader sees them, since it would look each one up. Escapes are decoded by now.
-  void refuse_placeholders(const Node& root) const {
-    std::set<std::pair<std::uint32_t, std::uint32_t>> seen_texts;
-    std::set<std::uint32_t> seen_children;
-    for (std::vector<Node> unseen{root}; !unseen.empty();) {
-      const Node node = unseen.back();
-      unseen.pop_back();
-      if (node.kind != Node::Kind::text) {
-        if (node.size == 0 || !seen_children.insert(node.first).second) continue;
-        for (std::size_t index = 0; index < node.size; ++index) unseen.push_back(tree_.child(node, index));
-      } else if (seen_texts.emplace(node.first, node.size).second) {
-        const std::string_view text = tree_.text(node);
-        if (text.find("${env.") == std::string_view::npos && text.find("${var.") == std::string_view::npos) continue;
-        throw Mistake(node.place, "a posted configuration cannot use variables. `tablecue simulate` fills them in");
-      }
+// Before the Reader sees them, since it would look each one up. Escapes are decoded by now.
+void refuse_placeholders(const Tree& tree, const Node& root) {
+  std::set<std::pair<std::uint32_t, std::uint32_t>> seen_texts;
+  std::set<std::uint32_t> seen_children;
+  for (std::vector<Node> unseen{root}; !unseen.empty();) {
+    const Node node = unseen.back();
+    unseen.pop_back();
+    if (node.kind != Node::Kind::text) {
+      if (node.size == 0 || !seen_children.insert(node.first).second) continue;
+      for (std::size_t index = 0; index < node.size; ++index) unseen.push_back(tree.child(node, index));
+    } else if (seen_texts.emplace(node.first, node.size).second) {
+      const std::string_view text = tree.text(node);
+      if (text.find("${env.") == std::string_view::npos && text.find("${var.") == std::string_view::npos) continue;
+      throw Mistake(node.place, "a posted configuration cannot use variables. `tablecue simulate` fills them in");
     }
   }
+}
 
-  void declare_variables(const Node& root) {
-    const auto declare = [&](const Entry& variable) {
-      Node value = variable.value.kind == Node::Kind::map ? Node{} : variable.value;
-      if (variable.value.kind == Node::Kind::map) {
-        each_entry(variable.value,
-                   [&](const Entry& entry) { value = entry.key.text == "default" ? entry.value : value; });
-      }
-      variables_.declare(variable.key, value);
-    };
-    each_entry(root, [&](const Entry& entry) {
-      if (entry.key.text == "variables") each_entry(entry.value, declare);
-    });
-  }
-
-  std::vector<fs::path> included_by(const Node& root, const fs::path& file) {
-    std::vector<fs::path> paths;
-    std::set<fs::path> seen{fs::weakly_canonical(file)};
-    const auto include = [&](const Value& pattern) {
-      for (const fs::path& path : match_files(folder_, pattern.text, pattern.node.place)) {
-        if (seen.insert(fs::weakly_canonical(path)).second) paths.push_back(path);
-      }
-    };
-    each_entry(root, [&](const Entry& entry) {
-      if (entry.key.text != "include") return;
-      const Value patterns = reader_.value_of(entry.value, "include");
-      patterns.node.kind == Node::Kind::text ? include(patterns) : reader_.read_items(patterns, include);
-    });
-    return paths;
-  }
-
-  void take_sections(const Node& root) {
-    each_entry(root, [&](const Entry& section) {
-      const std::string& name = section.key.text;
-      if (is_among(name, {"instance", "retention_days"})) sections_[name] = " " + flow(section.value, 0);
-      if (!is_among(name, {"tables", "views", "jobs", "feeds"})) return;
-      const auto take = [&](const Entry& entry) {
-        sections_[name] += fmt::format("\n  ? {}\n  : {}", json_string(entry.key.text), definition(name, entry));
-      };
-      each_entry(section.value, take, name);
-    });
-  }
-
-  // Without the keys that may lead to a file, a server or a secret.
-  std::string definition(std::string_view section, const Entry& named) {
-    std::map<std::string, std::string> keys;
-    const auto take = [&](const Entry& entry) {
-      const std::string& key = entry.key.text;
-      if (section == "tables" && key == "catalog") keys["format"] = "iceberg";
-      if (section == "tables" && is_among(key, {"catalog", "name_in_catalog"})) return;
-      if (section == "jobs" && (is_among(key, {"run", "fingerprint", "parameters"}) || key.ends_with("_notifications")))
-        return;
-      keys[key] = value_of(entry, 0);
-    };
-    each_entry(named.value, take, named.key.shown());
-    if (section == "jobs") keys["run"] = R"({"command": ["true"]})";
-    std::vector<std::string> items;
-    for (const auto& [key, value] : keys) items.push_back(json_string(key) + ": " + value);
-    return fmt::format("{{{}}}", fmt::join(items, ", "));
-  }
-
-  // file_arrival names its table by its path from the configuration's folder, so that path must mean the same there.
-  std::string value_of(const Entry& entry, std::size_t depth) {
-    if (folder_.empty() || !is_among(entry.key.text, {"location", "url"})) return flow(entry.value, depth);
-    const std::string location = as_location(reader_.value_of(entry.value, entry.key.text), folder_);
-    const std::string inside = folder_.string() + "/";
-    return json_string(location.starts_with(inside) ? "./" + location.substr(inside.size()) : location);
-  }
-
-  std::string flow(const Node& node, std::size_t depth) { return flow(reader_.value_of(node, "a value"), depth); }
-
-  std::string flow(const Value& value, std::size_t depth) {
-    constexpr std::size_t punctuation = 4;
-    bytes_ += value.text.size() + punctuation;
-    if (bytes_ > max_portable_bytes || depth > max_depth) {
-      mistakes_.stop(value.node.place,
-                     fmt::format("tables and triggers expand to more than {} MiB or {} levels, which is "
-                                 "too much to simulate",
-                                 max_portable_bytes >> 20, max_depth));
+std::string portable_part(std::string posted) {
+  const TextMap no_variables;
+  Tree tree;
+  Mistakes mistakes;
+  Variables variables(tree, mistakes, no_variables);
+  Reader reader(tree, mistakes, variables);
+  std::size_t bytes_left = max_portable_bytes;
+  const auto json_of = [&](const Node& node) {
+    auto json = canonical_json(reader, node, bytes_left);
+    if (!json) {
+      mistakes.stop(
+          node.place,
+          fmt::format("tables and triggers expand to more than {} MiB or {} levels, which is too much to simulate",
+                      max_portable_bytes >> 20, max_depth));
     }
-    std::vector<std::string> items;
-    switch (value.node.kind) {
-      case Node::Kind::null: return "null";
-      case Node::Kind::text: return json_string(value.text);
-      case Node::Kind::list:
-        reader_.read_items(value, [&](const Value& item) { items.push_back(flow(item, depth + 1)); });
-        return fmt::format("[{}]", fmt::join(items, ", "));
-      case Node::Kind::map: break;
+    bytes_left -= json->size();
+    return *std::move(json);
+  };
+  TextMap sections;
+  const auto take_section = [&](const Entry& section) {
+    const std::string& name = section.key.text;
+    if (name == "include") {
+      throw Mistake(section.key.node.place,
+                    "a posted configuration cannot include files. `tablecue simulate` does that");
     }
-    reader_.read_entries(value, "a key", [&](const Entry& entry) {
-      items.push_back(flow(entry.key, depth) + ": " + value_of(entry, depth + 1));
+    if (name == "instance" || name == "retention_days") sections[name] = json_of(section.value);
+    if (!is_simulated(name)) return;
+    reader.read_entries(reader.value_of(section.value, name), "a key", [&](const Entry& entry) {
+      sections[name] += portable_entry(name, entry.key.text, parse_definition(json_of(entry.value)));
     });
-    return fmt::format("{{{}}}", fmt::join(items, ", "));
-  }
-
-  std::string finish() {
-    mistakes_.stop_if_any();
-    if (!sections_.contains("jobs")) mistakes_.stop({}, "has no jobs to simulate");
-    std::string text;
-    for (const auto& [name, body] : sections_) text += fmt::format("{}:{}\n", name, body);
-    return text;
-  }
-
-  fs::path folder_;  // Empty for a posted text.
-  Tree tree_;
-  Mistakes mistakes_;
-  Variables variables_;
-  Reader reader_{tree_, mistakes_, variables_};
-  TextMap sections_;
-  std::size_t bytes_{};
-};
+  };
+  const Place file = mistakes.add_file(posted_name);
+  mistakes.attempt([&] {
+    const Node root = tree.parse(decode_text(std::move(posted), file), file);
+    refuse_placeholders(tree, root);
+    reader.read_entries(reader.value_of(root, "the file"), "a key", take_section);
+  });
+  mistakes.stop_if_any();
+  if (!sections.contains("jobs")) mistakes.stop({}, "has no jobs to simulate");
+  return yaml_of(sections);
+}
 
 // Lines and columns of the extract would mislead. Each message names its table or job anyway.
 std::string without_places(std::string_view mistakes) {
@@ -212,15 +132,25 @@ std::string without_places(std::string_view mistakes) {
 }  // namespace
 }  // namespace config
 
-std::string portable_config(const std::filesystem::path& file, const TextMap& variables) {
-  return config::Extract(variables).from_file(file);
+std::string portable_config(const Config& loaded) {
+  const std::string folder(config::parse_definition(loaded.definitions.at(config::folder_key)).as_string());
+  const std::chrono::duration<double, std::chrono::days::period> retention = loaded.retention;
+  TextMap sections{{"instance", json_string(loaded.instance)}, {"retention_days", fmt::to_string(retention.count())}};
+  for (const auto& [key, json] : loaded.definitions) {
+    const std::string section = key.substr(0, key.find('/'));
+    if (!config::is_simulated(section)) continue;
+    boost::json::value definition = config::parse_definition(json_with_secrets(json, environment_variable));
+    config::make_locations_portable(definition, folder);
+    const std::string name = text_with_secrets(key.substr(section.size() + 1), environment_variable);
+    sections[section] += config::portable_entry(section, name, std::move(definition));
+  }
+  return config::yaml_of(sections);
 }
 
 Config load_posted_config(std::string text) {
-  const TextMap no_variables;
-  std::string extract = config::Extract(no_variables).from_posted(std::move(text));
+  std::string extract = config::portable_part(std::move(text));
   try {
-    return load_config_text(std::move(extract), "/posted/config", no_variables, Includes::refuse);
+    return load_config_text(std::move(extract), "/posted/config", {}, Includes::refuse);
   } catch (const ConfigError& error) {
     throw ConfigError(config::without_places(error.what()));
   }

@@ -25,7 +25,7 @@ struct Reader::Gathered {
 Value Reader::value_of(const Node& node, std::string label) {
   Value value = variables_.fill_in(node);
   value.label = std::move(label);
-  charge(node.place, 1, value.text.size());
+  charge(node.place, 1, std::max(value.text.size(), value.referenced.size()));
   return value;
 }
 

@@ -46,6 +46,8 @@ class Reader {
   // Reads a map whose keys are the user's names, in its own order. `key_label` is what messages call a key.
   void read_entries(const Value& map, std::string_view key_label, const std::function<void(const Entry&)>& read);
 
+  std::vector<Entry> entries_of(const Value& map, std::string_view key_label);
+
   void read_items(const Value& list, const ReadValue& read);
 
   // Counts what the configuration expands to, and throws ConfigError past the limits.
@@ -54,7 +56,6 @@ class Reader {
  private:
   struct Gathered;
 
-  std::vector<Entry> entries_of(const Value& map, std::string_view key_label);
   void gather(const Value& map, std::size_t depth, Gathered& gathered);
   void refuse_unknown(const Value& map, const Value& key, std::initializer_list<Key> keys);
 

@@ -1,23 +1,13 @@
 #include "app/config/stores.h"
 
-#include <curl/curl.h>
-#include <fmt/core.h>
-
+#include "app/config/target.h"
 #include "base/text.h"
 #include "connectors/feeds/locations.h"
 
 namespace tablecue::config {
 namespace {
 
-// It goes into a header or a signature, and is never shown.
-std::string as_secret(const Value& value) {
-  const std::string_view text = trimmed(as_text(value));
-  if (text.empty()) value.refuse("is empty");
-  if (has_control_character(text)) value.refuse("holds a control character");
-  return std::string(text);
-}
-
-// Never shown either, since a wrong one may hold a password.
+// Never shown, since a wrong one may hold a password.
 std::string as_address(const Value& value) {
   std::string text(trimmed(as_text(value)));
   text.erase(text.find_last_not_of('/') + 1);
@@ -27,9 +17,7 @@ std::string as_address(const Value& value) {
   if (text.find_first_of("@?# ") != std::string::npos || has_control_character(text)) {
     value.refuse("must hold no user, password, query or space");
   }
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
-  const CURLUcode result = curl_url_set(parsed.get(), CURLUPART_URL, text.c_str(), 0);
-  if (result != CURLUE_OK) value.refuse(fmt::format("is not valid: {}", curl_url_strerror(result)));
+  check_url_syntax(value, text);
   return text;
 }
 
@@ -45,11 +33,11 @@ StoreSpec read_store(Reader& reader, const Value& map) {
   const auto read_key = [&](std::string& key) -> ReadValue {
     return [&](const Value& value) {
       ++keys;
-      key = as_secret(value);
+      key = as_credential(value);
     };
   };
   const auto read_session_token = [&](const Value& value) {
-    store.session_token = as_secret(value);
+    store.session_token = as_credential(value);
     if (keys == 0) value.refuse("needs access_key and secret_key");
   };
   reader.read_keys(map, {{"endpoint", read_endpoint, Key::Presence::required},
@@ -71,11 +59,11 @@ CatalogSpec read_catalog(Reader& reader, const Value& map) {
   const auto read_credential = [&](std::string& credential) -> ReadValue {
     return [&](const Value& value) {
       ++credentials;
-      credential = as_secret(value);
+      credential = as_credential(value);
     };
   };
   const auto read_token = [&](const Value& value) {
-    catalog.token = as_secret(value);
+    catalog.token = as_credential(value);
     if (credentials > 0) value.refuse("cannot stand beside client_id and client_secret");
   };
   const auto for_client = [&](const Value& value) -> const Value& {

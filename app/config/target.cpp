@@ -21,14 +21,6 @@ constexpr std::array<std::string_view, 6> own_variables{
     "TABLECUE_RUN_FILE", "TABLECUE_RUN_KEY",        "TABLECUE_JOB",
     "TABLECUE_ATTEMPT",  "TABLECUE_UPDATED_TABLES", "TABLECUE_PARTITION"};
 
-// True for one or more ASCII letters, digits and `signs`.
-bool is_word(std::string_view text, std::string_view signs) {
-  return !text.empty() && std::ranges::all_of(text, [&](char byte) {
-    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || (byte >= '0' && byte <= '9') ||
-           signs.find(byte) != std::string_view::npos;
-  });
-}
-
 // The URL is never shown, since it may carry a password or token.
 std::string as_url(const Value& value) {
   const std::string_view text = trimmed(as_text(value));
@@ -46,17 +38,6 @@ std::string as_url(const Value& value) {
   return fmt::format("{}://{}", scheme, rest);
 }
 
-// By the parser that will send the request.
-void check_url_syntax(const Value& value, const std::string& url) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
-  const std::string sample = expand_references(url, Run{}, Landing::url);
-  if (sample.find(' ') != std::string::npos || has_control_character(sample)) {
-    value.refuse("holds a space or control character. Write a space as %20");
-  }
-  const CURLUcode result = curl_url_set(parsed.get(), CURLUPART_URL, sample.c_str(), 0);
-  if (result != CURLUE_OK) value.refuse(fmt::format("is not valid: {}", curl_url_strerror(result)));
-}
-
 class TargetReader {
  public:
   TargetReader(Reader& reader, const ReadValue& check_references)
@@ -70,7 +51,7 @@ class TargetReader {
             "is a string for the shell, which would run a reference's value as code. Use the list form, "
             "or pass the reference through env");
       }
-      return {"/bin/sh", "-c", command.text};
+      return {"/bin/sh", "-c", command.stored_text()};
     }
     if (command.node.kind != Node::Kind::list) command.refuse_as("Write a list of arguments, or a string");
     if (command.node.size == 0) command.refuse("is empty");
@@ -101,9 +82,10 @@ class TargetReader {
   HttpTarget http(const Value& map) {
     HttpTarget http;
     const auto read_url = [&](const Value& value) {
-      http.url = as_url(value);
+      const std::string url = as_url(value);
       check_references_(value);
-      check_url_syntax(value, http.url);
+      check_url_syntax(value, expand_references(url, Run{}, Landing::url));
+      http.url = value.stored(url);
     };
     reader_.read_keys(map,
                       {{"url", read_url, Key::Presence::required},
@@ -116,7 +98,7 @@ class TargetReader {
   std::string with_references(const Value& value) {
     as_text(value);
     check_references_(value);
-    return value.text;
+    return value.stored_text();
   }
 
   TextMap headers(const Value& map) {
@@ -130,9 +112,10 @@ class TargetReader {
       }
       if (!seen.insert(lower).second) entry.key.refuse_as("It is repeated in another letter case");
       const Value value = reader_.value_of(entry.value, "header " + entry.key.shown());
-      const std::string text(trimmed(with_references(value)));
+      const std::string text(trimmed(as_text(value)));
+      check_references_(value);
       if (has_control_character(text)) value.refuse("holds a line break or another control character");
-      headers[entry.key.text] = text;
+      headers[entry.key.text] = value.stored(text);
     });
     return headers;
   }
@@ -142,6 +125,15 @@ class TargetReader {
 };
 
 }  // namespace
+
+void check_url_syntax(const Value& value, const std::string& url) {
+  if (url.find(' ') != std::string::npos || has_control_character(url)) {
+    value.refuse("holds a space or control character. Write a space as %20");
+  }
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  const CURLUcode result = curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0);
+  if (result != CURLUE_OK) value.refuse(fmt::format("is not valid: {}", curl_url_strerror(result)));
+}
 
 std::string as_base_url(const Value& value) {
   std::string url = as_url(value);

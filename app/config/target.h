@@ -7,6 +7,9 @@
 
 namespace tablecue::config {
 
+// Refuses a URL that libcurl, which will send the request, cannot parse. No message shows the URL.
+void check_url_syntax(const Value& value, const std::string& url);
+
 // An HTTP address to which paths are added, with no slash at the end.
 std::string as_base_url(const Value& value);
 

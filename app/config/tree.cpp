@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
@@ -201,6 +202,26 @@ Node Tree::parse(std::string text, Place file) {
                   fmt::format("is not valid YAML: {}. {}", quote(error.msg), syntax_advice(line_at(text, place.line))));
   }
   return builder.root();
+}
+
+Node Tree::add(const boost::json::value& json, Place file) {
+  if (json.is_null()) return {.place = file};
+  if (const auto* const text = json.if_string()) {
+    const auto first = static_cast<std::uint32_t>(text_.size());
+    text_.append(text->data(), text->size());
+    return {Node::Kind::text, file, first, static_cast<std::uint32_t>(text->size())};
+  }
+  std::vector<Node> children;
+  if (json.is_array()) {
+    for (const auto& item : json.get_array()) children.push_back(add(item, file));
+  } else {
+    for (const auto& [key, value] : json.as_object())
+      children.insert(children.end(), {add(key, file), add(value, file)});
+  }
+  const auto first = static_cast<std::uint32_t>(children_.size());
+  children_.insert(children_.end(), children.begin(), children.end());
+  return {json.is_array() ? Node::Kind::list : Node::Kind::map, file, first,
+          static_cast<std::uint32_t>(children.size())};
 }
 
 }  // namespace tablecue::config

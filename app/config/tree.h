@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include <boost/json/fwd.hpp>
+
 #include "app/config/mistakes.h"
 
 namespace tablecue::config {
@@ -31,7 +33,10 @@ class Tree {
   // Adds one file, as decode_text gives it, and returns its root. Throws a Mistake in `file`.
   Node parse(std::string text, Place file);
 
-  // Valid until the next parse.
+  // The same for JSON that holds only objects, arrays, strings and null.
+  Node add(const boost::json::value& json, Place file);
+
+  // Valid until the next file is added.
   std::string_view text(const Node& node) const { return std::string_view(text_).substr(node.first, node.size); }
 
   const Node& child(const Node& node, std::size_t index) const { return children_[node.first + index]; }

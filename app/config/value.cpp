@@ -1,7 +1,6 @@
 #include "app/config/value.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -16,10 +15,8 @@ namespace {
 std::optional<double> parse_number(const Value& value) {
   std::string_view text = trimmed(value.text);
   if (text.starts_with('+')) text.remove_prefix(1);
-  double number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc{} || end != text.end() || !std::isfinite(number)) return std::nullopt;
-  return number;
+  const auto number = to_number<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 }  // namespace
@@ -51,6 +48,13 @@ const std::string& as_name(const Value& value) {
   if (name.size() > max_name_bytes) value.refuse(fmt::format("is longer than {} bytes", max_name_bytes));
   if (has_control_character(name)) value.refuse("holds a control character: " + value.shown());
   return name;
+}
+
+std::string as_credential(const Value& value) {
+  const std::string_view text = trimmed(as_text(value));
+  if (text.empty()) value.refuse("is empty");
+  if (has_control_character(text)) value.refuse("holds a control character");
+  return std::string(text);
 }
 
 TableName as_table_name(const Value& value) {

@@ -25,6 +25,13 @@ struct Value {
   // Set if part of `text` comes from the environment: what the file says, which messages show in its place.
   std::optional<std::string> written{};
   std::string label{};  // What messages call it, such as its key.
+  // If part of `text` comes from the environment: with a reference in place of each such part. Else empty.
+  std::string referenced{};
+
+  const std::string& stored_text() const { return referenced.empty() ? text : referenced; }
+
+  // What to store for a value that was read as `reading`. with_secrets makes that reading again.
+  std::string stored(std::string reading) const { return referenced.empty() ? std::move(reading) : referenced; }
 
   // The text for a message, in quotes.
   std::string shown() const;
@@ -41,6 +48,9 @@ const std::string& as_text(const Value& value);
 
 // Text of 1 to max_name_bytes bytes, without control characters.
 const std::string& as_name(const Value& value);
+
+// Trimmed text that goes into a header or a signature. No message shows it.
+std::string as_credential(const Value& value);
 
 TableName as_table_name(const Value& value);
 std::string as_path(const Value& value, const std::filesystem::path& folder);

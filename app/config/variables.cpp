@@ -1,12 +1,14 @@
 #include "app/config/variables.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <fmt/format.h>
 
 #include "app/config/files.h"
+#include "base/environment.h"
+#include "base/refusal.h"
 #include "base/text.h"
+#include "rules/definition/secrets.h"
 
 namespace tablecue::config {
 namespace {
@@ -24,11 +26,9 @@ std::size_t find_placeholder(std::string_view text, std::size_t from) {
 Value text_value(std::string text, Place place) { return {.node = {Node::Kind::text, place}, .text = std::move(text)}; }
 
 std::optional<Value> from_environment(const std::string& name, Place place) {
-  const char* const text = std::getenv(name.c_str());
-  if (text == nullptr) return std::nullopt;
-  Value value = text_value(text, place);
-  value.written = name;
-  return value;
+  const auto text = environment_variable(name);
+  if (!text) return std::nullopt;
+  return Value{.node = {Node::Kind::text, place}, .text = *text, .written = name, .referenced = secret_reference(name)};
 }
 
 }  // namespace
@@ -57,7 +57,10 @@ void Variables::check() {
 Value Variables::fill_in(const Node& node) {
   Value result{.node = node};
   if (node.kind != Node::Kind::text) return result;
+  if (is_stored_) return fill_in_stored(node);
   const std::string_view text = tree_.text(node);
+  std::string referenced;
+  const auto is_too_long = [&] { return std::max(result.text.size(), referenced.size()) > max_value_bytes; };
   std::size_t copied = 0;
   for (auto start = find_placeholder(text, 0); start != std::string_view::npos;
        start = find_placeholder(text, copied)) {
@@ -74,14 +77,25 @@ Value Variables::fill_in(const Node& node) {
     }
     if (part->written && !result.written) result.written = text;
     result.text.append(text.substr(copied, start - copied)).append(part->text);
+    referenced.append(text.substr(copied, start - copied)).append(part->stored_text());
     copied = end + 1;
-    if (result.text.size() > max_value_bytes) break;
+    if (is_too_long()) break;
   }
   result.text += text.substr(copied);
-  if (result.text.size() > max_value_bytes) {
-    throw Mistake(node.place, fmt::format("this value is longer than {} KiB", max_value_bytes >> 10));
-  }
+  if (is_too_long()) throw Mistake(node.place, fmt::format("this value is longer than {} KiB", max_value_bytes >> 10));
+  if (result.written) result.referenced = referenced.append(text.substr(copied));
   return result;
+}
+
+Value Variables::fill_in_stored(const Node& node) const try {
+  const std::string_view text = tree_.text(node);
+  Value value{.node = node, .text = text_with_secrets(text, environment_variable)};
+  if (value.text == text) return value;
+  value.written = text_with_secrets(text, [](const std::string& name) { return "${env." + name + "}"; });
+  value.referenced = text;
+  return value;
+} catch (const Refusal& refusal) {
+  throw Mistake(node.place, refusal.what());
 }
 
 Value Variables::look_up(const std::string& name, Place used_at) {
@@ -106,7 +120,7 @@ Value Variables::look_up(const std::string& name, Place used_at) {
     throw;
   }
   evaluating_.pop_back();
-  kept_bytes_ += variable.value->text.size();
+  kept_bytes_ += std::max(variable.value->text.size(), variable.value->referenced.size());
   if (kept_bytes_ > max_config_bytes) {
     mistakes_.stop(used_at, fmt::format("variables expand to more than {} MiB", max_config_bytes >> 20));
   }

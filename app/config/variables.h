@@ -22,6 +22,9 @@ class Variables {
   // Once all are declared: records each variable without a value, and each override without a variable.
   void check();
 
+  // From here on, texts are those of stored definitions: they hold references to secrets, and no ${...}.
+  void expect_stored_text() { is_stored_ = true; }
+
   // Text that is one ${var.NAME} and nothing else may become a list or a map. Throws a Mistake.
   Value fill_in(const Node& node);
 
@@ -32,6 +35,7 @@ class Variables {
     std::optional<Value> value{};
   };
 
+  Value fill_in_stored(const Node& node) const;
   Value look_up(const std::string& name, Place used_at);
   Value evaluate(const Variable& variable);
   std::string suggest(std::string_view name);
@@ -43,6 +47,7 @@ class Variables {
   std::vector<std::string_view> names_;
   std::vector<std::string> evaluating_;
   std::size_t kept_bytes_{};
+  bool is_stored_{};
 };
 
 }  // namespace tablecue::config

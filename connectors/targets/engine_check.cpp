@@ -4,8 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "connectors/targets/engines/conversation.h"
+#include "rules/definition/secrets.h"
 #include "rules/run/keys.h"
 #include "rules/run/references.h"
 
@@ -20,7 +22,7 @@ Attempt sample_attempt(const JobSpec& job) {
   run.key.value = "tc-" + digest_of({"check", job.name});
   run.job = job.name;
   return {.id = run.attempt_id(),
-          .target = expand_references(job.run->target, run),
+          .target = expand_references(with_secrets(job.run->target, environment_variable), run),
           .document = "{}",
           .idempotency_key = run.key.value,
           .job = job.name,

@@ -1,0 +1,27 @@
+#pragma once
+
+// Config::definitions holds "SECTION/NAME" for each table, view, job, store, catalog and feed, and "folder" for the
+// folder that relative paths count from. Each value is canonical JSON: keys are sorted, every scalar is a string or
+// null, and merges and variables are applied. What came from the environment is a reference, in a NAME too
+// (rules/definition/secrets.h).
+
+#include <optional>
+#include <string>
+
+#include <boost/json/fwd.hpp>
+
+#include "app/config/reader.h"
+
+namespace tablecue::config {
+
+constexpr const char* folder_key = "folder";
+
+// Nothing if it is longer than `max_bytes`, or nests deeper than max_depth.
+std::optional<std::string> canonical_json(Reader& reader, const Node& node, std::size_t max_bytes);
+
+boost::json::value parse_definition(std::string_view json);
+
+// As one configuration: {"SECTION": {"NAME": ...}}.
+boost::json::value document_of(const TextMap& definitions);
+
+}  // namespace tablecue::config
