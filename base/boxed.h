@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 namespace tablecue {
 
@@ -30,5 +31,8 @@ class Boxed {
  private:
   std::unique_ptr<T> value_;
 };
+
+// The fields of a stored record that a later release has added. They are written back as they were read.
+using UnknownFields = Boxed<std::string>;
 
 }  // namespace tablecue

@@ -5,9 +5,12 @@
 #include <cctz/time_zone.h>
 #include <fmt/core.h>
 
+#include "base/seams.h"
+
 namespace tablecue {
 
 Instant resume_timers(Moment stored, WallTime wall) {
+  if (TC_PLANTED("timers-start-over")) return stored.instant;
   return stored.instant + std::max(wall - stored.wall, Duration::zero());
 }
 

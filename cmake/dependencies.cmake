@@ -14,6 +14,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 
 # These ship no CMake package.
+find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 find_library(AVRO_LIBRARY avro REQUIRED)
 find_library(CAF_CORE_LIBRARY caf_core REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)

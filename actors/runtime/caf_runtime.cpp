@@ -127,12 +127,6 @@ class CafRuntime final : public StoppableRuntime {
     return add(dispatchers_, std::move(actor));
   }
 
-  void catch_up() override {
-    constexpr std::size_t max_backlog = 2000;
-    while (stage_.triggers > max_resident_triggers + max_backlog)
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-
   void stop() final {
     const std::lock_guard lock(mutex_);
     if (std::exchange(stopped_, true)) return;

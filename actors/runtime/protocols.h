@@ -2,8 +2,8 @@
 
 // Who may say what to whom.
 //
-//   Scheduler ─ Deliver ─► table ─ Bump, Seen ─► trigger ─ Start, Cancel, Release ─► dispatcher ─► launcher
-//                            ▲────── Look ─────────┘ ▲──────────────── Started, Ended ───────────────┘
+//   Scheduler ─ Deliver ─► table ─ Changed, View ─► trigger ─ Start, Cancel, Release ─► dispatcher ─► launcher
+//                            ▲─────── Refresh ─────────┘ ▲──── LimitReached, Permitted, Started, Ended ─────┘
 //
 //   trigger ─ Drain ─► upstream trigger ─ Drained ─► trigger       trigger ─ Deliver ─► table ─ Announced ─► trigger
 //
@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "actors/runtime/reply.h"
-#include "rules/run/backfill.h"
+#include "rules/run/forcing.h"
 #include "rules/run/lifecycle.h"
 #include "rules/table/reading.h"
 #include "rules/trigger/status.h"
@@ -52,13 +52,12 @@ struct Deliver {
   std::function<void(const Tally&)> on_durable{};
 };
 
-// Asks for a Seen now, and for one Bump at the next change. Further changes cost this watcher nothing until it looks
-// again. Drops and new lives always bump.
-struct Look {
+// Asks for a View now, and for one Changed at the next change: see rules/table/watchers.h.
+struct Refresh {
   JobId job{};
   TriggerMailbox* watcher{};
-  bool late_commits{};  // Bump for each of these too.
-  bool any_record{};    // The one Bump comes at the next record of any kind.
+  Interest interest{};
+  bool is_in_chain{};
 };
 
 struct Unwatch {
@@ -92,7 +91,7 @@ struct ReadDone {
 };
 
 struct TableMessage {
-  std::variant<Deliver, Look, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone> body{};
+  std::variant<Deliver, Refresh, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone> body{};
 };
 
 // To a trigger --------------------------------------------------------------------------------------------------------
@@ -101,6 +100,7 @@ struct ChainLinks {
   Neighbours neighbours{};
   std::map<JobId, TriggerMailbox*> upstream{};
   std::map<TableName, TableMailbox*> written{};  // Now or earlier.
+  bool operator==(const ChainLinks&) const = default;
 };
 
 // Handled before any other message.
@@ -109,18 +109,25 @@ struct Configure {
   std::map<TableName, TableMailbox*> tables{};
   std::shared_ptr<const ChainLinks> chain{};  // Null for a job that is in no chain.
   std::vector<TableChanged> missed{};         // In the first message only,
-  std::optional<std::string> restore_note{};  // as is this: see DataDirectory::distrust.
+  std::optional<std::string> restore_note{};  // as is this: see DataDirectory::restore_note.
   std::function<void()> on_durable{};
 };
 
-// The answer to a Look.
-struct Seen {
+struct Changed {
+  TableChanged change{};
+  bool is_counted{};  // In SharedActivity, until the job has taken it.
+};
+
+// The answer to a Refresh.
+struct View {
   TableName table{};
   TableView view{};
 };
 
-// All that the last look found is durable, so the logs can be read.
-struct ReadLogs {};
+// To itself: for the next step of long work, once the last is durable, or for the messages that had to wait.
+struct Continue {
+  bool is_for_task{};
+};
 
 // See rules/chain/chain.h.
 struct Drain {
@@ -143,6 +150,16 @@ struct Wake {
   Instant at{};
 };
 
+// The attempt was not launched. Once it is Permitted, and stored as starting, it is sent to the dispatcher again.
+struct LimitReached {
+  AttemptId id{};
+  std::string limit{};
+};
+
+struct Permitted {
+  AttemptId id{};
+};
+
 struct Started {
   AttemptId id{};
 };
@@ -157,9 +174,12 @@ struct Ended {
   Outcome outcome{};
 };
 
-// Tells how the job stands, after pausing or resuming it if `pause` says so.
 struct DescribeJob {
-  std::optional<bool> pause{};
+  Reply<JobStatus> reply{};
+};
+
+struct SetPaused {
+  bool paused{};
   Reply<JobStatus> reply{};
 };
 
@@ -178,20 +198,19 @@ struct ChangeRun {
 
   RunKey key{};
   Action action{};
-  Ruling ruling{};               // For resolve.
-  std::string callback_token{};  // For a ruling by the target.
+  Ruling ruling{};  // For resolve.
   Reply<Run> reply{};
 };
 
 struct TriggerMessage {
-  std::variant<Configure, TableChanged, Seen, ReadLogs, Drain, Drained, Announced, Wake, Started, Reported, Ended,
-               DescribeJob, Force, CancelBackfill, ChangeRun>
+  std::variant<Configure, Changed, View, Continue, Drain, Drained, Announced, Wake, LimitReached, Permitted, Started,
+               Reported, Ended, DescribeJob, SetPaused, Force, CancelBackfill, ChangeRun>
       body{};
 };
 
 // To the dispatcher, only once the batch that causes them is durable --------------------------------------------------
 
-// The first message. These commands may be running already, so they take their turns before any other.
+// The first message. These commands may be running already, so they get their permits before any other.
 struct Reserve {
   std::set<AttemptId> commands{};
 };
@@ -199,6 +218,7 @@ struct Reserve {
 struct Start {
   Run run{};
   TriggerMailbox* owner{};
+  bool is_resumed{};  // An earlier process had it.
 };
 
 struct Cancel {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
 #include "actors/runtime/log_reads.h"
 #include "actors/runtime/protocols.h"
+#include "rules/chain/activity.h"
 #include "storage/records/journal.h"
 
 namespace tablecue {
@@ -25,20 +27,41 @@ class Runtime {
   virtual TableMailbox& spawn(std::unique_ptr<Actor<TableMessage>> actor) = 0;
   virtual TriggerMailbox& spawn(std::unique_ptr<Actor<TriggerMessage>> actor) = 0;
   virtual DispatcherMailbox& spawn(std::unique_ptr<Actor<DispatcherMessage>> actor) = 0;
+};
 
-  // For one who sends to every trigger: may wait until few have mail, which bounds the memory that it takes.
-  virtual void catch_up() {}
+// Activity, for any thread.
+class SharedActivity {
+ public:
+  // Those to several tables, until all have them. One may yet bring work to any job.
+  std::atomic<std::size_t> spread_requests{};
+
+  bool is_at_rest(JobId job) const {
+    if (spread_requests > 0) return false;
+    const std::lock_guard lock(mutex_);
+    return activity_.is_at_rest(job);
+  }
+  void set_upstream(JobId job, const Neighbours& neighbours) {
+    const std::lock_guard lock(mutex_);
+    activity_.set_upstream(job, neighbours);
+  }
+  void add(JobId job, int reasons) {
+    const std::lock_guard lock(mutex_);
+    activity_.add(job, reasons);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  Activity activity_;
 };
 
 // What all actors share.
 struct Context {
   Journal& journal;
   const Clock& clock;
-  std::string instance{};
-  std::string secret{};  // For callback tokens.
-
-  // Held while a request or a look is sent to several tables. Every table then gets the two in the same order, so a
-  // look sees all of a request or none of it.
+  Surroundings daemon{};
+  SharedActivity activity{};
+  // Held while a request or a refresh is sent to several tables. Every table then gets the two in the same order, so
+  // the views hold all of a request or none of it.
   std::mutex fan_out{};
 
   LogReads* reads{};  // Needed only if a table is readable.

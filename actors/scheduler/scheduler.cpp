@@ -4,10 +4,7 @@
 
 #include "actors/dispatcher/dispatcher_actor.h"
 #include "actors/table/table_actor.h"
-#include "actors/trigger/trigger_actor.h"
 #include "base/text.h"
-#include "rules/chain/chain.h"
-#include "rules/definition/graph.h"
 #include "storage/queries/receipts.h"
 
 namespace tablecue {
@@ -58,104 +55,10 @@ std::vector<std::string_view> neighbours(const Map& map, const Key& key, NameOf 
 Scheduler::Scheduler(Context& context, Runtime& runtime, Launcher& launcher, const Limits& limits)
     : context_(context),
       runtime_(runtime),
-      dispatcher_(runtime.spawn(make_dispatcher_actor(context, launcher, limits.max_running_commands))) {}
-
-void Scheduler::start(Recovered recovered, const Config& config, const std::optional<std::string>& restore_note,
-                      std::function<void()> on_durable) {
-  const std::lock_guard lock(mutex_);
-  dispatcher_.send({Reserve{std::move(recovered.launched_commands)}});
-  while (!recovered.tables.empty()) {
-    auto table = recovered.tables.extract(recovered.tables.begin());
-    table_entry(table.key(), std::move(table.mapped()));
-  }
-  for (auto& [id, stored] : recovered.jobs) {
-    // A rename may have taken the name of a removed job.
-    const auto [named, is_free] = job_names_.try_emplace(stored.job.record.name, id);
-    if (!is_free && (!stored.job.record.removed || jobs_.at(named->second).removed)) named->second = id;
-    add_job(std::move(stored.job));
-  }
-  apply(config, &recovered.jobs, restore_note, std::move(on_durable));
-}
-
-void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
-  const std::lock_guard lock(mutex_);
-  apply(config, nullptr, std::nullopt, std::move(on_durable));
-}
-
-void Scheduler::apply(const Config& config, std::map<JobId, RecoveredJob>* recovered,
-                      const std::optional<std::string>& restore_note, std::function<void()> on_durable) {
-  for (auto& [name, entry] : tables_) entry = {.mailbox = entry.mailbox, .is_followed = entry.is_followed};
-  for (const TableSpec& spec : config.tables) {
-    TableEntry& entry = table_entry(spec.name);
-    entry.declared = true;
-    entry.only_source = spec.source;
-  }
-  declared_tables_ = config.tables.size();
-
-  for (auto& [id, entry] : jobs_) entry.spec.reset();
-  std::vector<JobId> ids;
-  for (const auto& spec : config.jobs) jobs_.at(ids.emplace_back(claim_job(*spec))).spec = spec;
-  std::map<JobId, ChainLinks> chains = chains_for(config, ids);
-
-  // Readings begin only when every job watches its tables, since a job may need to hear of the first commit.
-  const auto arrived = after(jobs_.size() + 1, [follows = follows_for(config), on_durable = std::move(on_durable)] {
-    for (const auto& [table, follow] : follows) table->send({follow});
-    on_durable();
-  });
-  for (auto& [id, entry] : jobs_) {
-    Configure request{.spec = entry.spec, .restore_note = restore_note, .on_durable = arrived};
-    if (recovered != nullptr && recovered->contains(id))
-      request.missed = std::move(recovered->extract(id).mapped().missed);
-    if (auto chain = chains.extract(id)) request.chain = std::make_shared<const ChainLinks>(std::move(chain.mapped()));
-    if (request.spec) {
-      for (const TriggerEntry& watched : request.spec->trigger.entries) {
-        for (const TableName& name : watched.tables) {
-          TableEntry& table = tables_.at(name);
-          if (request.tables.emplace(name, table.mailbox).second) table.watchers.push_back(id);
-        }
-      }
-      for (const TableName& name : request.spec->trigger.required) request.tables[name] = tables_.at(name).mailbox;
-    }
-    entry.removed = request.spec == nullptr;
-    entry.mailbox->send({std::move(request)});
-    if (recovered != nullptr) runtime_.catch_up();  // During a reload, intake would wait too.
-  }
-  context_.journal.submit({}, arrived);
-}
-
-std::map<JobId, ChainLinks> Scheduler::chains_for(const Config& config, const std::vector<JobId>& ids) {
-  std::map<JobId, ChainLinks> chains;
-  Duration longest_grace{};
-  const Upstreams upstreams = upstreams_of(config.jobs);
-  for (std::size_t job = 0; job < upstreams.size(); ++job) {
-    for (const WrittenTable& table : config.jobs[job]->writes) ever_written_[ids[job]].insert(table.name);
-    for (const std::size_t upstream : upstreams[job]) {
-      chains[ids[job]].upstream[ids[upstream]] = jobs_.at(ids[upstream]).mailbox;
-      chains[ids[job]].neighbours.upstream[ids[upstream]] = config.jobs[upstream]->name;
-      longest_grace = std::max(longest_grace, config.jobs[job]->upstream_grace);
-    }
-  }
-  for (const auto& feeders : upstreams) {
-    for (const std::size_t upstream : feeders) chains[ids[upstream]].neighbours.longest_grace = longest_grace;
-  }
-  for (const auto& [id, tables] : ever_written_) {
-    for (const TableName& table : tables) chains[id].written[table] = table_entry(table).mailbox;
-  }
-  return chains;
-}
-
-std::vector<std::pair<TableMailbox*, Follow>> Scheduler::follows_for(const Config& config) {
-  std::vector<std::pair<TableMailbox*, Follow>> follows;
-  for (auto& [name, entry] : tables_) {
-    if (!entry.declared && std::exchange(entry.is_followed, false)) follows.emplace_back(entry.mailbox, Follow{});
-  }
-  for (const TableSpec& spec : config.tables) {
-    TableEntry& entry = tables_.at(spec.name);
-    if (!std::exchange(entry.is_followed, spec.readable) && !spec.readable) continue;
-    follows.emplace_back(entry.mailbox, Follow{spec.readable ? std::make_shared<const TableSpec>(spec) : nullptr,
-                                               config.limits.max_read_failure});
-  }
-  return follows;
+      dispatcher_(runtime.spawn(make_dispatcher_actor(context, launcher, limits.max_running_commands))) {
+  context.daemon.max_waiting_partitions = limits.max_waiting_partitions;
+  context.daemon.files_id = [&launcher] { return launcher.files_id(); };
+  context.daemon.is_at_rest = [&activity = context.activity](JobId job) { return activity.is_at_rest(job); };
 }
 
 Scheduler::TableEntry& Scheduler::table_entry(const TableName& name, Table stored) {
@@ -167,35 +70,13 @@ Scheduler::TableEntry& Scheduler::table_entry(const TableName& name, Table store
   return entry;
 }
 
-void Scheduler::add_job(Job job) {
-  JobEntry& entry = jobs_[job.record.id];
-  entry.removed = job.record.removed;
-  if (job.chain) {
-    for (const Write& write : job.chain->writes.items) ever_written_[job.record.id].insert(write.table);
-  }
-  entry.mailbox = &runtime_.spawn(make_trigger_actor(context_, dispatcher_, std::move(job)));
-}
-
-JobId Scheduler::claim_job(const JobSpec& spec) {
-  const auto named = job_names_.find(spec.name);
-  const auto former = spec.renamed_from.empty() ? job_names_.end() : job_names_.find(spec.renamed_from);
-  // Once a job has the new name, renamed_from has done its work, and may stay in the file.
-  const bool is_renamed =
-      former != job_names_.end() &&
-      (named == job_names_.end() || (jobs_.at(named->second).removed && !jobs_.at(former->second).removed));
-  if (is_renamed) return job_names_[spec.name] = job_names_.extract(former).mapped();
-  if (named != job_names_.end()) return named->second;
-  const JobId id{context_.journal.next_sequence().value};
-  add_job({.record = {.id = id}});
-  return job_names_[spec.name] = id;
-}
-
 void Scheduler::ingest(std::vector<Notice> notices, std::string_view source,
                        std::function<void(const Tally&)> on_durable) {
   struct Progress {
     std::function<void(const Tally&)> on_durable{};
     Tally tally{};
     std::size_t awaited{};
+    SharedActivity* spread{};  // Of a request to several tables.
   };
   const auto progress = std::make_shared<Progress>(Progress{std::move(on_durable)});
   std::vector<std::pair<TableMailbox*, Deliver>> deliveries;
@@ -217,7 +98,9 @@ void Scheduler::ingest(std::vector<Notice> notices, std::string_view source,
     delivery.on_durable = [progress, declared = table.declared](const Tally& tally) {
       progress->tally += tally;
       if (!declared) progress->tally.unwatched += tally.accepted;
-      if (--progress->awaited == 0) progress->on_durable(progress->tally);
+      if (--progress->awaited > 0) return;
+      if (progress->spread != nullptr) --progress->spread->spread_requests;
+      progress->on_durable(progress->tally);
     };
     deliveries.emplace_back(table.mailbox, std::move(delivery));
   }
@@ -229,7 +112,10 @@ void Scheduler::ingest(std::vector<Notice> notices, std::string_view source,
   }
   progress->awaited = deliveries.size();
   std::unique_lock fan_out(context_.fan_out, std::defer_lock);
-  if (deliveries.size() > 1) fan_out.lock();
+  if (deliveries.size() > 1) {
+    ++(progress->spread = &context_.activity)->spread_requests;
+    fan_out.lock();
+  }
   for (auto& [table, delivery] : deliveries) table->send({std::move(delivery)});
 }
 
@@ -264,18 +150,23 @@ void Scheduler::describe_job(const std::string& name, DescribeJob request) {
   jobs_.at(known_job(name, false)).mailbox->send({std::move(request)});
 }
 
+void Scheduler::set_paused(const std::string& name, SetPaused request) {
+  const std::lock_guard lock(mutex_);
+  jobs_.at(known_job(name, false)).mailbox->send({std::move(request)});
+}
+
 void Scheduler::list_jobs(const PageRequest& request, Reply<Page<JobStatus>> reply) {
   const std::lock_guard lock(mutex_);
   std::vector<TriggerMailbox*> jobs;
-  auto at = job_names_.lower_bound(name_in_token(request.token));
-  for (; at != job_names_.end(); ++at) {
-    const JobEntry& job = jobs_.at(at->second);
-    if (job.removed) continue;
+  const auto& names = job_names_.all();
+  auto at = names.lower_bound(name_in_token(request.token));
+  for (; at != names.end(); ++at) {
+    if (at->second.removed) continue;
     if (jobs.size() == request.limit) break;
-    jobs.push_back(job.mailbox);
+    jobs.push_back(jobs_.at(at->second.id).mailbox);
   }
-  gather(context_.journal, jobs, at == job_names_.end() ? "" : token_for_name(at->first), std::move(reply),
-         [](TriggerMailbox* job, Reply<JobStatus> item) { job->send({DescribeJob{.reply = std::move(item)}}); });
+  gather(context_.journal, jobs, at == names.end() ? "" : token_for_name(at->first), std::move(reply),
+         [](TriggerMailbox* job, Reply<JobStatus> item) { job->send({DescribeJob{std::move(item)}}); });
 }
 
 void Scheduler::force(const std::string& job, Force request) {
@@ -334,12 +225,13 @@ const Scheduler::TableEntry& Scheduler::known_table(const TableName& name) const
 }
 
 JobId Scheduler::known_job(const std::string& name, bool even_if_removed) const {
-  const auto found = job_names_.find(name);
-  if (found == job_names_.end()) throw unknown_name("job", name, neighbours(job_names_, name, std::identity{}));
-  if (!even_if_removed && jobs_.at(found->second).removed) {
+  const auto& names = job_names_.all();
+  const auto found = names.find(name);
+  if (found == names.end()) throw unknown_name("job", name, neighbours(names, name, std::identity{}));
+  if (!even_if_removed && found->second.removed) {
     throw Refusal(Refusal::Kind::not_found, fmt::format("job {} was removed from the configuration", quote(name)));
   }
-  return found->second;
+  return found->second.id;
 }
 
 }  // namespace tablecue

@@ -2,12 +2,14 @@
 
 // The plain face of the actors, and the directory of their addresses.
 
+#include <deque>
 #include <map>
 #include <mutex>
 #include <unordered_map>
 
 #include "actors/runtime/runtime.h"
 #include "connectors/targets/launcher.h"
+#include "rules/definition/job_names.h"
 #include "storage/queries/history.h"
 #include "storage/queries/recovery.h"
 
@@ -26,7 +28,10 @@ class Scheduler {
   void start(Recovered recovered, const Config& config, const std::optional<std::string>& restore_note,
              std::function<void()> on_durable);
 
+  // One at a time. Only the jobs and tables whose definitions differ hear of it, and intake goes on meanwhile.
   void reload(const Config& config, std::function<void()> on_durable);
+  // Before a reload: makes each job that has not changed the very one that is in force.
+  void share_unchanged(Config& config) const;
 
   void ingest(std::vector<Notice> notices, std::string_view source, std::function<void(const Tally&)> on_durable);
 
@@ -35,6 +40,7 @@ class Scheduler {
   void reset_table(const TableName& name, Reply<TableStatus> reply);
 
   void describe_job(const std::string& name, DescribeJob request);
+  void set_paused(const std::string& name, SetPaused request);
   void list_jobs(const PageRequest& request, Reply<Page<JobStatus>> reply);
   void force(const std::string& job, Force request);
   void cancel_backfill(CancelBackfill request);
@@ -50,27 +56,41 @@ class Scheduler {
  private:
   struct TableEntry {
     TableMailbox* mailbox{};
-    bool is_followed{};  // It was readable when it was last told.
+    std::uint32_t reload{};  // The last that declared it.
     bool declared{};
+    bool is_followed{};  // It was readable when it was last told.
+    std::shared_ptr<const TableSpec> followed{};
     std::string only_source{};
-    std::vector<JobId> watchers{};
+    std::set<JobId> watchers{};
   };
-
   struct JobEntry {
     TriggerMailbox* mailbox{};
-    bool removed{};
+    std::uint32_t reload{};  // The last that defined it.
+    bool is_configured{};
     std::shared_ptr<const JobSpec> spec{};
+    std::shared_ptr<const ChainLinks> chain{};
+  };
+  // A message to a job, or else a batch of stored definitions.
+  struct Order {
+    TriggerMailbox* to{};
+    Configure request{};
+    Batch batch{};
+  };
+  struct Reload {
+    std::deque<Order> orders{};
+    std::function<void()> on_durable{};
   };
 
-  // All of these need the lock held.
-  void apply(const Config& config, std::map<JobId, RecoveredJob>* recovered,
-             const std::optional<std::string>& restore_note, std::function<void()> on_durable);
-  std::vector<std::pair<TableMailbox*, Follow>> follows_for(const Config& config);
+  std::vector<std::pair<TableMailbox*, Follow>> apply_tables(const Config& config);
+  Order apply_job(JobId id, JobEntry& entry, const std::shared_ptr<const JobSpec>& spec);
   std::map<JobId, ChainLinks> chains_for(const Config& config, const std::vector<JobId>& ids);
-  TriggerMailbox& trigger_of(JobId job) const;
-  TableEntry& table_entry(const TableName& name, Table stored = {});
-  void add_job(Job job);
   JobId claim_job(const JobSpec& spec);
+  void send_orders();
+
+  // These need the lock held.
+  void add_job(Job job);
+  TableEntry& table_entry(const TableName& name, Table stored = {});
+  TriggerMailbox& trigger_of(JobId job) const;
   const TableEntry& known_table(const TableName& name) const;
   JobId known_job(const std::string& name, bool even_if_removed) const;
 
@@ -83,8 +103,18 @@ class Scheduler {
   std::unordered_map<std::string_view, TableEntry*> table_index_;  // For intake, which has no use for the order.
   std::size_t declared_tables_{};
   std::map<JobId, JobEntry> jobs_;
-  std::map<std::string, JobId> job_names_;
+  JobNames job_names_;
+
+  // For whoever reloads.
+  std::uint32_t reloads_{};
+  std::vector<TableEntry*> declared_;
   std::map<JobId, std::set<TableName>> ever_written_;  // An announcement outlives an edit of its job.
+  std::map<JobId, std::vector<TableChanged>> missed_;
+  std::optional<std::string> restore_note_;
+
+  std::mutex orders_mutex_;
+  std::deque<Reload> reloads_under_way_;
+  std::size_t configuring_{};
 };
 
 }  // namespace tablecue

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "actors/table/log_follower.h"
+#include "base/seams.h"
 #include "storage/maintenance/retention.h"
 #include "storage/records/archives.h"
 
@@ -22,23 +23,10 @@ class TableActor final : public Actor<TableMessage> {
   }
 
  private:
-  struct Watcher {
-    JobId job{};
+  struct Address {
     TriggerMailbox* mailbox{};
-    bool awaits_change{};
-    bool follows_late{};
-    bool awaits_record{};
+    bool is_in_chain{};
   };
-
-  // What watchers always hear of, if it differs after a record.
-  struct Standing {
-    Health health{};
-    Life life{};
-
-    bool operator==(const Standing&) const = default;
-  };
-
-  Standing standing() const { return {table_.view.health, table_.view.position.life}; }
 
   LogRecord new_record(std::string source) const {
     return {context_.journal.next_sequence(), context_.clock.now(), std::move(source)};
@@ -49,28 +37,28 @@ class TableActor final : public Actor<TableMessage> {
   }
 
   void on(Deliver& delivery) {
-    const Standing before = standing();
+    const Standing before(table_);
     LogRecord record = new_record(std::move(delivery.source));
     StoredTableArchive archive = archive_for(record);
     const Prompted taken =
         follower_ ? take_prompts(table_, std::move(delivery.notices), delivery.only_source, record, archive)
                   : Prompted{take_notices(table_, std::move(delivery.notices), delivery.only_source, record, archive)};
+    if (TC_PLANTED("reply-before-sync") || (TC_PLANTED("duplicate-answered-early") && taken.tally.accepted == 0))
+      std::exchange(delivery.on_durable, [](const Tally&) {})(taken.tally);
     // Duplicates make an empty batch, which is answered only when their originals are durable.
-    context_.journal.submit(std::move(archive).finish(table_, record),
-                            [tally = taken.tally, on_durable = std::move(delivery.on_durable)] { on_durable(tally); });
-    tell_watchers(before, record);
+    store(std::move(archive).finish(table_, record), before, record,
+          [tally = taken.tally, on_durable = std::move(delivery.on_durable)] { on_durable(tally); });
     if (!follower_) return;
-    if (before.life != standing().life) follower_->start_over();
+    if (before.life != table_.view.position.life) follower_->start_over();
     follower_->prompt(taken.expected);
   }
 
   void on(Follow& follow) {
-    const Standing before = standing();
+    const Standing before(table_);
     if (follow_log(table_, follow.spec ? log_identity(*follow.spec) : "")) {
       const LogRecord record = new_record(std::string(log_source));
       table_.view.record = record.sequence;
-      context_.journal.submit(archive_for(record).finish(table_, record), {});
-      tell_watchers(before, record);
+      store(archive_for(record).finish(table_, record), before, record, {});
     }
     if (!follow.spec) {
       if (follower_) follower_->stop();
@@ -89,7 +77,7 @@ class TableActor final : public Actor<TableMessage> {
 
   void on(const ReadDone& done) {
     if (!(follower_ ? follower_ : retired_follower_)->accept_reading()) return;
-    const Standing before = standing();
+    const Standing before(table_);
     const Reading::Status status = done.reading->status;
     const bool has_more = done.reading->has_more;
     LogRecord record = new_record(std::string(log_source));
@@ -97,46 +85,33 @@ class TableActor final : public Actor<TableMessage> {
     const bool has_lasted = follower_->has_lasted(status, done.took);
     take_reading(table_, follower_->spec(), std::move(*done.reading), has_lasted, record, archive);
     auto on_durable = follower_->end_reading({status, has_more, done.took}, archive);
-    Batch batch = std::move(archive).finish(table_, record);
-    if (!batch.writes.empty() || on_durable) context_.journal.submit(std::move(batch), std::move(on_durable));
-    tell_watchers(before, record);
+    store(std::move(archive).finish(table_, record), before, record, std::move(on_durable));
     if (before.health != Health::ok && table_.view.health == Health::ok) spdlog::info("table {} is back", name_);
     if (before.health != table_.view.health && table_.view.health != Health::ok) {
       spdlog::warn("table {} is {}: {}", name_, name_of(table_.view.health), table_.view.cause);
     }
   }
 
-  void tell_watchers(Standing before, const LogRecord& record) {
-    const bool moved = table_.view.position.sequence == record.sequence;
-    // History may satisfy a `requires`, but watchers still await their change.
-    const bool tells_all = standing() != before || (moved && table_.view.has_only_history());
-    const bool has_late = std::ranges::count(record.commits, Verdict::late, &LoggedCommit::verdict) > 0;
-    const bool has_commits = !record.commits.empty();
-    if (!tells_all && !(moved && any_awaits_change_) && !has_late && !(has_commits && any_awaits_record_)) return;
-
-    const TableChanged bump{name_, table_.view, record.lowest_data_version(table_.view.position.life)};
-    for (Watcher& watcher : watchers_) {
-      const bool awaited_record = has_commits && std::exchange(watcher.awaits_record, false);
-      if (tells_all || awaited_record || (moved && watcher.awaits_change) || (has_late && watcher.follows_late))
-        watcher.mailbox->send({bump});
-      if (tells_all || moved) watcher.awaits_change = tells_all;
-    }
-    if (tells_all || moved) any_awaits_change_ = tells_all;
-    if (has_commits) any_awaits_record_ = false;
+  // Hands in the batch, and only then tells the watchers. Those in a chain have stopped being at rest before either.
+  void store(Batch batch, Standing before, const LogRecord& record, std::function<void()> on_durable) {
+    std::vector<Address> woken;
+    watchers_.tell(table_, before, record, [&](JobId job, Address address) {
+      if (address.is_in_chain && !TC_PLANTED("woken-job-taken-to-rest")) context_.activity.add(job, 1);
+      woken.push_back(address);
+    });
+    if (!batch.writes.empty() || on_durable) context_.journal.submit(std::move(batch), std::move(on_durable));
+    if (woken.empty()) return;
+    const TableChanged change{name_, table_.view, record.lowest_data_version(table_.view.position.life)};
+    for (const auto& [mailbox, is_in_chain] : woken)
+      mailbox->send({Changed{change, is_in_chain && !TC_PLANTED("woken-job-taken-to-rest")}});
   }
 
-  void on(const Look& look) {
-    auto watcher = std::ranges::lower_bound(watchers_, look.job, {}, &Watcher::job);
-    if (watcher == watchers_.end() || watcher->job != look.job) watcher = watchers_.emplace(watcher);
-    *watcher = {look.job, look.watcher, true, look.late_commits, look.any_record};
-    any_awaits_record_ = any_awaits_record_ || look.any_record;
-    any_awaits_change_ = true;
-    look.watcher->send({Seen{name_, table_.view}});
+  void on(const Refresh& refresh) {
+    watchers_.refresh(refresh.job, {refresh.watcher, refresh.is_in_chain}, refresh.interest);
+    refresh.watcher->send({View{name_, table_.view}});
   }
 
-  void on(const Unwatch& unwatch) {
-    std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.job == unwatch.job; });
-  }
+  void on(const Unwatch& unwatch) { watchers_.remove(unwatch.job); }
 
   void on(DescribeTable& request) {
     TableStatus status{name_,
@@ -158,9 +133,7 @@ class TableActor final : public Actor<TableMessage> {
   TableMailbox* self_{};
   std::unique_ptr<LogFollower> follower_;          // While the table is readable.
   std::unique_ptr<LogFollower> retired_follower_;  // Afterwards, since its last reading may yet come back.
-  std::vector<Watcher> watchers_;                  // In order of job.
-  bool any_awaits_change_{};
-  bool any_awaits_record_{};
+  Watchers<Address> watchers_;
 };
 
 }  // namespace

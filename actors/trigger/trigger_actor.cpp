@@ -1,54 +1,30 @@
 #include "actors/trigger/trigger_actor.h"
 
-#include <algorithm>
 #include <list>
-#include <span>
 
 #include <spdlog/spdlog.h>
 
+#include "actors/trigger/log_reader.h"
 #include "base/check.h"
+#include "base/seams.h"
 #include "base/text.h"
+#include "connectors/documents/why.h"
 #include "rules/chain/chain.h"
 #include "rules/chain/writes.h"
-#include "rules/partition/intake.h"
-#include "rules/run/keys.h"
 #include "storage/records/archives.h"
-#include "storage/records/scan.h"
 
 namespace tablecue {
 namespace {
 
-// Of the commits and partitions in the logs, so that a long history neither fills a batch nor holds a thread.
-constexpr std::ptrdiff_t items_per_step = 2000;
-
-// Both return false if the budget ran out first.
-bool read_log(Step& step, const Reader& reader, const UnreadLog& log, std::ptrdiff_t& budget,
-              void (*take)(Step&, const TableName&, const LogRecord&)) {
-  scan_log(reader, log.table, Sequence{log.read.value + 1}, Direction::newer, [&](const LogEntry& entry) {
-    if (entry.record.sequence > log.last) return false;
-    take(step, log.table, entry.record);
-    for (const LoggedCommit& logged : entry.record.commits) budget -= 1 + std::ssize(logged.commit.partitions);
-    return entry.record.sequence < log.last && budget > 0;
-  });
-  if (budget > 0) take(step, log.table, {.sequence = log.last});  // The last record may be past retention, or empty.
-  return budget > 0;
-}
-
-bool read_logs(Step& step, const Reader& reader) {
-  std::ptrdiff_t budget = items_per_step;
-  const auto read_all = [&](const std::vector<UnreadLog>& logs, auto take) {
-    return std::ranges::all_of(logs, [&](const UnreadLog& log) { return read_log(step, reader, log, budget, take); });
-  };
-  return read_all(unread_partition_logs(step.job), take_partition_record) &&
-         read_all(unread_written_logs(step.job), take_written_record);
-}
+// Of those that had to wait. The actor then gives up its thread.
+constexpr int max_messages_at_once = 32;
 
 void log_effects(const Effects& effects) {
   for (const auto& [key, run] : effects.save_runs) {
     if (run.retry_at) {
       spdlog::warn("job {}: run {}: {}", run.job, key, quote(run.message));
     } else if (!run.unfinished() && !run.covered_by) {
-      spdlog::info("job {}: run {} ended as {}", run.job, key, name_of(run.state));
+      spdlog::info("job {}: run {} ended as {}", run.job, key, name_of(run.state()));
     }
   }
   for (const Alert& alert : effects.alerts) spdlog::warn("job {}: alert: {}", alert.job, quote(alert.message));
@@ -62,32 +38,47 @@ class TriggerActor final : public Actor<TriggerMessage> {
   void receive(TriggerMessage message, TriggerMailbox& self) override {
     self_ = &self;
     const auto& body = message.body;
-    const bool serves_look = std::holds_alternative<TableChanged>(body) || std::holds_alternative<Seen>(body) ||
-                             std::holds_alternative<ReadLogs>(body);
+    const auto* const changed = std::get_if<Changed>(&body);
+    const bool was_counted = changed != nullptr && changed->is_counted;
+    const bool serves_task =
+        changed != nullptr || std::holds_alternative<View>(body) || std::holds_alternative<Continue>(body);
     // Another job may be configured first, and ask this one to drain.
-    if (configured_ ? is_looking() && !serves_look : !std::holds_alternative<Configure>(body)) {
+    if (configured_ ? serves_task || (!task_ && deferred_.empty()) : std::holds_alternative<Configure>(body)) {
+      handle(message);
+    } else {
       deferred_.push_back(std::move(message));
-      return;
     }
-    handle(message);
-    while (!is_looking() && !deferred_.empty()) {
+    for (int left = max_messages_at_once; configured_ && !task_ && !deferred_.empty(); deferred_.pop_front()) {
+      if (left-- == 0) {
+        self.send({Continue{}});
+        break;
+      }
       handle(deferred_.front());
-      deferred_.pop_front();
     }
+    if (job_.chain) report_activity(was_counted);
   }
 
  private:
-  // What to do once a look is complete, in the same step as its settle. It returns what to do when that is durable.
+  // What to do once the step is durable.
   using Answer = std::function<void()>;
-  using Errand = std::function<Answer(Step&)>;
+
+  // A refresh of the views, and the steps that follow it until the job has settled. Other events wait meanwhile.
+  struct Task {
+    std::function<bool(Step&)> act{};             // Before it settles, and until it returns true. It may refuse.
+    std::function<Answer(const Step&)> answer{};  // In the last step.
+    std::function<void(const Refusal&)> refuse{};
+    Views views{};
+    std::size_t awaited{};
+    std::set<TableName> joined{};
+    std::vector<TableChanged> later_changes{};
+    LogReader logs{};
+  };
 
   struct Link {
     TableMailbox* table{};
     bool awaited{};
     bool is_input{};  // Otherwise the job only writes it.
   };
-
-  bool is_looking() const { return awaited_ > 0 || is_reading_; }
 
   void handle(TriggerMessage& message) {
     std::visit([this](auto& body) { on(body); }, message.body);
@@ -106,273 +97,278 @@ class TriggerActor final : public Actor<TriggerMessage> {
 
     Step step = begin_step();
     configure(step, std::move(request.spec), chain_ ? chain_->neighbours : Neighbours{});
-    if (!std::exchange(configured_, true)) {
+    if (job_.chain) {
+      report_activity(false);
+      context_.activity.set_upstream(job_.record.id, job_.chain->neighbours);
+    }
+    Task task{.answer = [done = std::move(request.on_durable)](const Step&) { return done; }};
+    const bool is_first = !std::exchange(configured_, true);
+    if (is_first) {
       if (request.restore_note) pause_after_restore(step, *request.restore_note);
-      for (const TableChanged& bump : request.missed) on_table_changed(step, bump);
+      for (const TableChanged& change : request.missed) on_table_changed(step, change);
       resume_attempts(step);
-      if (job_.chain) announce_again(step);
+      if (job_.chain) resume_writes(step);
+      if (!job_.trigger.unfinished_backfill.empty()) {
+        task.act =
+            std::bind_front(&Forcing::advance, std::make_shared<Forcing>(step, request.restore_note.has_value()));
+      }
     }
-    finish(step, {});
-    look([done = std::move(request.on_durable)](Step& settled) {
-      settle(settled, true);
-      return done;
-    });
+    end_step(step);
+    carry_out(step, {}, is_first);
+    refresh(Views::complete, std::move(task));
   }
 
-  void on(TableChanged& bump) {
-    const auto link = links_.find(bump.table);
+  void on(Changed& changed) {
+    const auto link = links_.find(changed.change.table);
     if (link == links_.end()) return;
-    // A bump that follows its table's answer tells of something after the look, and must not leak into it.
-    if (is_looking() && !link->second.awaited) {
-      later_bumps_.push_back(std::move(bump));
-    } else {
-      take_bumps({&bump, 1});
-    }
+    // A change that follows its table's answer came after the refresh, and must not leak into it.
+    if (task_ && !link->second.awaited) return task_->later_changes.push_back(std::move(changed.change));
+    take([&](Step& step) { on_table_changed(step, changed.change); });
   }
 
-  void take_bumps(std::span<const TableChanged> bumps) {
-    Step step = begin_step();
-    for (const TableChanged& bump : bumps) on_table_changed(step, bump);
-    if (!is_looking()) settle(step, false);
-    finish(step, {});
+  void on(const View& view) {
+    TC_CHECK(std::exchange(links_.at(view.table).awaited, false));
+    if (on_view(job_, view.table, view.view)) task_->joined.insert(view.table);
+    if (--task_->awaited == 0) work(false);
   }
 
-  void on(const Seen& seen) {
-    Link& link = links_.at(seen.table);
-    TC_CHECK(std::exchange(link.awaited, false));
-    if (link.is_input && on_look(job_, seen.table, seen.view))
-      joined_ = true;  // Stored once, however many tables join.
-    if (is_written(seen.table) && job_.chain) on_written_table(job_, seen.table, seen.view);
-    if (--awaited_ > 0) return;
-    if (!unread_partition_logs(job_).empty() || !unread_written_logs(job_).empty()) return read_when_durable();
-    Step step = begin_step();
-    end_look(step);
-  }
-
-  void read_when_durable() {
-    is_reading_ = true;
-    context_.journal.submit({}, [self = self_] { self->send({ReadLogs{}}); });
-  }
-
-  void on(ReadLogs /*unused*/) {
-    Step step = begin_step();
-    is_reading_ = !read_logs(step, context_.journal.durable());
-    if (!is_reading_) return end_look(step);
-    finish(step, {});
-    read_when_durable();
+  void on(const Continue& go_on) {
+    if (go_on.is_for_task) work(true);
   }
 
   void on(const Drain& drain) {
     askers_[drain.asker] = drain.reply_to;
     take([&](Step& step) { on_asked(step, drain.asker, drain.wait); });
   }
-
-  void on(const Drained& drained) {
-    take([&](Step& step) { on_answered(step, drained.upstream, drained.wait); });
+  void on(const Drained& event) {
+    take([&](Step& step) { on_answered(step, event.upstream, event.wait); });
   }
-
   void on(const Announced& event) {
     take([&](Step& step) { on_announced(step, event.run, event.table); });
   }
-
-  // An event that needs no look, unless it makes something due.
-  template <class Event>
-  void take(Event event) {
-    Step step = begin_step();
-    event(step);
-    settle(step, false);
-    finish(step, {});
+  void on(LimitReached& event) {
+    take([&](Step& step) { on_limit_reached(step, event.id, std::move(event.limit)); });
+  }
+  void on(const Permitted& event) {
+    take([&](Step& step) { on_permit(step, event.id); }, false);
+  }
+  void on(const Started& event) {
+    take([&](Step& step) { on_started(step, event.id); }, false);
+  }
+  void on(Reported& event) {
+    take([&](Step& step) { on_remote(step, event.id, std::move(event.remote)); }, false);
+  }
+  void on(const Ended& event) {
+    take([&](Step& step) { on_ended(step, event.id, event.outcome); });
   }
 
   void on(const Wake& wake) {
     if (wake.at != wake_at_) return;
     wake_at_.reset();
-    look({});
-  }
-
-  void on(const Started& event) {
-    Step step = begin_step();
-    on_started(step, event.id);
-    finish(step, {});
-  }
-
-  void on(Reported& event) {
-    Step step = begin_step();
-    on_remote(step, event.id, std::move(event.remote));
-    finish(step, {});
-  }
-
-  void on(const Ended& event) {
-    take([&](Step& step) { on_ended(step, event.id, event.outcome); });
+    refresh(Views::fresh, {});
   }
 
   void on(DescribeJob& request) {
-    serve(std::move(request.reply), [pause = request.pause](Step& step) {
-      if (pause) set_paused(step, *pause);
-      settle(step, true);
-      return status_of(step.job, step.now);
-    });
+    serve(std::move(request.reply), [](Step&) {}, status_of);
+  }
+
+  void on(SetPaused& request) {
+    serve(std::move(request.reply), [paused = request.paused](Step& step) { set_paused(step, paused); }, status_of);
   }
 
   void on(Force& force) {
-    serve(std::move(force.reply), [request = std::move(force.request)](Step& step) {
-      Forced forced = force_runs(step, request);
-      settle(step, true);
-      for (Run& run : forced.runs) {
-        const auto saved = step.effects.save_runs.find(run.key);
-        if (saved != step.effects.save_runs.end()) run = saved->second;
-      }
-      return forced;
-    });
+    const auto forcing = std::make_shared<Forcing>(std::move(force.request));
+    serve(std::move(force.reply), std::bind_front(&Forcing::advance, forcing),
+          [forcing](const Step& step) { return std::move(*forcing).result(step.job); });
   }
 
   void on(CancelBackfill& request) {
-    serve(std::move(request.reply), [id = std::move(request.id)](Step& step) {
-      cancel_runs(step, [&](const Run& run) { return run.backfill == id || run.key.value == id; });
-      settle(step, true);
-      return true;
-    });
+    serve(
+        std::move(request.reply), [id = std::move(request.id)](Step& step) { return cancel_backfill(step, id); },
+        [](const Step&) { return true; });
   }
 
   void on(ChangeRun& change) {
-    auto reply = std::move(change.reply);
-    serve(std::move(reply), [this, request = std::move(change)](Step& step) {
-      switch (request.action) {
-        case ChangeRun::Action::retry: retry_run(step, request.key); break;
-        case ChangeRun::Action::cancel: cancel_run(step, request.key); break;
-        case ChangeRun::Action::resolve:
-          if (request.ruling.by_target) check_token(request);
-          resolve_run(step, request.key, request.ruling);
-          break;
+    const auto act = [key = change.key, action = change.action, ruling = std::move(change.ruling)](Step& step) {
+      switch (action) {
+        case ChangeRun::Action::retry: return retry_run(step, key);
+        case ChangeRun::Action::cancel: return cancel_run(step, key);
+        case ChangeRun::Action::resolve: return resolve_run(step, key, ruling);
       }
-      return settled_run(step, request.key);
-    });
+    };
+    serve(std::move(change.reply), act, [key = change.key](const Step& step) { return latest_run(step, key); });
   }
 
-  void check_token(const ChangeRun& request) const {
-    const auto run = archive_.find_run(request.key);
-    if (run && is_callback_token(request.callback_token, context_.secret, *run)) return;
-    throw Refusal(Refusal::Kind::forbidden,
-                  fmt::format("Tablecue-Callback-Token is not that of the latest attempt of run {}", request.key));
-  }
-
-  static Run settled_run(Step& step, const RunKey& key) {
-    settle(step, true);
-    const auto saved = step.effects.save_runs.find(key);
-    return saved != step.effects.save_runs.end() ? saved->second : stored_run(step, key);
-  }
-
-  // Looks, does the work, and replies with its result or its refusal.
-  template <class T, class Work>
-  void serve(Reply<T> reply, Work work) {
-    look([reply = std::move(reply), work = std::move(work)](Step& step) -> Answer {
-      try {
-        return [reply, result = work(step)] { reply(result); };
-      } catch (const Refusal& refusal) {
-        settle(step, true);
-        return [reply, refusal] { reply(refusal); };
+  // Refreshes, acts, settles, and replies with the result or the refusal.
+  template <class T, class Act, class Read>
+  void serve(const Reply<T>& reply, Act act, Read read) {
+    Task task{.refuse = reply};
+    task.act = [act = std::move(act)](Step& step) {
+      if constexpr (std::is_void_v<decltype(act(step))>) {
+        return act(step), true;
+      } else {
+        return act(step);
       }
-    });
+    };
+    task.answer = [reply, read = std::move(read)](const Step& step) -> Answer {
+      return [reply, result = read(step)]() mutable { reply(std::move(result)); };
+    };
+    refresh(Views::complete, std::move(task));
   }
 
-  void look(Errand errand) {
-    TC_CHECK(!is_looking());
-    errand_ = std::move(errand);
-    const bool takes_written = follows_writes(job_);
-    for (auto& [name, link] : links_) {
-      link.awaited = link.is_input || takes_written;
-      awaited_ += link.awaited ? 1 : 0;
+  // An event that needs no refresh, unless it makes something due.
+  template <class Event>
+  void take(Event event, bool settles = true) {
+    Step step = begin_step();
+    event(step);
+    if (settles && !task_) settle(step, TC_PLANTED("fire-without-refreshing") ? Views::complete : present_views(job_));
+    end_step(step);
+    const Views needs = std::max(step.effects.needs, step.effects.has_more ? Views::fresh : Views::stale);
+    carry_out(step, {});
+    if (needs != Views::stale && !task_) refresh(needs, {});
+  }
+
+  void refresh(Views views, Task task) {
+    TC_CHECK(!task_);
+    task_ = std::make_unique<Task>(std::move(task));
+    if (job_.chain) report_activity(false);
+    std::vector<std::pair<const TableName, Link>*> asked;
+    const auto ask = [&](auto& item) {
+      if (!std::exchange(item.second.awaited, true)) asked.push_back(&item);
+    };
+    if (views == Views::complete) {
+      for (auto& item : links_) {
+        if (item.second.is_input) ask(item);
+      }
+    } else {
+      for (const Inputs::Item* const input : job_.inputs.stale) ask(*links_.find(input->first));
     }
-    if (awaited_ == 0) {
-      Step step = begin_step();
-      return end_look(step);
+    const std::size_t only_written =
+        chain_
+            ? std::ranges::count_if(chain_->written, [&](const auto& item) { return !links_.at(item.first).is_input; })
+            : 0;
+    task_->views = asked.size() + only_written == links_.size() ? Views::complete : views;
+    if (follows_writes(job_)) {
+      for (const auto& [table, runs] : job_.chain->unseen) ask(*links_.find(table));
     }
+    task_->awaited = asked.size();
+    if (asked.empty()) return work(false);
+
     std::unique_lock lock(context_.fan_out, std::defer_lock);
-    if (awaited_ > 1) lock.lock();
-    for (const auto& [name, link] : links_) {
-      if (!link.awaited) continue;
-      const bool late_commits = link.is_input && follows_late_commits(job_, job_.trigger.inputs.at(name));
-      link.table->send({Look{job_.record.id, self_, late_commits, job_.partition_by() != nullptr || is_written(name)}});
+    if (asked.size() > 1) lock.lock();
+    for (const auto* const item : asked) {
+      item->second.table->send({Refresh{job_.record.id, self_, interest_in(job_, item->first), job_.chain != nullptr}});
     }
   }
 
-  bool is_written(const TableName& table) const { return chain_ && chain_->written.contains(table); }
+  // One step of the task. The logs can be read only once all that the views tell of `is_durable`.
+  void work(bool is_durable) {
+    Task& task = *task_;
+    std::erase_if(job_.inputs.stale, [](const Inputs::Item* input) { return !input->second.is_stale; });
+    Step step = begin_step();
+    step.effects.save_cursors = std::exchange(task.joined, {});
+    bool is_done = is_durable ? task.logs.read(step, context_.journal.durable()) : !LogReader::has_unread(step);
+    try {
+      is_done = is_done && (!task.act || task.act(step));
+    } catch (const Refusal& refusal) {
+      task.answer = [refuse = task.refuse, refusal](const Step&) { return std::bind_front(refuse, refusal); };
+    }
+    if (is_done) {
+      task.act = {};
+      settle(step, task.views);
+    }
+    end_step(step);
+    if (!is_done || step.effects.has_more) return carry_out(step, [self = self_] { self->send({Continue{true}}); });
 
-  void end_look(Step& step) {
-    if (std::exchange(joined_, false)) step.effects.save_trigger = true;
-    const Errand errand = std::exchange(errand_, {});
-    if (!errand) settle(step, true);
-    finish(step, errand ? errand(step) : Answer{});
-    if (!later_bumps_.empty()) take_bumps(std::exchange(later_bumps_, {}));
+    const std::unique_ptr<Task> done = std::move(task_);
+    const Views needs = step.effects.needs;
+    carry_out(step, answer_to(*done, step));
+    if (!done->later_changes.empty()) {
+      take([&](Step& next) {
+        for (const TableChanged& change : done->later_changes) on_table_changed(next, change);
+        next.effects.needs = needs;
+      });
+    } else if (needs != Views::stale) {
+      refresh(needs, {});
+    }
   }
 
-  Step begin_step() { return {job_, context_.clock.now(), context_.instance, archive_}; }
+  static Answer answer_to(const Task& task, const Step& step) try {
+    return task.answer ? task.answer(step) : Answer{};
+  } catch (const Refusal& refusal) {
+    return std::bind_front(task.refuse, refusal);
+  }
 
-  void finish(Step& step, Answer answer) {
+  Step begin_step() { return {job_, context_.clock.now(), context_.daemon, archive_}; }
+
+  void end_step(Step& step) {
     close_step(step);
+    for (Alert& alert : step.effects.alerts) {
+      if (alert.kind == Alert::Kind::job_late) alert.message += " " + why(status_of(step));
+    }
     if (context_.on_step) context_.on_step(step);
-    const bool wants_look = step.effects.look;
-    Effects to_tell{.announcements = std::move(step.effects.announcements),
-                    .asks = std::move(step.effects.asks),
-                    .answers = std::move(step.effects.answers)};
-    if (const auto wake = step.effects.wake) arm(std::min(*wake, step.now.instant + longest_sleep), step.now.instant);
-    if (answer || step.effects.stores_something() || !step.effects.starts.empty()) {
-      Batch batch = batch_of(step);
+  }
+
+  // Hands in the step's batch, and only then tells others.
+  void carry_out(Step& step, Answer answer, bool resumes = false) {
+    if (const auto at = timer_for(step, wake_at_)) self_->send_after(*(wake_at_ = at) - step.now.instant, {Wake{*at}});
+    Batch batch = batch_of(step);
+    Effects& effects = step.effects;
+    const auto announcements = std::move(effects.announcements);
+    const auto asks = std::move(effects.asks);
+    const auto answers = std::move(effects.answers);
+    if (TC_PLANTED("start-before-sync")) {
+      for (Run& run : std::exchange(effects.starts, {})) dispatcher_.send({Start{std::move(run), self_, resumes}});
+    }
+    if (TC_PLANTED("release-before-sync")) {
+      for (AttemptId& id : std::exchange(effects.releases, {})) dispatcher_.send({Release{std::move(id)}});
+    }
+    if (answer || !batch.writes.empty() || !effects.starts.empty()) {
+      effects.save_partitions = {};
       context_.journal.submit(std::move(batch),
-                              [&dispatcher = dispatcher_, &context = context_, self = self_, answer = std::move(answer),
-                               effects = std::move(step.effects)]() mutable {
-                                for (AttemptId& id : effects.releases) dispatcher.send({Release{std::move(id)}});
-                                for (Run& run : effects.starts) dispatcher.send({Start{std::move(run), self}});
-                                for (AttemptId& id : effects.cancels) dispatcher.send({Cancel{std::move(id)}});
-                                if (!effects.alerts.empty() && context.on_alerts) context.on_alerts();
+                              [this, resumes, answer = std::move(answer), effects = std::move(effects)]() mutable {
+                                for (AttemptId& id : effects.releases) dispatcher_.send({Release{std::move(id)}});
+                                for (Run& run : effects.starts)
+                                  dispatcher_.send({Start{std::move(run), self_, resumes}});
+                                for (AttemptId& id : effects.cancels) dispatcher_.send({Cancel{std::move(id)}});
+                                if (!effects.alerts.empty() && context_.on_alerts) context_.on_alerts();
                                 log_effects(effects);
                                 if (answer) answer();
                               });
     }
-    tell(to_tell);
-    if (wants_look) look({});
+    for (const Notice& notice : announcements) announce(notice);
+    for (const auto& [to, wait] : asks) chain_->upstream.at(to)->send({Drain{job_.record.id, self_, wait}});
+    for (const auto& [to, wait] : answers) askers_.at(to)->send({Drained{job_.record.id, wait}});
   }
 
-  void tell(Effects& effects) {
-    for (Notice& notice : effects.announcements) {
-      TableMailbox* const table = links_.at(notice.table).table;
-      Deliver delivery{.source = std::string(job_source)};
-      delivery.on_durable = [self = self_, event = Announced{{notice.commit.id}, notice.table}](const Tally&) {
-        if (!event.run.value.empty()) self->send({event});
-      };
-      delivery.notices.push_back(std::move(notice));
-      table->send({std::move(delivery)});
-    }
-    for (const Wait& wait : effects.asks) {
-      for (const auto& [id, upstream] : chain_->upstream) upstream->send({Drain{job_.record.id, self_, wait}});
-    }
-    for (auto& [asker, wait] : effects.answers) askers_.at(asker)->send({Drained{job_.record.id, std::move(wait)}});
+  void announce(const Notice& notice) {
+    Deliver delivery{.notices = {notice}, .source = std::string(job_source)};
+    delivery.on_durable = [self = self_, event = Announced{{notice.commit.id}, notice.table}](const Tally&) {
+      if (!event.run.value.empty()) self->send({event});
+    };
+    links_.at(notice.table).table->send({std::move(delivery)});
   }
 
-  // Commits move the deadline, not the timer: an early wake finds the new deadline and sleeps again.
-  void arm(Instant at, Instant now) {
-    if (wake_at_ && *wake_at_ <= at) return;
-    wake_at_ = at;
-    self_->send_after(at - now, {Wake{at}});
+  // A table counts its word against the job's rest until the job has taken it.
+  void report_activity(bool took_counted_change) {
+    const bool is_busy = task_ || !configured_ || !deferred_.empty() || has_work(job_);
+    const int change = static_cast<int>(is_busy) - static_cast<int>(std::exchange(is_busy_, is_busy)) -
+                       static_cast<int>(took_counted_change);
+    if (change != 0) context_.activity.add(job_.record.id, change);
   }
 
   Context& context_;
   DispatcherMailbox& dispatcher_;
-  StoredRunArchive archive_;
+  StoredJobArchive archive_;
   TriggerMailbox* self_{};
   Job job_;
   bool configured_{};
+  bool is_busy_{};
   std::map<TableName, Link> links_;
   std::shared_ptr<const ChainLinks> chain_;
   std::map<JobId, TriggerMailbox*> askers_;
   std::optional<Instant> wake_at_;
-
-  // The look under way.
-  std::size_t awaited_{};
-  bool joined_{};
-  bool is_reading_{};
-  Errand errand_;
-  std::vector<TableChanged> later_bumps_;
+  std::unique_ptr<Task> task_;
   std::list<TriggerMessage> deferred_;
 };
 

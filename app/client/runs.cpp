@@ -60,7 +60,7 @@ std::runtime_error failure_of(std::string_view what, const json::value& run) {
 json::value start_runs(const Options& options, const std::string& job, json::object body,
                        const std::optional<std::string>& token = std::nullopt) {
   if (token) body["token"] = *token;
-  return post(options, path_to("jobs", job, "/runs"), "runs", body);
+  return post(options, path_to("jobs", job, "/runs"), "id", body);
 }
 
 std::string log_of(const Options& options, const std::string& key, std::optional<unsigned> attempt) {
@@ -208,15 +208,15 @@ void backfill(const Options& options, const RunRequest& request) {
   body["partitions"] = {{"from", request.from}, {"to", request.to}};
   if (request.dry_run) body["dry_run"] = true;
   if (request.force) body["force"] = true;
+  body["list_runs"] = request.dry_run || (request.no_wait && options.json);
   const json::value reply = start_runs(options, request.job, body, request.token);
-  const json::array& runs = reply.at("runs").as_array();
   if ((request.dry_run || request.no_wait) && printed_as_json(options, reply)) return;
-  if (request.dry_run) return print_plan(runs);
+  if (request.dry_run) return print_plan(reply.at("runs").as_array());
 
   const std::string id(reply.at("id").as_string());
   if (!options.json) {
     fmt::print("{0} has {1}. It goes on without this command; `tablecue cancel {0}` ends it.\n", printable(id),
-               counted(runs.size(), "run"));
+               counted(total_of(reply), "run"));
   }
   if (request.no_wait) return;
   const json::value ended = follow_backfill(options, id);

@@ -57,6 +57,8 @@ Limits read_limits(Reader& reader, const Value& map) {
       map,
       {{"max_connections", [&](const Value& value) { limits.max_connections = as_integer(value, 1, max_limit); }},
        {"max_in_flight_mb", [&](const Value& value) { limits.max_bytes_in_flight = as_bytes(value, least); }},
+       {"max_waiting_partitions",
+        [&](const Value& value) { limits.max_waiting_partitions = as_integer(value, 1, 10 * max_limit); }},
        {"max_running_commands",
         [&](const Value& value) { limits.max_running_commands = as_integer(value, 1, max_limit); }},
        {"max_log_mb", [&](const Value& value) { limits.max_log_bytes = as_bytes(value, least); }},

@@ -24,6 +24,7 @@
 #include "http/server/server.h"
 #include "storage/log/group_journal.h"
 #include "storage/maintenance/backup.h"
+#include "storage/migration/migrate.h"
 
 namespace tablecue {
 namespace {
@@ -51,6 +52,11 @@ Refusal refused_reload(const ConfigError& error) {
           fmt::format("{}\nThe reload is refused; the configuration in force stays.", error.what())};
 }
 
+DataDirectory& migrated(DataDirectory& directory) {
+  migrate(directory);
+  return directory;
+}
+
 Limits affordable(Limits limits) {
   limits.max_running_commands = affordable_commands(limits.max_running_commands);
   return limits;
@@ -70,7 +76,7 @@ class Daemon final : public Host {
               handle_request(services_, std::move(request), std::move(respond));
             },
             [this](Request& request) { return authority_.admit(request, access_to); }, load_identity_and_warn(config)),
-        database_(directory_, env),
+        database_(migrated(directory_), env),
         launcher_(make_launcher({config.data_dir, shim_path(), config.limits.max_log_bytes,
                                  [this](std::string_view value) { return secrets_.contains(value); }})),
         locations_(std::make_shared<const Locations>(config.tables, config.feeds)) {
@@ -107,6 +113,8 @@ class Daemon final : public Host {
     runtime_->stop();
     launcher_.reset();
     journal_.close();
+    replies_.stop();
+    replies_.join();
   }
 
   void run() {
@@ -126,6 +134,8 @@ class Daemon final : public Host {
   }
 
   void in_background(std::function<void()> work) override { boost::asio::post(background_, std::move(work)); }
+
+  void after_answer(std::function<void()> work) override { boost::asio::post(replies_, std::move(work)); }
 
   void require_disk_space() override {
     if (const Instant now = clock_.now().instant; now >= next_disk_check_) {
@@ -184,7 +194,8 @@ class Daemon final : public Host {
 
  private:
   std::string apply_new_config() {
-    const Config config = read_new_config();
+    Config config = read_new_config();
+    scheduler_.share_unchanged(config);
     const std::vector<std::string> warnings = check_new_tables(config);
     // The last step that can refuse.
     server_.set_identity(read_new_identity(config));
@@ -255,7 +266,7 @@ class Daemon final : public Host {
   Database database_;
   SystemClock clock_{database_.mark().moment};
   GroupJournal journal_{database_, clock_, return_free_memory};
-  Context context_{journal_, clock_, fixed_.instance, database_.secret()};
+  Context context_{journal_, clock_, {fixed_.instance, database_.secret()}};
   Poller poller_;
   std::unique_ptr<AlertService> alerts_{std::make_unique<AlertService>(journal_, clock_)};
   std::unique_ptr<Launcher> launcher_;
@@ -263,6 +274,7 @@ class Daemon final : public Host {
   Scheduler scheduler_{context_, *runtime_, *launcher_, affordable(fixed_.limits)};
   Services services_{scheduler_, database_, clock_, *this, job_index_, metrics_, fixed_.instance, database_.secret()};
   std::optional<RetentionThread> retention_thread_;
+  boost::asio::thread_pool replies_{1};
   boost::asio::thread_pool background_{background_threads};
 
   WallTime started_at_{clock_.now().wall};

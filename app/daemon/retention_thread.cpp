@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <spdlog/spdlog.h>
+
 #include "app/daemon/wait.h"
 #include "base/check.h"
+#include "base/prose.h"
 #include "connectors/targets/attempt_files.h"
 #include "storage/maintenance/retention.h"
 
@@ -56,8 +59,11 @@ void RetentionThread::sweep(Duration retention, const std::stop_token& stop) {
   const auto forget = [&](const TableName& table, std::vector<Version> versions) {
     scheduler_.forget_log_files(table, {std::move(versions), cutoff});
   };
-  run_sweep(context_.journal.durable(),
-            {cutoff, erase, [&](const Run& run) { remove_output(data_dir_, run); }, forget});
+  const auto holders = run_sweep(context_.journal.durable(),
+                                 {cutoff, erase, [&](const Run& run) { remove_output(data_dir_, run); }, forget});
+  if (std::exchange(holders_, holders) == holders || holders.empty()) return;
+  spdlog::warn("commits are kept past retention_days, since these jobs have yet to process them: {}",
+               list_of(std::vector(holders.begin(), holders.end())));
 }
 
 }  // namespace tablecue

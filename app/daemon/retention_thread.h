@@ -26,6 +26,7 @@ class RetentionThread {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   Duration retention_;
+  std::set<std::string> holders_;  // As the last sweep found them.
   std::jthread thread_;
 };
 

@@ -109,7 +109,7 @@ class Simulation {
       if (!job.actual) job.actual.emplace();
       ++job.actual->count;
       if (lists(name->second, *job.actual)) job.actual->newest.push_front({"", run.created_at, run_document(run)});
-      if (run.state == RunState::succeeded && run.started_at && run.ended_at) {
+      if (run.state() == RunState::succeeded && run.started_at && run.ended_at) {
         // A quick command may end before word of its start comes, so a first attempt counts from its slot.
         const WallTime began = (run.attempt == 1 ? run.admitted_at : std::nullopt).value_or(run.started_at->wall);
         job.actual_times.push_back(std::max(run.ended_at->wall - began, Duration::zero()));

@@ -86,7 +86,7 @@ class Replay final : public Clock {
   struct Daemon {
     Daemon(Replay& replay, const Config& config)
         : journal(replay.disk_, replay),
-          context{journal, replay, config.instance, "replay"},
+          context{journal, replay, {config.instance, "replay"}},
           runtime(replay.now_),
           scheduler(context, runtime, replay.launcher_, config.limits) {}
 

@@ -59,6 +59,7 @@ std::string headline(const Alert& alert) {
     case Kind::run_started: return fmt::format("Job {} started", alert.job);
     case Kind::run_succeeded: return fmt::format("Job {} succeeded", alert.job);
     case Kind::job_late: return fmt::format("Job {} is late", alert.job);
+    case Kind::partition_limit: return fmt::format("Job {} has too many waiting partitions", alert.job);
     case Kind::no_partition: break;
   }
   return fmt::format("Job {} got a change without a partition", alert.job);
@@ -80,6 +81,7 @@ std::string advice(const Alert& alert) {
           "Find out whether the work was done. If so, run `tablecue resolve {0} succeeded`; if not, "
           "`tablecue retry {0}`.",
           run);
+    case Kind::partition_limit:
     case Kind::job_late:
       return "`tablecue why JOB` says what holds it. If a table never goes quiet, set max_wait_seconds.";
     case Kind::no_partition:

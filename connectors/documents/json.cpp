@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "connectors/documents/run_document.h"
-#include "rules/partition/partition.h"
+#include "connectors/documents/why.h"
 
 namespace tablecue {
 namespace {
@@ -81,8 +81,8 @@ std::string run_document(const Run& run) { return json::serialize(document_of(ru
 
 json::object to_json(const Run& run, Moment now) {
   json::object object = document_of(run);
-  object["state"] = name_of(run.state);
-  object["message"] = null_if_empty(valid_utf8(run.message));
+  object["state"] = name_of(run.state());
+  object["message"] = null_if_empty(message_of(run));
   object["exit_code"] = plain(run.exit_code);
   object["created_at"] = plain(run.created_at);
   object["started_at"] = plain(run.started_at);
@@ -94,7 +94,7 @@ json::object to_json(const Run& run, Moment now) {
   object["backfill"] = null_if_empty(run.backfill);
   object["remote_id"] = null_if_empty(valid_utf8(run.remote.id));
   object["link"] = null_if_empty(valid_utf8(run.remote.link));
-  object["trouble"] = null_if_empty(valid_utf8(run.remote.trouble));
+  object["trouble"] = null_if_empty(trouble_of(run));
   return object;
 }
 
@@ -102,7 +102,7 @@ json::object to_json(const JobStatus& job) {
   json::object object;
   object["name"] = job.name;
   object["state"] = name_of(job.state);
-  object["why"] = job.why;
+  object["why"] = why(job);
   object["waiting_for"] = plain(job.waiting_for);
   object["due_at"] = plain(job.due_at);
   object["paused"] = job.paused;
@@ -135,8 +135,8 @@ json::object to_json(const TableStatus& table) {
 }
 
 json::object to_json(const Alert& alert) {
-  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed", "run_unknown", "run_started",
-                              "run_succeeded", "table_late",        "job_late",   "no_partition"};
+  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed", "run_unknown",  "run_started",
+                              "run_succeeded", "table_late",        "job_late",   "no_partition", "partition_limit"};
   json::object object;
   object["id"] = fmt::format("alert-{}", alert.number);
   object["event"] = events.at(static_cast<std::size_t>(alert.kind));
@@ -197,8 +197,7 @@ json::object to_json(const BackfillStatus& backfill) {
   return object;
 }
 
-json::object to_json(const std::shared_ptr<const PartitionState>& partition) {
-  const PartitionState& state = *partition;
+json::object to_json(const PartitionState& state) {
   const bool is_running = state.run && state.run_state == RunState::running;
   std::string_view shown = state.run ? name_of(state.run_state) : "not_run";
   if (state.is_open() && !is_running) shown = "waiting";

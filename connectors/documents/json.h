@@ -20,6 +20,6 @@ boost::json::object to_json(const Alert& alert);
 boost::json::object to_json(const CommitEntry& entry);
 boost::json::object to_json(const Receipt& receipt);
 boost::json::object to_json(const BackfillStatus& backfill);
-boost::json::object to_json(const std::shared_ptr<const PartitionState>& partition);
+boost::json::object to_json(const PartitionState& state);
 
 }  // namespace tablecue

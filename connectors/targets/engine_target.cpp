@@ -34,7 +34,7 @@ bool is_same_trouble(std::string one, std::string other) {
 bool has_past(const Attempt& attempt) {
   const bool inherits_key =
       attempt.id.attempt > 1 && !attempt.idempotency_key.ends_with(fmt::format("-{}", attempt.id.attempt));
-  return attempt.elapsed > 0s || attempt.remote != Remote{} || inherits_key;
+  return attempt.is_resumed || attempt.remote != Remote{} || inherits_key;
 }
 
 class EngineFollower final : public Follower {

@@ -22,6 +22,8 @@ class Host {
   // Runs work that reads the disk or waits, away from the server's thread.
   virtual void in_background(std::function<void()> work) = 0;
 
+  // Runs work that waits for nothing, such as building a reply, on a thread that such work never holds up.
+  virtual void after_answer(std::function<void()> work) { work(); }
   // On the server's thread. Throws a Refusal while the disk is nearly full.
   virtual void require_disk_space() = 0;
 

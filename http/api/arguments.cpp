@@ -67,10 +67,10 @@ std::optional<std::string> Body::text(std::string_view field, std::size_t max_by
   return std::string(value->get_string());
 }
 
-bool Body::flag(std::string_view field) const {
+bool Body::flag(std::string_view field, bool if_absent) const {
   const auto* const value = find(field);
   if (value != nullptr && !value->is_bool()) throw bad_input(fmt::format("{} must be true or false", field));
-  return value != nullptr && value->get_bool();
+  return value != nullptr ? value->get_bool() : if_absent;
 }
 
 std::optional<Body> Body::object(std::string_view field) const {

@@ -28,7 +28,7 @@ class Body {
   void allow_only(std::initializer_list<std::string_view> fields) const;
 
   std::optional<std::string> text(std::string_view field, std::size_t max_bytes) const;
-  bool flag(std::string_view field) const;
+  bool flag(std::string_view field, bool if_absent = false) const;
   // Empty if it is absent.
   std::optional<Body> object(std::string_view field) const;
   // Text, or a whole number as text.

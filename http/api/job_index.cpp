@@ -96,13 +96,15 @@ void JobList::set_state(const JobSpec& spec, JobState state) {
 
 void JobIndex::configure(const Config& config) {
   auto next = std::make_shared<JobList>(config.jobs);
-  // Until each job has taken its step, its last state is the best guess.
   const auto last = job_list();
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> kept;
   for (std::size_t place = 0; place < last->size(); ++place) {
-    if (const auto kept = next->place_of(last->spec(place).name))
-      next->set_state(next->spec(*kept), last->state(place));
+    if (const auto same = next->place_of(last->spec(place).name))
+      kept.emplace_back(last->by_name_[place], next->by_name_[*same]);
   }
+  // Under the lock, since a job that has not changed takes no step that would mend a stale state.
   const std::lock_guard lock(mutex_);
+  for (const auto& [from, to] : kept) next->states_[to].store(last->states_[from].load(), std::memory_order_relaxed);
   job_list_.swap(next);
 }
 

@@ -38,6 +38,8 @@ class JobList {
   void set_state(const JobSpec& spec, JobState state);
 
  private:
+  friend class JobIndex;
+
   std::vector<std::shared_ptr<const JobSpec>>
       specs_;                                      // By address, so that a step finds its job without reading names.
   std::vector<std::atomic<std::uint8_t>> states_;  // Beside specs_.
@@ -47,7 +49,7 @@ class JobList {
 // Safe from any thread.
 class JobIndex {
  public:
-  // Before the scheduler is given the same configuration, which makes every job take a step.
+  // Before the scheduler is given the same configuration, in which a job that has not changed is the one in force.
   void configure(const Config& config);
 
   void note(const Job& job);

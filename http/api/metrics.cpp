@@ -82,8 +82,8 @@ void report_open_runs(Report& report, const Reader& reader, WallTime now) {
   std::size_t scanned = 0;
   WallTime oldest = now;
   scan_runs(reader, keys::prefix(keys::Kind::open_run), newest_sequence, Direction::older, [&](const Run& run) {
-    if (!run.resolved) ++counts[run.state];
-    if (run.state == RunState::running && run.started_at) oldest = std::min(oldest, run.started_at->wall);
+    if (!run.resolved) ++counts[run.state()];
+    if (run.state() == RunState::running && run.started_at) oldest = std::min(oldest, run.started_at->wall);
     return ++scanned < max_scanned;
   });
   report.gauge("runs", "Runs that are unfinished or of unknown outcome, among the newest 10,000 that are open.");
@@ -131,13 +131,13 @@ Metrics::~Metrics() = default;
 
 void Metrics::note(const Effects& effects) {
   if (!effects.alerts.empty()) alerts_ += effects.alerts.size();
-  if (!effects.starts.empty()) attempts_->started += effects.starts.size();
+  if (effects.attempts_begun > 0) attempts_->started += effects.attempts_begun;
   // A run may be saved many times after its end, but each attempt is released once.
   for (const AttemptId& id : effects.releases) {
     const auto saved = effects.save_runs.find(id.key);
     if (saved == effects.save_runs.end()) continue;
     const Run& run = saved->second;
-    ++(run.unfinished() ? attempts_->retried : attempts_->ended.at(static_cast<std::size_t>(run.state)));
+    ++(run.unfinished() ? attempts_->retried : attempts_->ended.at(static_cast<std::size_t>(run.state())));
     if (run.started_at && run.ended_at) {
       attempts_->durations.Observe(seconds(run.ended_at->instant - run.started_at->instant));
     }

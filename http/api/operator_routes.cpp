@@ -11,8 +11,8 @@ namespace {
 
 Run run_of(const Call& call) { return known_run(call.services.reader, RunKey{call.subject()}); }
 
-void describe_job(Call& call, std::optional<bool> pause) {
-  call.services.scheduler.describe_job(call.subject(), {pause, reply_with_json<JobStatus>(call)});
+void set_paused(Call& call, bool paused) {
+  call.services.scheduler.set_paused(call.subject(), {paused, reply_with_json<JobStatus>(call)});
 }
 
 void change_run(Call& call, ChangeRun request) {
@@ -77,11 +77,11 @@ void reset_table(Call& call) {
   call.services.scheduler.reset_table(table_of(call), reply_with_json<TableStatus>(call));
 }
 
-void get_job(Call& call) { describe_job(call, std::nullopt); }
+void get_job(Call& call) { call.services.scheduler.describe_job(call.subject(), {reply_with_json<JobStatus>(call)}); }
 
-void pause_job(Call& call) { describe_job(call, true); }
+void pause_job(Call& call) { set_paused(call, true); }
 
-void resume_job(Call& call) { describe_job(call, false); }
+void resume_job(Call& call) { set_paused(call, false); }
 
 void list_runs(Call& call) {
   in_background(call, [](Call& call) {
@@ -150,9 +150,7 @@ void resolve_run(Call& call) {
     }
     const std::string message = body.text("message", std::string::npos).value_or("").substr(0, max_message_bytes);
     const std::string token(call.request.header(callback_token_header));
-    change_run(
-        call,
-        {.action = ChangeRun::Action::resolve, .ruling = {*state, message, !token.empty()}, .callback_token = token});
+    change_run(call, {.action = ChangeRun::Action::resolve, .ruling = {*state, message, token}});
   });
 }
 

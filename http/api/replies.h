@@ -22,12 +22,14 @@ Response page_response(std::string_view name, const Page<Item>& page, const Extr
   return json_response(object);
 }
 
-// Responds to an actor's answer.
+// Responds to an actor's answer. That comes on the journal's thread, which must not spend its time on replies.
 template <class T, class Show>
 Reply<T> reply_with(Call& call, Show show) {
-  return [respond = call.respond, show](const Result<T>& result) {
-    const auto* const refusal = std::get_if<Refusal>(&result);
-    respond(refusal != nullptr ? error_response(*refusal) : show(std::get<T>(result)));
+  return [&host = call.services.host, respond = call.respond, show](Result<T> result) {
+    host.after_answer([respond, show, result = std::move(result)]() mutable {
+      const auto* const refusal = std::get_if<Refusal>(&result);
+      respond(refusal != nullptr ? error_response(*refusal) : show(std::get<T>(result)));
+    });
   };
 }
 

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "connectors/documents/why.h"
 #include "http/api/arguments.h"
 #include "http/api/replies.h"
 #include "rules/calendar/calendar.h"
@@ -32,7 +33,7 @@ std::pair<std::string, std::string> range_of(const Body& range) {
 }
 
 ForceRequest force_request(const Body& body) {
-  body.allow_only({"full", "token", "partitions", "force", "dry_run", "repeat", "fingerprint"});
+  body.allow_only({"full", "token", "partitions", "force", "dry_run", "repeat", "fingerprint", "list_runs"});
   const auto token = body.text("token", max_name_bytes);
   if (token && token->empty()) throw bad_input("token is empty. Leave it out, or give a name.");
   const auto range = body.object("partitions");
@@ -43,7 +44,8 @@ ForceRequest force_request(const Body& body) {
                        .named_by_token = token.has_value(),
                        .ignores_missing = body.flag("force"),
                        .dry_run = body.flag("dry_run"),
-                       .fingerprint = fingerprint.has_value()};
+                       .fingerprint = fingerprint.has_value(),
+                       .lists_runs = body.flag("list_runs", true)};
   if (std::ranges::count(std::array{request.full, range.has_value(), repeat.has_value(), request.fingerprint}, true) >
       1) {
     throw bad_input("give only one of full, partitions, repeat and fingerprint");
@@ -69,7 +71,7 @@ void finish_trace(const Call& call, const std::shared_ptr<Trace>& trace) {
   for (Receipt& receipt : trace->jobs) {
     if (!std::exchange(receipt.is_pending, false)) continue;
     const auto go_on = [call, trace, &receipt](const Result<JobStatus>& result) {
-      if (const auto* const job = std::get_if<JobStatus>(&result)) receipt.why += " " + job->why;
+      if (const auto* const job = std::get_if<JobStatus>(&result)) receipt.why += " " + why(*job);
       call.services.host.in_background([call, trace] { finish_trace(call, trace); });
     };
     try {
@@ -88,12 +90,21 @@ void finish_trace(const Call& call, const std::shared_ptr<Trace>& trace) {
 }  // namespace
 
 void force_run(Call& call) {
-  const auto show = [&clock = call.services.clock](const Forced& forced) {
+  const auto show = [&clock = call.services.clock](Forced& forced) {
     json::object object;
     object["id"] = forced.id.empty() ? json::value() : json::value(json::string_view(forced.id));
-    json::array& runs = object["runs"].emplace_array();
-    for (const Run& run : forced.runs) runs.emplace_back(to_json(run, clock.now()));
-    return json_response(object);
+    object["total"] = forced.total;
+    object["held"] = forced.held;
+    if (!forced.runs) return json_response(object);
+    // A run at a time, since thousands as one JSON value would take many times their text.
+    std::string text = json::serialize(object);
+    text.replace(text.size() - 1, 1, R"(,"runs":[)");
+    for (Run& listed : *forced.runs) {
+      Run run = std::move(listed);
+      if (run.tables.empty()) run.tables = forced.ranges;
+      text.append(text.ends_with('[') ? "" : ",").append(json::serialize(to_json(run, clock.now())));
+    }
+    return Response{.body = std::move(text.append("]}\n"))};
   };
   call.services.scheduler.force(call.subject(), {force_request(Body(call.request)), reply_with<Forced>(call, show)});
 }

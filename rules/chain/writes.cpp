@@ -1,165 +1,182 @@
 #include "rules/chain/writes.h"
 
-#include <algorithm>
-
 #include "base/refusal.h"
-#include "rules/chain/chain.h"
+#include "base/seams.h"
 
 namespace tablecue {
 namespace {
 
 // Of runs that have ended. A job that outruns its notices by more is waited for only for its newest.
-constexpr std::ptrdiff_t max_unseen_writes = 256;
+constexpr std::size_t max_unseen_runs = 256;
 
-bool is_awaited_in_log(const Write& write) { return !write.is_seen && !write.announcement; }
-
-Write write_of(Step& step, const Run& run, const WrittenTable& table) {
-  Write write{.run = run.key, .table = table.name, .after = step.archive.next_sequence()};
-  if (run.partition) write.partition = {*run.partition, run.window};
-  if (!step.job.spec->announce_writes || table.readable) return write;
-  write.announcement = {.id = run.key.value, .operation = "WRITE"};
-  const PartitionSpec* const spec = step.job.partition_by();
-  if (write.partition && spec != nullptr) write.announcement->partitions.push_back(values_of(*spec, *write.partition));
-  return write;
-}
-
-void expect_writes(Step& step, const Run& run) {
-  const Job& job = step.job;
-  auto& items = job.chain->writes.items;
-  if (!job.spec) return;
-  for (const WrittenTable& table : job.spec->writes) {
-    Write write = write_of(step, run, table);
-    const auto known = std::ranges::find_if(
-        items, [&](const Write& other) { return other.run == run.key && other.table == table.name; });
-    if (known == items.end()) {
-      if (!write.announcement && job.chain->longest_grace == Duration::zero()) continue;
-      items.push_back(std::move(write));
-    } else if (write.announcement && !known->announcement) {
-      *known = std::move(write);  // The job has gained announce_writes since the run began.
-    } else {
-      continue;
-    }
-    step.effects.save_writes = true;
+void list_writes(Chain& chain, const RunKey& run, const RunWrites& writes) {
+  for (const Write& write : writes.tables) {
+    if (write.is_awaited_in_log()) chain.unseen[write.table].emplace(write.after, run);
   }
+  const auto is_announced = [](const Write& write) { return write.announcement.has_value(); };
+  if (writes.ended && std::ranges::none_of(writes.tables, is_announced)) chain.ended.emplace(*writes.ended, run);
 }
 
-void end_writes(Step& step, const Run& run) {
-  const Job& job = step.job;
-  for (Write& write : job.chain->writes.items) {
-    if (write.run != run.key || write.ended) continue;
-    write.ended = step.now.instant;
-    step.effects.save_writes = true;
+// Every change to a run's writes goes through here. They are forgotten when none is left to expect.
+template <class Edit>
+void edit_writes(Step& step, const RunKey& run, Edit edit) {
+  Chain& chain = *step.job.chain;
+  RunWrites& writes = chain.writes[run];
+  for (const Write& write : writes.tables) {
+    const auto unseen = chain.unseen.find(write.table);
+    if (unseen != chain.unseen.end() && unseen->second.erase({write.after, run}) > 0 && unseen->second.empty())
+      chain.unseen.erase(unseen);
+  }
+  if (writes.ended) chain.ended.erase({*writes.ended, run});
+  edit(writes);
+  if (writes.ended) std::erase_if(writes.tables, [](const Write& write) { return write.is_seen; });
+  step.effects.save_writes.insert(run);
+  chain.changed_writes[run] = writes.partition ? writes.partition->name : "";
+  writes.tables.empty() ? void(chain.writes.erase(run)) : list_writes(chain, run, writes);
+}
+
+void forget_writes(Step& step, const RunKey& run) {
+  edit_writes(step, run, [](RunWrites& writes) { writes.tables.clear(); });
+}
+
+void announce(Step& step, const RunWrites& writes) {
+  for (const Write& write : writes.tables) {
     if (write.announcement) step.effects.announcements.push_back({write.table, *write.announcement});
   }
 }
 
-void forget_old_writes(Step& step) {
-  Chain& chain = *step.job.chain;
-  auto& items = chain.writes.items;
-  std::ptrdiff_t excess =
-      std::ranges::count_if(items, [](const Write& write) { return write.ended && is_awaited_in_log(write); }) -
-      max_unseen_writes;
-  const auto erased = std::erase_if(items, [&](const Write& write) {
-    if (!write.ended || write.announcement) return false;
-    return write.is_seen || excess-- > 0 || *write.ended + chain.longest_grace <= step.now.instant;
-  });
-  if (erased > 0) step.effects.save_writes = true;
+void expect_writes(Step& step, const Run& run) {
+  const Job& job = step.job;
+  if (!job.spec) return;
+  for (const WrittenTable& table : job.spec->writes) {
+    const bool announces = job.spec->announce_writes && !table.readable;
+    const auto is_same = [&](const Write& write) { return write.table == table.name; };
+    // The job may have gained announce_writes since the run began.
+    const auto is_enough = [&](const Write& write) { return is_same(write) && (write.announcement || !announces); };
+    const auto known = job.chain->writes.find(run.key);
+    if (known != job.chain->writes.end() && std::ranges::any_of(known->second.tables, is_enough)) continue;
+    if (!announces && job.chain->neighbours.longest_grace == Duration::zero()) continue;
+    edit_writes(step, run.key, [&](RunWrites& writes) {
+      std::erase_if(writes.tables, is_same);
+      Write& write = writes.tables.emplace_back(Write{table.name, step.archive.next_sequence()});
+      if (run.partition) writes.partition = {*run.partition, run.window};
+      if (!announces) return;
+      write.announcement = {.id = run.key.value, .operation = "WRITE"};
+      if (writes.partition && job.partition_by() != nullptr)
+        write.announcement->partitions.push_back(values_of(*job.partition_by(), *writes.partition));
+    });
+  }
 }
 
-// Whether the job's own partition_by can tell which partitions the commit has written.
-bool names_partitions(const PartitionSpec& spec, const TableName& table, const Commit& commit) try {
-  return !commit.partitions.empty() && !place(spec, table, commit.partitions.front()).empty();
-} catch (const Refusal&) {
-  return false;
+// The partitions that the commit has written; null if the job's own partition_by cannot tell.
+std::optional<std::set<std::string>> written_partitions(const Job& job, const TableName& table, const Commit& commit) {
+  std::set<std::string> names;
+  for (std::size_t index = 0; job.partition_by() != nullptr && index < commit.partitions.size(); ++index) {
+    try {
+      for (Placement& at : place(*job.partition_by(), table, commit.partitions[index]))
+        names.insert(std::move(at.partition.name));
+    } catch (const Refusal&) {
+      if (names.empty()) break;
+    }
+    if (names.empty()) break;
+  }
+  return names.empty() ? std::nullopt : std::optional(std::move(names));
 }
 
 }  // namespace
 
 void note_writes(Step& step) {
-  auto& items = step.job.chain->writes.items;
-  for (const auto& item : step.effects.save_runs) {
-    const Run& run = item.second;
+  Chain& chain = *step.job.chain;
+  for (const auto& [key, run] : step.effects.save_runs) {
     if (run.cause == Cause::fingerprint) continue;
-    if (run.holds_slot || run.state == RunState::succeeded) {
+    if (run.holds_slot()) {
       expect_writes(step, run);
-      if (run.state == RunState::succeeded) end_writes(step, run);
-    } else if (!run.unfinished() &&
-               std::erase_if(items, [&](const Write& write) { return write.run == run.key; }) > 0) {
-      step.effects.save_writes = true;
+    } else if (run.phase != Phase::succeeded) {
+      if (!run.unfinished() && chain.writes.contains(key)) forget_writes(step, key);
+    } else if (chain.just_ended.insert(key).second) {
+      expect_writes(step, run);
+      if (!chain.writes.contains(key)) continue;
+      edit_writes(step, key, [&](RunWrites& writes) {
+        writes.ended = step.now.instant;
+        announce(step, writes);
+      });
     }
   }
 }
 
 void close_writes(Step& step) {
+  Chain& chain = *step.job.chain;
   note_writes(step);
-  forget_old_writes(step);
-  const auto has_succeeded = [](const auto& item) { return item.second.state == RunState::succeeded; };
-  if (!step.job.spec || std::ranges::none_of(step.effects.save_runs, has_succeeded)) return;
+  while (!chain.ended.empty() && (chain.ended.size() > max_unseen_runs ||
+                                  chain.ended.begin()->first + chain.neighbours.longest_grace <= step.now.instant)) {
+    forget_writes(step, RunKey(chain.ended.begin()->second));
+  }
+  if (std::exchange(chain.just_ended, {}).empty() || !step.job.spec) return;
   for (const WrittenTable& table : step.job.spec->writes) {
     if (table.readable) step.effects.announcements.push_back({.table = table.name, .is_hint = true});
   }
 }
 
-void announce_again(Step& step) {
-  for (const Write& write : step.job.chain->writes.items) {
-    if (write.ended && write.announcement) step.effects.announcements.push_back({write.table, *write.announcement});
+void resume_writes(Step& step) {
+  for (const auto& [run, writes] : step.job.chain->writes) {
+    list_writes(*step.job.chain, run, writes);
+    if (writes.ended && !TC_PLANTED("announcement-lost-in-crash")) announce(step, writes);
   }
 }
 
 void on_announced(Step& step, const RunKey& run, const TableName& table) {
-  std::erase_if(step.job.chain->writes.items,
-                [&](const Write& write) { return write.run == run && write.table == table; });
-  step.effects.save_writes = true;
-}
-
-bool awaits_writes(Step& step, const RunKey& run, Duration grace) {
-  return std::ranges::any_of(step.job.chain->writes.items, [&](const Write& write) {
-    if (write.run != run || !write.ended || write.is_seen) return false;
-    if (write.announcement) return true;
-    if (*write.ended + grace <= step.now.instant) return false;
-    step.wake_at(*write.ended + grace);
-    return true;
+  edit_writes(step, run, [&](RunWrites& writes) {
+    std::erase_if(writes.tables, [&](const Write& write) { return write.table == table; });
   });
 }
 
-bool follows_writes(const Job& job) {
-  return job.chain && !job.chain->waiters.empty() && std::ranges::any_of(job.chain->writes.items, is_awaited_in_log);
+Instant writes_awaited_until(const Chain& chain, const RunKey& run, Duration grace) {
+  const auto found = chain.writes.find(run);
+  if (found == chain.writes.end() || !found->second.ended) return Instant::min();
+  if (!chain.ended.contains({*found->second.ended, run})) return Instant::max();
+  return TC_PLANTED("trailing-notice-not-awaited") ? Instant::min() : *found->second.ended + grace;
 }
+
+bool follows_writes(const Job& job) { return job.chain && !job.chain->waiters.empty() && !job.chain->unseen.empty(); }
+
+bool is_written(const Job& job, const TableName& table) { return job.chain && job.chain->unseen.contains(table); }
 
 void on_written_table(Job& job, const TableName& table, const TableView& view) {
-  job.chain->heads[table] = view.record;
+  if (is_written(job, table)) job.chain->heads[table] = view.record;
 }
 
-std::vector<UnreadLog> unread_written_logs(const Job& job) {
-  std::vector<UnreadLog> unread;
-  if (!follows_writes(job)) return unread;
-  const Writes& writes = job.chain->writes;
-  for (const auto& [table, head] : job.chain->heads) {
-    const auto oldest = std::ranges::find_if(
-        writes.items, [&name = table](const Write& write) { return write.table == name && is_awaited_in_log(write); });
-    if (oldest == writes.items.end()) continue;
-    const auto read = writes.read.find(table);
-    const Sequence after = std::max(oldest->after, read == writes.read.end() ? Sequence{} : read->second);
-    if (head > after) unread.push_back({table, after, head});
+std::optional<UnreadLog> next_written_log(Step& step) {
+  if (!follows_writes(step.job)) return std::nullopt;
+  Chain& chain = *step.job.chain;
+  for (const auto& [table, runs] : chain.unseen) {
+    const Sequence after = std::max(runs.begin()->first, chain.logs.read[table]);
+    if (chain.heads[table] > after) return UnreadLog{table, after, chain.heads[table]};
   }
-  return unread;
+  return std::nullopt;
 }
 
-void take_written_record(Step& step, const TableName& table, const LogRecord& record) {
-  Writes& writes = step.job.chain->writes;
-  const PartitionSpec* const spec = step.job.partition_by();
+bool take_written_record(Step& step, const TableName& table, const LogRecord& record) {
+  if (!step.spend(std::max<std::size_t>(record.commits.size(), 1))) return false;
+  Chain& chain = *step.job.chain;
   for (const LoggedCommit& logged : record.commits) {
-    if (logged.verdict != Verdict::change && logged.verdict != Verdict::late) continue;
+    if ((logged.verdict != Verdict::change && logged.verdict != Verdict::late) || !is_written(step.job, table))
+      continue;
     // A commit stands for the runs of the partitions that it names, or else for the oldest run that has had none.
-    const bool is_placed = spec != nullptr && names_partitions(*spec, table, logged.commit);
-    for (Write& write : writes.items) {
-      if (write.table != table || !is_awaited_in_log(write) || write.after > record.sequence) continue;
-      write.is_seen = !is_placed || !write.partition || writes_to(*spec, table, logged.commit, write.partition->name);
-      if (!is_placed) break;
+    const auto names = written_partitions(step.job, table, logged.commit);
+    std::vector<RunKey> seen;
+    for (const auto& [after, run] : chain.unseen.at(table)) {
+      if (after > record.sequence || (!names && !seen.empty())) break;
+      const auto& partition = chain.writes.at(run).partition;
+      if (!names || !partition || names->contains(partition->name)) seen.push_back(run);
+    }
+    for (const RunKey& run : seen) {
+      edit_writes(step, run,
+                  [&](RunWrites& writes) { std::ranges::find(writes.tables, table, &Write::table)->is_seen = true; });
     }
   }
-  writes.read[table] = record.sequence;
-  step.effects.save_writes = true;
+  chain.logs.read[table] = record.sequence;
+  step.effects.save_written_logs = true;
+  return true;
 }
 
 }  // namespace tablecue

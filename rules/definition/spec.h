@@ -247,6 +247,7 @@ struct Limits {
   std::size_t max_connections{10'000};
   std::size_t max_bytes_in_flight{std::size_t{64} << 20};
   std::size_t max_running_commands{256};
+  std::size_t max_waiting_partitions{200'000};      // For each job.
   std::size_t max_log_bytes{std::size_t{4} << 20};  // For each attempt.
   std::size_t min_free_disk_bytes{std::size_t{256} << 20};
   Duration request_timeout{std::chrono::seconds(30)};

@@ -1,29 +1,25 @@
 #pragma once
-
-// When a partition runs.
+// Which partition gets a job's free slot. The engine says which may fire.
 
 #include "rules/partition/partition.h"
 
 namespace tablecue {
 
-// The partitioned half of settle.
-void settle_partitions(Step& step, bool views_are_current);
+// The partitioned half of settle. The views are at least fresh, and the logs are read.
+void settle_partitions(Step& step, Views views);
 
 // Brings each partition up to date with the runs that the step has saved. Doing so twice is harmless.
 void note_partition_runs(Step& step);
+
+// Makes a forced run `held` or `queued`, as its inputs are. Returns whether that has changed it.
+bool hold_for_inputs(Step& step, PartitionState& state, Run& run);
 
 // For a forced run that is still in line when its job loses its partition_by or is removed. Returns whether it may have
 // a slot, and if so gives it its revision.
 bool take_leftover_turn(Step& step, Run& run);
 
-// Each table from its start to where it stands.
-std::map<TableName, Range> whole_ranges(const Job& job, const PartitionState& state, Cause cause);
-
-// When the timers let a ready partition fire. Null while the minimum interval waits for a run's end.
-std::optional<Instant> due_time(const Job& job, const PartitionState& state);
-
 // Under depends_on_past: the failed or cancelled run that the partition must not pass, or null.
-const Run* failure_before(const Job& job, const Partition& slot);
+const Run* failure_before(const Job& job, const Partition& partition);
 
 // Whether it is ready, and nothing that needs an operator or more data stands before its run.
 bool is_on_its_way(const Job& job, const PartitionState& state);

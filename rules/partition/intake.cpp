@@ -1,13 +1,11 @@
 #include "rules/partition/intake.h"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "base/refusal.h"
+#include "base/seams.h"
 #include "base/text.h"
 #include "rules/chain/chain.h"
-#include "rules/partition/partition.h"
 #include "rules/run/lifecycle.h"
 
 namespace tablecue {
@@ -27,75 +25,64 @@ std::string scheme_of(const PartitionSpec& spec) {
   return scheme;
 }
 
-std::vector<Partition> loaded_slots(const Job& job) {
-  std::vector<Partition> slots;
-  for (const auto& [name, state] : job.partitions->loaded) slots.push_back(state.partition);
-  return slots;
-}
-
 // What waited in a partition now waits for the job as a whole. The partition stays open until a run has taken it,
 // since partition_by may come back first.
 void merge_pending_changes(Step& step) {
-  for (const Partition& slot : loaded_slots(step.job)) {
-    PartitionState& state = change_partition(step, slot);
+  Partitions& partitions = *step.job.partitions;
+  for (auto& [name, state] : partitions.loaded) {
     for (const auto& [table, slice] : state.slices) {
-      if (slice.is_pending) step.job.trigger.inputs[table].cursor.seen = {};
+      if (!slice.is_pending) continue;
+      step.job.inputs.items[table].cursor.seen = {};
+      step.effects.save_cursors.insert(table);
     }
     state.ready.reset();
-    state.is_owed = false;
-    step.effects.save_trigger = true;
+    state.needs_run = false;
+    save_partition(step.job, state);
   }
-  Partitions& partitions = *step.job.partitions;
-  partitions.listed_at.clear();
-  partitions.timers.clear();
-  partitions.due.clear();
-  partitions.corrections.clear();
-  partitions.behind.clear();
+  partitions = {.stored = std::move(partitions.stored),
+                .logs = std::move(partitions.logs),
+                .loaded = std::move(partitions.loaded),
+                .open = partitions.open,
+                .visited = std::move(partitions.visited),
+                .unsaved = std::move(partitions.unsaved),
+                .review = partitions.review};
 }
 
 // The job as a whole gives up what it waited for: the partitions have it, or will read it from the logs.
 void split_pending_changes(Step& step) {
-  Trigger& trigger = step.job.trigger;
-  if (std::exchange(trigger.ready, std::nullopt)) step.effects.save_trigger = true;
-  for (const auto& [table, log] : step.job.partitions->stored.logs) {
-    Cursor& cursor = trigger.inputs[table].cursor;
+  if (std::exchange(step.job.trigger.ready, std::nullopt)) step.effects.save_trigger = true;
+  for (const auto& [table, log] : step.job.partitions->logs) {
+    Cursor& cursor = step.job.inputs.items[table].cursor;
     if (!cursor.joined || cursor.seen >= log.read) continue;
     cursor.seen = log.read;
-    step.effects.save_trigger = true;
+    step.effects.save_cursors.insert(table);
   }
 }
 
 // The logs are read again. What the job has seen before counts toward the condition, and starts nothing.
 void change_scheme(Step& step, std::string scheme) {
-  Partitioning& stored = step.job.partitions->stored;
-  stored = {.scheme = std::move(scheme), .first = stored.first};
+  Partitions& partitions = *step.job.partitions;
+  partitions.stored = {.scheme = std::move(scheme), .first = partitions.stored.first};
   step.effects.save_partitioning = true;
-  for (const Partition& slot : loaded_slots(step.job)) {
-    const Partition present = present_slot(step.job, slot);
-    if (present.window == slot.window) continue;
-    PartitionState& state = change_partition(step, slot);
+  for (auto& [table, log] : partitions.logs) {
+    log = {};
+    step.effects.save_log_places.insert(table);
+  }
+  for (auto& [name, state] : partitions.loaded) {
+    const Partition present = present_partition(step.job, state.partition);
+    if (present.window == state.partition.window) continue;
     state.partition = present;
     state.ready.reset();
-    for (auto& [table, slice] : state.slices) slice.seconds = {};  // They count from the window's start.
+    save_partition(step.job, state);
+    // They count from the window's start.
+    for (const auto& [table, slice] : state.slices) change_slice(step, state, table).seconds = {};
   }
-}
-
-// What made a partition ready may have gone with the table's old life.
-void on_new_life(Step& step, const TableName& table, Life life) {
-  for (const Partition& slot : loaded_slots(step.job)) {
-    const PartitionState& state = read_partition(step, slot);
-    const auto slice = state.slices.find(table);
-    if (!state.ready || slice == state.slices.end() || slice->second.life == life) continue;
-    change_partition(step, slot).ready.reset();
-    forget_wait(step.job, slot.name);
-  }
-  rejudge_all(*step.job.partitions);
 }
 
 // True if it brings something new.
 bool add_part(Slice& slice, const Placement& placement) {
   if (slice.is_whole) return false;
-  if (!placement.part) return slice.is_whole = true;
+  if (!placement.part || TC_PLANTED("day-whole-at-its-first-hour")) return slice.is_whole = true;
   const Window& window = *placement.partition.window;
   const auto second_at = [&](WallTime time) {
     return std::chrono::floor<std::chrono::seconds>(std::clamp(time, window.start, window.end) - window.start).count();
@@ -112,68 +99,105 @@ bool add_part(Slice& slice, const Placement& placement) {
 class RecordReader {
  public:
   RecordReader(Step& step, const TableName& table, const LogRecord& record)
-      : step_(step), table_(table), record_(record), input_(step.job.trigger.inputs.at(table)) {}
+      : step_(step), table_(table), record_(record) {}
 
-  void read() {
-    Cursor& cursor = input_.cursor;
+  bool read() {
     const Life life = input_.view.position.life;
     if (log_.life != life) {
       log_ = {.read = log_.read, .life = life};
-      on_new_life(step_, table_, life);
+      rejudge_all(partitions_);
     }
-    for (const LoggedCommit& logged : record_.commits) {
+    if (std::exchange(log_.reading, record_.sequence) != record_.sequence) log_.next_commit = log_.next_partition = 0;
+    for (; log_.next_commit < record_.commits.size(); ++log_.next_commit, log_.next_partition = 0) {
+      const LoggedCommit& logged = record_.commits[log_.next_commit];
       const Verdict verdict = logged.verdict;
-      const bool is_news =
-          verdict == Verdict::change || verdict == Verdict::late || verdict == Verdict::more_partitions;
-      if (logged.life != life || !logged.commit.data_change || (!is_news && verdict != Verdict::history)) continue;
-      take(logged, is_news && input_.watched && record_.sequence > cursor.seen);
+      const bool is_news = verdict == Verdict::change || verdict == Verdict::more_partitions ||
+                           (verdict == Verdict::late && !TC_PLANTED("late-version-passed-over"));
+      const bool counts = logged.life == life && logged.commit.data_change && (is_news || verdict == Verdict::history);
+      if ((!counts || logged.commit.partitions.empty()) && !step_.spend()) return false;
+      if (counts && !take(logged, is_news && input_.watched && record_.sequence > input_.cursor.seen)) return false;
     }
     log_.read = record_.sequence;
-    if (cursor.joined) cursor.seen = std::max(cursor.seen, record_.sequence);
+    if (input_.cursor.joined && input_.cursor.seen < record_.sequence) {
+      step_.job.inputs.edit(input_, [&](Input& input) { input.cursor.seen = record_.sequence; });
+      step_.effects.save_cursors.insert(table_);
+    }
+    return true;
   }
 
  private:
-  void take(const LoggedCommit& logged, bool is_live) {
-    if (!std::exchange(log_.has_data, true) && input_.required) rejudge_all(*step_.job.partitions);
+  bool take(const LoggedCommit& logged, bool is_live) {
+    if (!std::exchange(log_.has_data, true) && input_.required) rejudge_all(partitions_);
     const PartitionSpec& spec = *step_.job.partition_by();
     const auto no_value = [&] {
       return fmt::format("it names no value for {}", fmt::join(spec.columns_of(table_).names, " and "));
     };
-    std::string problem = logged.commit.partitions.empty() ? no_value() : "";
-    for (const PartitionValues& values : logged.commit.partitions) {
+    const std::vector<PartitionValues>& named = logged.commit.partitions;
+    std::string problem = named.empty() ? no_value() : "";
+    for (; log_.next_partition < named.size() && step_.spend(); ++log_.next_partition) {
       try {
-        const auto placements = place(spec, table_, values);
+        const auto placements = place(spec, table_, named[log_.next_partition]);
         if (placements.empty()) problem = no_value();
+        if (is_live && !has_room(placements)) break;
         for (const Placement& placement : placements) add(logged, placement, is_live);
       } catch (const Refusal& refusal) {
         problem = refusal.what();
       }
     }
     if (is_live && !problem.empty()) note_unplaced(logged.commit, problem);
+    return log_.next_partition == named.size();
+  }
+
+  // At the limit the table's log keeps the rest. Other tables go on, as they may complete the partitions that wait.
+  bool has_room(const std::vector<Placement>& placements) {
+    const std::size_t limit = step_.daemon.max_waiting_partitions;
+    const auto is_open = [&](const Placement& placement) {
+      const auto found = partitions_.loaded.find(placement.partition.name);
+      return found != partitions_.loaded.end() && found->second.is_open();
+    };
+    if (partitions_.open < limit || std::ranges::all_of(placements, is_open)) return true;
+    partitions_.stalled.insert(partitions_.unread.extract(table_));
+    if (std::exchange(partitions_.stored.is_at_limit, true)) return false;
+    step_.effects.save_partitioning = true;
+    step_.raise(
+        {.kind = Alert::Kind::partition_limit,
+         .table = table_,
+         .message = fmt::format("{} partitions wait, which is limits.max_waiting_partitions. Further changes stay "
+                                "in the log of table {} until a tenth of those have run.",
+                                limit, table_)});
+    return false;
   }
 
   void add(const LoggedCommit& logged, const Placement& placement, bool is_live) {
     PartitionState& state = change_partition(step_, placement.partition);
-    Slice& slice = state.slices[table_];
-    if (slice.life != logged.life) slice = {.life = logged.life};
+    Slice& slice = change_slice(step_, state, table_);
+    if (slice.life != logged.life) {
+      // What made the partition ready may have gone with the table's old life.
+      if (slice.is_whole) state.ready.reset();
+      if (slice.is_whole) forget_wait(step_.job, state.partition.name);
+      slice = {.life = logged.life};
+    }
     const auto& version = logged.commit.version;
-    const bool is_change = add_part(slice, placement) || !version || *version > slice.version;
+    const bool is_change = add_part(slice, placement) || !version || *version > slice.version ||
+                           (TC_PLANTED("duplicate-reopens-partition") && *version == slice.version);
     // A notice may yet name a commit of the history, which then counts.
     if (version && logged.verdict != Verdict::history) slice.version = std::max(slice.version, *version);
-
     log_.has_values = true;
     const auto& window = placement.partition.window;
     if (window) {
       log_.earliest = std::min(window->start, log_.earliest.value_or(window->start));
-      stored_.period = period_of(*window);
+      if (std::exchange(partitions_.stored.period, period_of(*window)) != period_of(*window))
+        step_.effects.save_partitioning = true;
     }
-    if (!is_change) return;
-    slice.changed_at = std::max(slice.changed_at, record_.received.instant);
-    if (!is_live) return;
-    slice.is_pending = true;
-    // The logs are read one after the other, so an older change may come last.
-    state.pending_since = std::min(record_.received.wall, state.pending_since.value_or(WallTime::max()));
-    if (window) stored_.first = std::min(window->start, stored_.first.value_or(window->start));
+    if (is_change) slice.changed_at = std::max(slice.changed_at, record_.received.instant);
+    if (is_change && is_live) {
+      slice.is_pending = true;
+      // The logs are read one after the other, so an older change may come last.
+      state.pending_since = std::min(record_.received.wall, state.pending_since.value_or(WallTime::max()));
+      if (!std::exchange(state.is_counted, true)) ++partitions_.open;
+      if (window) note_first_window(step_, *window);
+    }
+    add_to_totals(state, slice);
   }
 
   void note_unplaced(const Commit& commit, const std::string& problem) {
@@ -188,9 +212,9 @@ class RecordReader {
   Step& step_;
   const TableName& table_;
   const LogRecord& record_;
-  Input& input_;
-  Partitioning& stored_{step_.job.partitions->stored};
-  LogPlace& log_{stored_.logs[table_]};
+  Input& input_{step_.job.inputs.items.at(table_)};
+  Partitions& partitions_{*step_.job.partitions};
+  LogPlace& log_{partitions_.logs[table_]};
 };
 
 }  // namespace
@@ -201,48 +225,63 @@ void configure_partitions(Step& step) {
   if (!job.partitions && spec == nullptr) return;
   if (!job.partitions) job.partitions = std::make_shared<Partitions>();
   Partitions& partitions = *job.partitions;
+  const std::vector<Run*> held = job.runs.all(OpenRuns::List::held);
   if (spec == nullptr) {
-    cancel_runs(step, [](const Run& run) { return run.held; });
+    for (Run* const run : held) cancel_open_run(step, *run);
     return merge_pending_changes(step);
   }
   split_pending_changes(step);
   if (std::string scheme = scheme_of(*spec); scheme != partitions.stored.scheme) change_scheme(step, std::move(scheme));
-  // The new definition may need less than a forced run has waited for.
-  for (const Run& run : job.runs) {
-    if (run.held && run.unfinished()) read_partition(step, {*run.partition, run.window});
+  partitions.unread.clear();
+  partitions.stalled.clear();
+  for (const auto& [table, input] : job.inputs.items) {
+    if (input.in_use()) partitions.unread.insert(partitions.unread.end(), table);
   }
+  // The new definition may need less than a forced run has waited for.
+  for (const Run* const run : held) partitions.unjudged.insert(*run->partition);
   rejudge_all(partitions);
 }
 
 void close_merged_partitions(Step& step) {
-  for (const Partition& slot : loaded_slots(step.job)) {
+  if (step.effects.save_cursors.empty()) return;
+  for (auto& [name, state] : step.job.partitions->loaded) {
     bool waits = false;
-    for (const auto& [table, slice] : read_partition(step, slot).slices) {
-      const Input& input = step.job.trigger.inputs[table];
+    for (const auto& [table, slice] : state.slices) {
+      const Input& input = step.job.inputs.items[table];
       const bool is_merged = input.watched && input.cursor.joined && input.cursor.seen == Sequence{};
-      if (slice.is_pending && !is_merged) change_partition(step, slot).slices.at(table).is_pending = false;
+      if (slice.is_pending && !is_merged) change_slice(step, state, table).is_pending = false;
       waits = waits || slice.is_pending;
     }
-    if (!waits && read_partition(step, slot).is_open()) change_partition(step, slot).close();
+    if (!waits && state.is_open()) close_partition(step.job, state);
   }
-  step.job.partitions->unjudged.clear();
 }
 
-std::vector<UnreadLog> unread_partition_logs(const Job& job) {
-  std::vector<UnreadLog> unread;
-  if (job.partition_by() == nullptr) return unread;
-  const auto& logs = job.partitions->stored.logs;
-  for (const auto& [table, input] : job.trigger.inputs) {
-    const auto log = logs.find(table);
-    const Sequence read = log == logs.end() ? Sequence{} : log->second.read;
-    if (input.in_use() && input.view.record > read) unread.push_back({table, read, input.view.record});
+std::optional<UnreadLog> next_partition_log(Step& step) {
+  const Job& job = step.job;
+  if (job.partition_by() == nullptr) return std::nullopt;
+  Partitions& partitions = *job.partitions;
+  if (has_room_again(step)) partitions.unread.merge(partitions.stalled);
+  for (auto& unread = partitions.unread; !unread.empty(); unread.erase(unread.begin())) {
+    const TableName& table = *unread.begin();
+    const TableView& view = job.inputs.items.at(table).view;
+    const LogPlace& log = log_place_of(job, table);
+    if (log.life != view.position.life) partitions.stalled.erase(table);
+    if (view.record > log.read && !partitions.stalled.contains(table)) return UnreadLog{table, log.read, view.record};
   }
-  return unread;
+  if (partitions.stalled.empty() && std::exchange(partitions.stored.is_at_limit, false))
+    step.effects.save_partitioning = true;
+  return std::nullopt;
 }
 
-void take_partition_record(Step& step, const TableName& table, const LogRecord& record) {
-  RecordReader(step, table, record).read();
-  step.effects.save_partitioning = step.effects.save_trigger = true;
+bool has_room_again(const Step& step) {
+  const Partitions& partitions = *step.job.partitions;
+  const std::size_t limit = step.daemon.max_waiting_partitions;
+  return !partitions.stalled.empty() && partitions.open < limit - (limit / 10);
+}
+
+bool take_partition_record(Step& step, const TableName& table, const LogRecord& record) {
+  step.effects.save_log_places.insert(table);
+  return RecordReader(step, table, record).read();
 }
 
 }  // namespace tablecue

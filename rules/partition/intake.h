@@ -1,8 +1,7 @@
 #pragma once
-
 // What a table's log brings to the partitions of a job.
 
-#include "rules/trigger/job.h"
+#include "rules/partition/partition.h"
 
 namespace tablecue {
 
@@ -12,10 +11,13 @@ void configure_partitions(Step& step);
 // For a job that has lost its partition_by: closes those whose changes a run has taken, or that are its no longer.
 void close_merged_partitions(Step& step);
 
-// What the job has yet to read, up to where its last look found each table.
-std::vector<UnreadLog> unread_partition_logs(const Job& job);
+// The next log that the job has yet to read, up to where its view of the table is.
+std::optional<UnreadLog> next_partition_log(Step& step);
 
-// Records come in order.
-void take_partition_record(Step& step, const TableName& table, const LogRecord& record);
+// Whether logs that the limit on waiting partitions has stopped may be read on.
+bool has_room_again(const Step& step);
+
+// Records come in order. False if it is not taken whole: the step's budget is spent, or too many partitions wait.
+bool take_partition_record(Step& step, const TableName& table, const LogRecord& record);
 
 }  // namespace tablecue

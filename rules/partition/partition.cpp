@@ -1,201 +1,153 @@
 #include "rules/partition/partition.h"
 
-#include <algorithm>
-
-#include <fmt/format.h>
-
-#include "base/prose.h"
 #include "base/refusal.h"
 
 namespace tablecue {
-namespace {
 
-using Condition = TriggerSpec::Condition;
-using std::chrono::seconds;
-
-// Null if the table's present life has brought nothing.
-const Slice* slice_of(const Job& job, const PartitionState& state, const TableName& table) {
-  const auto found = state.slices.find(table);
-  const bool is_there =
-      found != state.slices.end() && found->second.life == job.trigger.inputs.at(table).view.position.life;
-  return is_there ? &found->second : nullptr;
-}
-
-bool is_whole(const Slice* slice) { return slice != nullptr && slice->is_whole; }
-
-// The hours or days between the parts that are in.
-std::string describe_gaps(const PartitionSpec& spec, const TableName& table, const Window& window, const Slice& slice) {
-  constexpr std::size_t max_shown = 4;
-  const bool is_daily = period_of(window) == Period::month && spec.columns_of(table).period != Period::hour;
-  const Period period = is_daily ? Period::day : Period::hour;
-  std::vector<std::string> gaps;
-  const auto add_gap = [&](WallTime start, WallTime end) {
-    if (start >= end) return;
-    const std::string first = partition_at(spec, period, start).name;
-    const std::string last = partition_at(spec, period, std::max(start, end - std::chrono::hours(1))).name;
-    gaps.push_back(first == last ? first : first + " to " + last);
-  };
-  WallTime from = window.start;
-  for (const VersionSet::Span& span : slice.seconds.spans) {
-    add_gap(from, window.start + seconds(span.first.value));
-    from = window.start + seconds(span.last.value + 1);
-  }
-  add_gap(from, window.end);
-  const bool has_more = gaps.size() > max_shown;
-  gaps.resize(std::min(gaps.size(), max_shown));
-  return fmt::format("{}{}", fmt::join(gaps, ", "), has_more ? " and more" : "");
-}
-
-Missing missing_entry(const Job& job, const PartitionState& state, const TriggerEntry& entry) {
-  for (const TableName& table : entry.tables) {
-    const Slice* const slice = slice_of(job, state, table);
-    if (slice != nullptr && !slice->is_whole && state.partition.window) {
-      return {entry.name, describe_gaps(*job.partition_by(), table, *state.partition.window, *slice)};
-    }
-  }
-  return {entry.name};
-}
-
-const LogPlace& log_of(const Job& job, const TableName& table) {
-  static const LogPlace unread;
-  const auto found = job.partitions->stored.logs.find(table);
-  return found == job.partitions->stored.logs.end() ? unread : found->second;
-}
-
-bool lets_missing_pass(const Job& job, const PartitionState& state) {
-  return job.partition_by()->allow_empty && state.partition.window;
-}
-
-}  // namespace
-
-void PartitionState::close() {
-  for (auto& [table, slice] : slices) slice.is_pending = false;
-  pending_since.reset();
-  ready.reset();
-  is_owed = false;
-}
-
-Partition present_slot(const Job& job, const Partition& slot) try {
-  if (job.partition_by() == nullptr || !slot.window || period_of(*slot.window) == Period::hour) return slot;
-  Partition present = read_partition_name(*job.partition_by(), slot.name);
-  return present.name == slot.name && present.window ? present : slot;
+Partition present_partition(const Job& job, const Partition& partition) try {
+  if (job.partition_by() == nullptr || !partition.window || period_of(*partition.window) == Period::hour)
+    return partition;
+  Partition present = read_partition_name(*job.partition_by(), partition.name);
+  return present.name == partition.name && present.window ? present : partition;
 } catch (const Refusal&) {
-  return slot;  // The job reads other values now.
+  return partition;  // The job reads other values now.
 }
 
-const PartitionState& read_partition(Step& step, const Partition& slot) {
+PartitionState& read_partition(Step& step, const Partition& partition) {
   Partitions& partitions = *step.job.partitions;
-  const auto [found, is_new] = partitions.loaded.try_emplace(slot.name);
+  const auto [found, is_new] = partitions.loaded.try_emplace(partition.name);
+  PartitionState& state = found->second;
   if (is_new) {
-    step.archive.load_partition(step.job.record.id, slot.name, found->second);
-    found->second.partition = present_slot(step.job, slot);
+    auto stored = step.archive.find_partition(step.job.record.id, partition.name);
+    if (stored) state = *std::move(stored);
+    state.has_all_slices = !stored;
+    state.is_indexed = state.is_open();
+    state.review = partitions.review;
+    state.partition = present_partition(step.job, partition);
   }
-  partitions.visited.insert(slot.name);
+  partitions.visited.insert(partition.name);
+  return state;
+}
+
+void save_partition(Job& job, const PartitionState& state) {
+  job.partitions->visited.insert(state.partition.name);
+  job.partitions->unsaved.insert(state.partition.name);
+}
+
+PartitionState& change_partition(Step& step, const Partition& partition) {
+  PartitionState& state = read_partition(step, partition);
+  save_partition(step.job, state);
+  rejudge(step.job, partition.name);
+  return state;
+}
+
+Slice& change_slice(Step& step, PartitionState& state, const TableName& table) {
+  const auto [found, is_new] = state.slices.try_emplace(table);
+  if (is_new && !state.has_all_slices) {
+    found->second = step.archive.find_slice(step.job.record.id, state.partition.name, table).value_or(Slice{});
+  }
+  save_partition(step.job, state);
+  state.unsaved_slices.push_back(table);
   return found->second;
 }
 
-PartitionState& change_partition(Step& step, const Partition& slot) {
-  Partitions& partitions = *step.job.partitions;
-  read_partition(step, slot);
-  partitions.unsaved.insert(slot.name);
-  partitions.unjudged.insert(slot.name);
-  return partitions.loaded.at(slot.name);
+void fetch_all_slices(Step& step, PartitionState& state) {
+  if (state.revision > 0 || std::exchange(state.has_all_slices, true)) return;
+  step.budget -= std::ssize(step.job.inputs.items);
+  for (const auto& [table, input] : step.job.inputs.items) {
+    if (state.slices.contains(table)) continue;
+    auto slice = step.archive.find_slice(step.job.record.id, state.partition.name, table);
+    if (slice) add_to_totals(state, state.slices[table] = *std::move(slice));
+  }
+}
+
+void add_to_totals(PartitionState& state, const Slice& slice) {
+  state.totals.last_change = std::max(state.totals.last_change, slice.changed_at);
+  if (!slice.is_pending) return;
+  state.totals.last_pending = std::max(state.totals.last_pending, std::optional(slice.changed_at));
+  state.totals.has_whole_pending = state.totals.has_whole_pending || slice.is_whole;
+}
+
+void close_partition(Job& job, PartitionState& state) {
+  for (auto& [table, slice] : state.slices) {
+    if (std::exchange(slice.is_pending, false)) state.unsaved_slices.push_back(table);
+  }
+  state.totals = {.last_change = state.totals.last_change};
+  state.pending_since.reset();
+  state.ready.reset();
+  state.needs_run = false;
+  save_partition(job, state);
+}
+
+void rejudge(Job& job, const std::string& name) {
+  if (job.partition_by() != nullptr) job.partitions->unjudged.insert(name);
+  job.runs.unpark(name);
 }
 
 void rejudge_all(Partitions& partitions) {
-  for (const auto& [name, state] : partitions.loaded) partitions.unjudged.insert(partitions.unjudged.end(), name);
+  ++partitions.review;
+  partitions.unjudged_from.emplace();
 }
 
 void put_away_partitions(Step& step) {
   Partitions& partitions = *step.job.partitions;
   for (const std::string& name : std::exchange(partitions.unsaved, {})) {
-    step.effects.save_partitions.push_back(std::make_shared<const PartitionState>(partitions.loaded.at(name)));
+    PartitionState& state = partitions.loaded.at(name);
+    std::map<TableName, Slice> changed;
+    for (const TableName& table : std::exchange(state.unsaved_slices, {}))
+      changed.try_emplace(table, state.slices.at(table));
+    state.slices.swap(changed);
+    step.effects.save_partitions.push_back(state);
+    state.is_indexed = state.is_open();
+    state.slices.swap(changed);
   }
   for (const std::string& name : std::exchange(partitions.visited, {})) {
-    const PartitionState& state = partitions.loaded.at(name);
-    // New data may release a forced run, which only a judging finds out.
-    if (state.is_open() || (!state.unfinished.empty() && partitions.unjudged.contains(name))) continue;
-    partitions.unjudged.erase(name);
-    partitions.loaded.erase(name);
+    PartitionState& state = partitions.loaded.at(name);
+    partitions.open += state.is_open() ? 1 : 0;
+    partitions.open -= std::exchange(state.is_counted, state.is_open()) ? 1 : 0;
+    if (!state.is_open()) partitions.loaded.erase(name);
   }
 }
 
-std::vector<Missing> missing_inputs(const Job& job, const PartitionState& state) {
-  const TriggerSpec& spec = job.spec->trigger;
-  std::vector<Missing> missing;
-  const bool passes = state.is_owed || lets_missing_pass(job, state);
-  const bool needs_all = spec.condition == Condition::all_updated && state.revision == 0;
-  Instant latest{};
-  for (const auto& [table, slice] : state.slices) latest = std::max(latest, slice.changed_at);
-
-  bool has_whole_change = false;
-  for (const TriggerEntry& entry : spec.entries) {
-    bool is_in = false;
-    bool is_pending = false;
-    for (const TableName& table : entry.tables) {
-      const Slice* const slice = slice_of(job, state, table);
-      if (slice == nullptr) continue;
-      const bool has_expired = spec.expire_after != Duration::zero() && latest - slice->changed_at > spec.expire_after;
-      is_in = is_in || (slice->is_whole && !has_expired);
-      is_pending = is_pending || slice->is_pending;
-      has_whole_change = has_whole_change || (slice->is_whole && slice->is_pending);
-    }
-    if (!passes && (needs_all ? !is_in : is_pending)) missing.push_back(missing_entry(job, state, entry));
-  }
-  if (!needs_all && has_whole_change) missing.clear();
-
-  // A required table that has no such partitions, as a dimension has none, needs only to have data.
-  for (const TableName& table : spec.required) {
-    const bool is_in = log_of(job, table).has_values
-                           ? passes || state.revision > 0 || is_whole(slice_of(job, state, table))
-                           : job.trigger.inputs.at(table).view.position.has_data();
-    if (!is_in) missing.push_back(missing_entry(job, state, {table, {table}}));
-  }
-  return missing;
+void note_first_window(Step& step, const Window& window) {
+  auto& first = step.job.partitions->stored.first;
+  if (first && *first <= window.start) return;
+  first = window.start;
+  step.effects.save_partitioning = true;
 }
 
-std::vector<Missing> known_missing_inputs(const Job& job, const PartitionState& state) {
-  std::vector<Missing> missing;
-  if (state.revision > 0 || lets_missing_pass(job, state)) return missing;
-  const auto is_in = [&](const TableName& table) { return is_whole(slice_of(job, state, table)); };
-  const auto is_known = [&](const TableName& table) {
-    const auto& earliest = log_of(job, table).earliest;
-    return state.pending_since || (earliest && state.partition.window && *earliest < state.partition.window->end);
+const LogPlace& log_place_of(const Job& job, const TableName& table) {
+  static const LogPlace unread;
+  const auto found = job.partitions->logs.find(table);
+  return found == job.partitions->logs.end() ? unread : found->second;
+}
+
+const Slice* present_slice(const PartitionState& state, const Inputs::Item& input) {
+  const auto found = state.slices.find(input.first);
+  return found != state.slices.end() && found->second.life == input.second.view.position.life ? &found->second
+                                                                                              : nullptr;
+}
+
+std::vector<Missing::Gap> gaps_in(const PartitionSpec& spec, const PartitionState& state, const Inputs::Item& input) {
+  constexpr std::size_t max_gaps = 5;
+  const Slice* const slice = present_slice(state, input);
+  if (slice == nullptr || slice->is_whole || !state.partition.window) return {};
+  const Window& window = *state.partition.window;
+  const bool is_daily = period_of(window) == Period::month && spec.columns_of(input.first).period != Period::hour;
+  const Period period = is_daily ? Period::day : Period::hour;
+  std::vector<Missing::Gap> gaps;
+  const auto add_gap = [&](WallTime start, WallTime end) {
+    if (start >= end || gaps.size() == max_gaps) return;
+    gaps.push_back({partition_at(spec, period, start).name,
+                    partition_at(spec, period, std::max(start, end - std::chrono::hours(1))).name});
   };
-  const TriggerSpec& spec = job.spec->trigger;
-  bool has_any = false;
-  for (const TriggerEntry& entry : spec.entries) {
-    if (std::ranges::any_of(entry.tables, is_in)) {
-      has_any = true;
-    } else if (std::ranges::any_of(entry.tables, is_known)) {
-      missing.push_back(missing_entry(job, state, entry));
-    }
+  WallTime from = window.start;
+  for (const VersionSet::Span& span : slice->seconds.spans) {
+    add_gap(from, window.start + std::chrono::seconds(span.first.value));
+    from = window.start + std::chrono::seconds(span.last.value + 1);
   }
-  if (spec.condition == Condition::any_updated && has_any) missing.clear();
-  for (const TableName& table : spec.required) {
-    if (log_of(job, table).has_values && !is_in(table) && is_known(table)) {
-      missing.push_back(missing_entry(job, state, {table, {table}}));
-    }
-  }
-  return missing;
-}
-
-std::string describe(const std::vector<Missing>& missing) {
-  std::vector<std::string> items;
-  items.reserve(missing.size());
-  for (const auto& [entry, parts] : missing) {
-    items.push_back(parts.empty() ? entry.value : fmt::format("{} (which lacks {})", entry, parts));
-  }
-  return list_of(items);
-}
-
-std::string why_held(const std::vector<Missing>& missing) {
-  return missing.empty() ? "" : "waiting for " + describe(missing);
-}
-
-std::optional<WallTime> complete_at(const PartitionSpec& spec, const std::optional<Window>& window) {
-  if (!window || spec.complete_after == Duration::zero()) return std::nullopt;
-  return window->end + spec.complete_after;
+  add_gap(from, window.end);
+  return gaps;
 }
 
 }  // namespace tablecue

@@ -1,30 +1,21 @@
 #pragma once
 
-// Forced runs. A function that throws a Refusal has changed nothing.
-
-#include "rules/trigger/job.h"
+#include "rules/calendar/calendar.h"
+#include "rules/run/run.h"
 
 namespace tablecue {
 
-constexpr std::size_t max_backfill_partitions = 10'000;
-
-struct ForceRequest {
-  bool full{};
-  std::string token{};  // Random unless `named_by_token`.
-  bool named_by_token{};
-  std::optional<std::pair<std::string, std::string>> partitions{};  // From and to, both included.
+// The runs of partitions that one request forced. It is stored once, before the first of them.
+struct Backfill {
+  std::string id{};
+  JobId job_id{};
+  std::string job{};
+  std::string request{};  // The same for two that ask for the same. Empty if a token names it.
+  std::vector<RunKey> runs{};
+  // What it takes to make the rest of the runs after a crash.
+  std::vector<Partition> partitions{};
+  Cause cause{};
   bool ignores_missing{};
-  bool dry_run{};
-  std::optional<RunKey> repeat{};  // The run whose window is taken.
-  bool fingerprint{};              // Over that window, in place of the job itself.
 };
-
-struct Forced {
-  std::string id{};  // A backfill's, or the key of the one run. Empty, as are the keys, for a dry run without a token.
-  std::vector<Run> runs{};
-};
-
-// Needs views that are current.
-Forced force_runs(Step& step, const ForceRequest& request);
 
 }  // namespace tablecue

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "rules/run/lifecycle.h"
+#include "base/seams.h"
 
 namespace tablecue {
 namespace {
@@ -33,42 +33,69 @@ void reach_back(Position& from, const Position& earlier) {
   from.version = version;
 }
 
+Range range_to_head(const Input& input, Position from, bool updated) {
+  return {std::move(from), input.view.position, updated, input.view.commit_timestamp, input.is_iceberg};
+}
+
 }  // namespace
 
-std::map<TableName, Range> cut_ranges(Trigger& trigger, bool full) {
-  std::map<TableName, Range> ranges;
-  for (auto& [table, input] : trigger.inputs) {
+Ranges next_ranges(const Inputs& inputs, bool full) {
+  if (full) return whole_ranges(inputs, nullptr);
+  Ranges ranges;
+  for (const auto& [table, input] : inputs.items) {
     if (!input.watched) continue;
-    Cursor& cursor = input.cursor;
-    const Position& to = input.view.position;
-    ranges[table] = {.from = full ? Position{.life = to.life} : start_of_range(cursor, input.view),
-                     .to = to,
-                     .updated = full ? to.has_data() : input.changed(),
-                     .commit_timestamp = input.view.commit_timestamp,
-                     .is_iceberg = input.is_iceberg};
-    cursor.opening = cursor.opening && !full && !to.has_data() && to.life == cursor.done->life;
-    cursor.first_version.reset();
-    cursor.seen = input.view.record;
-    cursor.done = to;
+    ranges.emplace_hint(ranges.end(), table,
+                        range_to_head(input, start_of_range(input.cursor, input.view), input.changed()));
   }
-  trigger.ready.reset();
   return ranges;
 }
 
-std::vector<Run*> fold_failures(Job& job, Run& run) {
-  std::vector<Run*> folded;
-  for (Run& earlier : job.runs) {
-    if (!is_owed(earlier) || earlier.number >= run.number) continue;
-    for (const auto& [table, missed] : earlier.tables) {
+void move_cursors(Step& step, bool full) {
+  for (auto& [table, input] : step.job.inputs.items) {
+    if (!input.watched) continue;
+    Cursor& cursor = input.cursor;
+    const Position& to = input.view.position;
+    const bool opening = cursor.opening && !full && !to.has_data() && to.life == cursor.done->life;
+    if (opening == cursor.opening && !cursor.first_version && cursor.seen == input.view.record && cursor.done == to)
+      continue;
+    cursor.opening = opening;
+    cursor.first_version.reset();
+    cursor.seen = input.view.record;
+    cursor.done = to;
+    if (!TC_PLANTED("cursors-not-stored")) step.effects.save_cursors.insert(table);
+  }
+  step.job.inputs.recount();
+  step.job.trigger.ready.reset();
+  step.effects.save_trigger = true;
+}
+
+Ranges whole_ranges(const Inputs& inputs, const PartitionState* partition) {
+  Ranges ranges;
+  for (const auto& [table, input] : inputs.items) {
+    if (!input.watched) continue;
+    const Position& to = input.view.position;
+    const bool updated = partition == nullptr
+                             ? to.has_data()
+                             : partition->slices.contains(table) && partition->slices.at(table).is_pending;
+    ranges.emplace_hint(ranges.end(), table, range_to_head(input, {.life = to.life}, updated));
+  }
+  return ranges;
+}
+
+std::vector<Run*> fold_failures(Step& step, Run& run) {
+  std::vector<Run*> folded = step.job.runs.all(OpenRuns::List::uncovered);
+  std::erase_if(folded, [&](const Run* other) { return other->number >= run.number; });
+  for (const Run* const earlier : folded) {
+    for (const auto& [table, missed] : earlier->tables) {
       if (const auto found = run.tables.find(table); found != run.tables.end()) {
         Range& range = found->second;
-        reach_back(range.from, missed.from);
+        if (!TC_PLANTED("failure-not-folded")) reach_back(range.from, missed.from);
         range.updated = range.updated || (missed.updated && range.to.has_data());
-      } else if (auto& done = job.trigger.inputs[table].cursor.done) {
+      } else if (auto& done = step.job.inputs.items[table].cursor.done) {
         reach_back(*done, missed.from);  // The table has left the job, but may come back.
+        step.effects.save_cursors.insert(table);
       }
     }
-    folded.push_back(&earlier);
   }
   return folded;
 }

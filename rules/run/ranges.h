@@ -2,15 +2,19 @@
 
 // What a run covers. Every version lies in a run's range or beyond the job's cursor, so there are no gaps.
 
-#include "rules/trigger/job.h"
+#include "rules/trigger/step.h"
 
 namespace tablecue {
 
-// Ranges from each cursor to where its table stands, or from the table's start if `full`. Moves the cursors.
-std::map<TableName, Range> cut_ranges(Trigger& trigger, bool full);
+// From each cursor to where its table stands, or from the table's start if `full`.
+Ranges next_ranges(const Inputs& inputs, bool full);
+// Once a run has taken those.
+void move_cursors(Step& step, bool full);
+// What a partition's run covers: each table from its start. Without the partition, it is a forced run.
+Ranges whole_ranges(const Inputs& inputs, const PartitionState* partition);
 
 // Widens `run` over every earlier run of the job that failed or was cancelled, and returns those.
-std::vector<Run*> fold_failures(Job& job, Run& run);
+std::vector<Run*> fold_failures(Step& step, Run& run);
 
 // Whether the commit, received in the record at `sequence`, lies in the range.
 bool covers(const Range& range, const LoggedCommit& commit, Sequence sequence);

@@ -24,11 +24,28 @@ std::optional<RunState> parse_run_state(std::string_view name) {
   return static_cast<RunState>(found - state_names.begin());
 }
 
+Phase phase_after(RunState outcome) {
+  constexpr std::array phases{Phase::queued, Phase::running,   Phase::succeeded,
+                              Phase::failed, Phase::cancelled, Phase::unknown};
+  return phases.at(static_cast<std::size_t>(outcome));
+}
+
+RunState Run::state() const {
+  switch (phase) {
+    case Phase::running: return RunState::running;
+    case Phase::succeeded: return RunState::succeeded;
+    case Phase::failed: return RunState::failed;
+    case Phase::cancelled: return RunState::cancelled;
+    case Phase::unknown: return RunState::unknown;
+    default: return RunState::queued;
+  }
+}
+
 bool Run::closed() const {
-  if (state == RunState::succeeded || covered_by) return true;
+  if (phase == Phase::succeeded || covered_by) return true;
   if (unfinished()) return false;
-  if (is_repeat) return state != RunState::unknown || cause == Cause::fingerprint;
-  return partition && !admitted_at && state != RunState::unknown;
+  if (is_repeat) return phase != Phase::unknown || cause == Cause::fingerprint;
+  return is_in_line() && phase != Phase::unknown;
 }
 
 std::vector<TableName> Run::updated_tables() const {

@@ -5,14 +5,32 @@
 #include <optional>
 #include <string>
 
+#include "base/boxed.h"
 #include "base/names.h"
 #include "base/time.h"
 #include "rules/definition/spec.h"
 
 namespace tablecue {
 
-// Stored on disk: add at the end only.
+// What the API shows of a run's phase.
 enum class RunState : std::uint8_t { queued, running, succeeded, failed, cancelled, unknown };
+
+// Stored on disk, as Cause is: add at the end only.
+enum class Phase : std::uint8_t {
+  queued,  // It waits for one of its job's slots.
+  held,    // A backfill's, while an input is known to be missing.
+  // These four have a slot.
+  awaiting_permit,  // A limit of the daemon's is reached. The attempt has certainly not begun.
+  starting,         // It may have begun.
+  running,
+  awaiting_retry,
+  succeeded,
+  failed,
+  cancelled,
+  unknown
+};
+Phase phase_after(RunState outcome);
+
 enum class Cause : std::uint8_t { table_update, manual, late_data, backfill, fingerprint };
 
 std::string_view name_of(RunState state);
@@ -69,6 +87,20 @@ struct AttemptId {
   auto operator<=>(const AttemptId&) const = default;
 };
 
+using Ranges = std::map<TableName, Range>;
+
+// A table or view that a run waits for.
+struct Missing {
+  struct Gap {
+    std::string first{};
+    std::string last{};
+    bool operator==(const Gap&) const = default;
+  };
+  TableName entry{};
+  std::vector<Gap> gaps{};  // The first of the hours or days that it lacks, if it has others.
+  bool operator==(const Missing&) const = default;
+};
+
 struct Run {
   RunKey key{};
   Sequence number{};  // Orders all runs by their creation.
@@ -78,22 +110,25 @@ struct Run {
   std::optional<std::string> partition{};
   std::optional<Window> window{};
   std::uint32_t revision{1};
-  std::map<TableName, Range> tables{};
+  Ranges tables{};       // Empty while it `shares_ranges`.
   TextMap parameters{};  // References expanded.
   bool full{};           // Forced from the start of every table.
   bool named_by_token{};
   std::string backfill{};  // The id of the request that forced this run of a partition.
-  bool held{};             // Such a run, while an input is known to be missing.
+  std::string request{};   // That backfill's own. Not stored.
   bool ignores_missing{};  // Such a run, with `force`.
-  bool is_repeat{};        // It repeats or fingerprints another run, so no range is owed if it fails.
+  bool is_repeat{};        // It repeats or fingerprints another run, so a failure leaves nothing to cover.
 
-  RunState state{};
+  Phase phase{};
   std::uint32_t attempt{1};
   // The attempt that remote targets are told of. It stays behind when an unknown outcome is tried again.
   std::uint32_t token_attempt{1};
   std::uint32_t retries{};          // Automatic ones, since the run was made or retried by hand.
   std::uint32_t unknown_retries{};  // Likewise, after an unknown outcome.
-  bool holds_slot{};
+  std::vector<Missing> missing{};   // While it is held: the first few,
+  std::size_t missing_count{};      // and how many there are.
+  std::string limit{};              // While it awaits a permit.
+  std::string files_id{};           // Of the folder in which this attempt of a command leaves its files.
   std::optional<Instant> retry_at{};
   bool cancel_requested{};
   bool resolved{};                        // An operator has ruled on its outcome, so it blocks nothing.
@@ -107,14 +142,23 @@ struct Run {
   std::optional<std::int64_t> exit_code{};
   std::string message{};
   Remote remote{};
+  UnknownFields unknown{};
 
   AttemptId attempt_id() const { return {key, attempt}; }
-  bool unfinished() const { return state == RunState::queued || state == RunState::running; }
-  // True from the moment that this attempt may have been started until its end is known.
-  bool dispatched() const { return unfinished() && holds_slot && !retry_at; }
-  // A closed run never changes again: its range is done, has passed to another run, or was never owed.
+  RunState state() const;
+  bool unfinished() const { return state() == RunState::queued || phase == Phase::running; }
+  // The dispatcher has this attempt, or is about to.
+  bool dispatched() const { return phase >= Phase::awaiting_permit && phase <= Phase::running; }
+  bool holds_slot() const { return dispatched() || phase == Phase::awaiting_retry; }
+  // A closed run never changes again: its range is done, has passed to another run, or needs none.
   bool closed() const;
-
+  // It failed or was cancelled, and no later run has taken its work over.
+  bool uncovered() const { return (phase == Phase::failed || phase == Phase::cancelled) && !closed(); }
+  // A forced run of a partition that has never had a slot.
+  bool is_in_line() const { return partition && !admitted_at && !is_repeat; }
+  // Until they start, the runs of a backfill have the same ranges, which are stored once.
+  bool shares_ranges() const { return !backfill.empty() && tables.empty(); }
+  bool is_command() const { return std::holds_alternative<CommandTarget>(spec->target); }
   // Sorted.
   std::vector<TableName> updated_tables() const;
 };

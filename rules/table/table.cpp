@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/seams.h"
 #include "rules/calendar/calendar.h"
 #include "rules/table/reading.h"
 
@@ -213,7 +214,7 @@ class Intake {
       const Version last = std::min(span.last, Version{block.value + (block_width - 1)});
       VersionSet versions = archive_.old_versions(life(), block);
       versions.insert({span.first, last});
-      archive_.save_old_versions(life(), block, versions);
+      if (!TC_PLANTED("old-versions-forgotten")) archive_.save_old_versions(life(), block, versions);
       if (last == span.last) return;
       span.first = Version{last.value + 1};
     }
@@ -304,6 +305,11 @@ void begin_life(Table& table, bool keep_table_id, TableArchive& archive) {
     next.log->named.reset();
   }
   table = std::move(next);
+}
+
+std::string describe_fault(const TableName& table, Health health, const std::string& cause) {
+  return fmt::format("Table {} is {}{}{}.", table, health == Health::dropped ? "dropped" : "out of reach",
+                     cause.empty() ? "" : ": ", cause);
 }
 
 std::vector<std::string> warnings_of(const Table& table, Instant now) {

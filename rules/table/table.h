@@ -64,6 +64,7 @@ struct LogState {
   bool is_failing{};   // The view's cause is that of failing readings.
   std::string gap{};
   Instant gap_found{};
+  UnknownFields unknown{};
 };
 
 struct Table {
@@ -75,6 +76,7 @@ struct Table {
   std::optional<Instant> gap_since{};
   std::optional<Version> far_behind{};
   Boxed<LogState> log{};  // Null unless it is readable, or once was.
+  UnknownFields unknown{};
 };
 
 struct LoggedCommit {
@@ -139,6 +141,8 @@ Tally take_notices(Table& table, std::vector<Notice> notices, std::string_view o
 // Versions start over. A table_id that is not kept is retired.
 void begin_life(Table& table, bool keep_table_id, TableArchive& archive);
 
+// A sentence about a table that is dropped or out of reach.
+std::string describe_fault(const TableName& table, Health health, const std::string& cause);
 std::vector<std::string> warnings_of(const Table& table, Instant now);
 
 }  // namespace tablecue

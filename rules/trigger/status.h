@@ -2,7 +2,8 @@
 
 // What a job is doing, how a table stands and what became of a commit, and why.
 
-#include "rules/trigger/job.h"
+#include "rules/trigger/reason.h"
+#include "rules/trigger/step.h"
 
 namespace tablecue {
 
@@ -14,7 +15,7 @@ std::string_view name_of(JobState state);
 struct JobStatus {
   std::string name{};
   JobState state{};
-  std::string why{};
+  std::vector<Reason> reasons{};
   std::vector<TableName> waiting_for{};
   std::optional<WallTime> due_at{};
   bool paused{};
@@ -31,8 +32,8 @@ struct JobStatus {
 // Cheap enough for every step.
 JobState state_of(const Job& job);
 
-// Needs views that are current.
-JobStatus status_of(const Job& job, Moment now);
+// Needs a step that is settled and closed.
+JobStatus status_of(const Step& step);
 
 struct TableStatus {
   TableName name{};
@@ -74,8 +75,5 @@ struct BackfillStatus {
   std::map<RunState, std::size_t> counts{};
   std::size_t held{};
 };
-
-// For an entry whose `runs` are filled in. Empty for a change that a run has covered.
-std::string why_no_run(const CommitEntry& entry, Life current_life, bool is_watched);
 
 }  // namespace tablecue

@@ -34,7 +34,7 @@ JournalMark restore(const fs::path& backup, const fs::path& data_dir) {
   JournalMark mark = verify_database(source);
   make_copy(source, data_dir, [&](DataDirectory& copy) {
     copy_folder_durably(source.database(), copy.database());
-    mark = seal_copy(copy, mark, restored_message);
+    mark = seal_copy(copy, mark, restored_message, source.format());
   });
   return mark;
 }

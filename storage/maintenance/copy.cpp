@@ -52,14 +52,14 @@ void make_copy(const DataDirectory& source, const fs::path& folder,
   throw StorageError(error.what());
 }
 
-JournalMark seal_copy(DataDirectory& copy, const JournalMark& at_least, const std::string& restore_note) {
+JournalMark seal_copy(DataDirectory& copy, const JournalMark& at_least, const std::string& restore_note, int format) {
   const HighWater high_water(copy.high_water());
   high_water.write(at_least);
   const JournalMark mark = verify_database(copy);
   high_water.write(mark);
   high_water.sync();
   copy.set_restore_note(restore_note);
-  copy.finish_creation();
+  copy.finish_creation(format);
   return mark;
 }
 

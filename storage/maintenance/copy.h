@@ -17,7 +17,8 @@ void make_copy(const DataDirectory& source, const std::filesystem::path& folder,
 
 // The last step of `fill`. Checks the copy, and only then gives it the FORMAT file that lets it be opened.
 // Returns its last write.
-JournalMark seal_copy(DataDirectory& copy, const JournalMark& at_least, const std::string& restore_note);
+JournalMark seal_copy(DataDirectory& copy, const JournalMark& at_least, const std::string& restore_note,
+                      int format = data_format);
 
 // The files directly in `from`, into a new folder.
 void copy_folder_durably(const std::filesystem::path& from, const std::filesystem::path& to);

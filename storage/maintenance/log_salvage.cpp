@@ -48,7 +48,7 @@ class WriteReader final : public rocksdb::WriteBatch::Handler {
  public:
   void Put(const rocksdb::Slice& key, const rocksdb::Slice& value) override {
     if (key == mark_key()) {
-      write.mark = decode<JournalMark>(value.ToStringView());
+      write.mark = decode_mark(value.ToStringView());
     } else {
       write.batch.put(key.ToString(), value.ToString());
     }

@@ -4,8 +4,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "rules/chain/chain.h"
-#include "rules/partition/partition.h"
+#include "rules/chain/state.h"
 #include "storage/records/journal.h"
 #include "storage/records/keys.h"
 #include "storage/records/records.h"
@@ -30,27 +29,33 @@ void check(std::string_view value) {
 }
 
 constexpr auto record_kinds = std::to_array<RecordKind>({
+    {Kind::backfill_ranges, "the ranges of backfills", Owner::nobody, check<BackfillRanges>},
     {Kind::alert, "alerts", Owner::number, check<Alert>},
     {Kind::job_run, "the index of runs by job (rebuilt)", Owner::number},
     {Kind::log, "commits", Owner::table, check<LogEntry>},
     {Kind::delivery, "which alerts have yet to be sent", Owner::number, check<Delivery>},
     {Kind::read, "the commits known from tables' own logs", Owner::table, check<StoredRead>},
     {Kind::log_file, "the order of store events", Owner::table, check<StoredLogFile>},
+    {Kind::log_place, "how far partitioned jobs have read", Owner::number, check<LogPlace>},
     {Kind::notice, "notices to readable tables", Owner::table, check<StoredId>},
     {Kind::commit_id, "commit ids", Owner::table, check<StoredId>},
     {Kind::job, "jobs", Owner::number, check<JobRecord>},
     {Kind::backfill, "backfills", Owner::nobody, check<Backfill>},
-    {Kind::partitioning, "how far partitioned jobs have read", Owner::number, check<Partitioning>},
+    {Kind::partitioning, "how jobs read their partitions", Owner::number, check<Partitioning>},
     {Kind::meta, "the secret behind callback tokens"},
     {Kind::run_order, "the index of runs (rebuilt)", Owner::number},
     {Kind::open_run, "the index of open runs (rebuilt)", Owner::number},
     {Kind::partition, "partitions and their revisions", Owner::number, check<PartitionState>},
     {Kind::open_partition, "the index of partitions that wait", Owner::number},
     {Kind::run, "runs", Owner::nobody, check<Run>},
-    {Kind::trigger, "jobs' ranges and timers", Owner::number, check<Trigger>},
+    {Kind::slice, "which tables have which partitions", Owner::number, check<Slice>},
+    {Kind::trigger, "jobs' timers", Owner::number, check<Trigger>},
+    {Kind::cursor, "jobs' ranges", Owner::number, check<Cursor>},
     {Kind::old_versions, "old versions", Owner::table, check<VersionSet>},
-    {Kind::writes, "writes that jobs have yet to announce", Owner::number, check<Writes>},
+    {Kind::written_logs, "how far jobs have seen their writes", Owner::number, check<WrittenLogs>},
     {Kind::retired, "retired table ids", Owner::table},
+    {Kind::writes, "writes that jobs have yet to announce", Owner::number, check<RunWrites>},
+    {Kind::definition, "definitions (stored again at the next start)", Owner::nobody, check<Definition>},
 });
 
 // Empty if the key is of another kind.

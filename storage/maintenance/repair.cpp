@@ -6,6 +6,7 @@
 #include "storage/maintenance/log_salvage.h"
 #include "storage/maintenance/record_kinds.h"
 #include "storage/maintenance/table_salvage.h"
+#include "storage/migration/format_1.h"
 #include "storage/records/keys.h"
 #include "storage/store/database.h"
 #include "storage/store/rocks.h"
@@ -22,20 +23,15 @@ constexpr std::uint64_t sequence_margin = std::uint64_t{1} << 32;
 // Where the launcher keeps the output of runs.
 constexpr std::string_view output_folder = "logs";
 
-void for_each_record(rocksdb::DB& db, const std::string& prefix, const fs::path& directory,
-                     const RecordVisitor& visit) {
-  const std::unique_ptr<rocksdb::Iterator> at(db.NewIterator({}));
-  for (at->Seek(prefix); at->Valid() && at->key().starts_with(prefix); at->Next()) {
-    visit(at->key().ToStringView(), at->value().ToStringView());
-  }
-  require_ok(at->status(), directory);
+bool is_readable_as(int format, std::string_view key, std::string_view value) {
+  return format == data_format ? is_readable_record(key, value) : format_1::convert(key, value).has_value();
 }
 
 bool is_healthy(const DataDirectory& directory) try {
   verify_database(directory);
   bool healthy = directory.has_format();
   for_each_record(*open_read_only(database_options(nullptr), directory), "", directory.path(),
-                  [&](auto key, auto value) { healthy = healthy && is_readable_record(key, value); });
+                  [&](auto key, auto value) { healthy = healthy && is_readable_as(directory.format(), key, value); });
   return healthy;
 } catch (const StorageError&) {
   return false;
@@ -55,19 +51,12 @@ std::string describe(const TableLoss& loss) {
 // Fills a new database with what can be read of a damaged one.
 class Salvage {
  public:
-  Salvage(const DataDirectory& original, const DataDirectory& copy) : original_(original), copy_(copy) {
-    rocksdb::Options options = database_options(nullptr);
-    options.create_if_missing = true;
-    rocksdb::DB* db = nullptr;
-    require_ok(rocksdb::DB::Open(options, copy.database(), &db), copy.path());
-    db_.reset(db);
-    unlogged_.disableWAL = true;
-  }
+  Salvage(const DataDirectory& original, const DataDirectory& copy) : original_(original), copy_(copy) {}
 
   std::vector<std::string> run() && {
-    if (!original_.has_format()) note("The FORMAT file is lost. The records were read as format {}.", data_format);
     take_tables();
     take_logs();
+    keep_what_is_readable(original_.has_format() ? original_.format() : find_format());
     if (unreadable_ > 0) note("{} malformed record(s) were left out.", unreadable_);
     if (has_holes_ || unreadable_ > 0) forget_ids_of_lost_commits();
     rebuild_from_runs();
@@ -79,9 +68,9 @@ class Salvage {
   void take_tables() {
     const TableSalvage tables = salvage_tables(original_, copy_.path(), [&](auto key, auto value) {
       if (key == mark_key()) {
-        kept_ = decode<JournalMark>(value);
+        kept_ = decode_mark(value);
       } else if (key != count_key()) {
-        take(key, value);
+        put(key, value);
       }
     });
     if (!tables.has_manifest) {
@@ -106,7 +95,7 @@ class Salvage {
         note("Lost in part or whole: {} synced write(s) made between {} and {}.", skipped, time_of(kept_),
              time_of(write.mark));
       }
-      for (const auto& [key, value] : write.batch.writes) value ? take(key, *value) : erase(key);
+      for (const auto& [key, value] : write.batch.writes) value ? put(key, *value) : erase(key);
       kept_ = write.mark;
     });
     if (newest_.writes > kept_.writes) {
@@ -122,11 +111,37 @@ class Salvage {
     }
   }
 
+  // A record of one format hardly ever reads as one of the other.
+  int find_format() {
+    std::ptrdiff_t lead = 0;
+    db_.each("", [&](auto key, auto value) {
+      lead +=
+          static_cast<int>(is_readable_as(data_format, key, value)) - static_cast<int>(is_readable_as(1, key, value));
+    });
+    const int format = lead < 0 ? 1 : data_format;
+    findings_.insert(findings_.begin(),
+                     fmt::format("The FORMAT file is lost. The records were read as format {}.", format));
+    return format;
+  }
+
+  // Leaves them in the present format.
+  void keep_what_is_readable(int format) {
+    db_.each("", [&](auto key, auto value) {
+      if (!is_readable_as(format, key, value)) {
+        ++unreadable_;
+        return erase(key);
+      }
+      if (format == data_format) return;
+      const auto converted = format_1::convert(key, value);
+      for (const Batch::Write& write : converted->writes) put(write.key, *write.value);
+    });
+  }
+
   // An id that outlived its commit would make a resend or a new reading a duplicate, and the commit would stay lost.
   void forget_ids_of_lost_commits() {
     std::map<TableName, Instant> last_received;
     each(Kind::log, [&](auto key, auto value) {
-      last_received[keys::table_of(key)] = decode_log_head(value).record.received.instant;
+      last_received[keys::table_of(key)] = decode<LogHead>(value).record.received.instant;
     });
     const auto forget_if_later = [&](std::string_view key, Instant stored_at) {
       const auto last = last_received.find(keys::table_of(key));
@@ -154,43 +169,29 @@ class Salvage {
       name = std::max(name, {run.number, run.job});
     });
     for (const auto& [id, name] : newest_names) {
-      if (!has(keys::job(id))) put(keys::job(id), encode(JobRecord{.id = id, .name = name.second, .removed = true}));
+      if (!db_.has(keys::job(id)))
+        put(keys::job(id), encode(JobRecord{.id = id, .name = name.second, .removed = true}));
     }
     // Its job starts afresh under a new id, and these cursors would hold back retention for ever.
-    each(Kind::trigger, [&](auto key, auto) {
-      if (!has(keys::job(JobId{keys::first_number_of(key)}))) erase(key);
+    each(Kind::cursor, [&](auto key, auto) {
+      if (!db_.has(keys::job(JobId{keys::first_number_of(key)}))) erase(key);
     });
   }
 
   void finish() {
-    if (!has(secret_key())) put(secret_key(), random_secret());
+    if (!db_.has(secret_key())) put(secret_key(), random_secret());
     // Should every mark be lost, the clock still outruns all sequences: no daemon averages one a microsecond.
     const auto now = std::chrono::floor<Duration>(std::chrono::system_clock::now()).time_since_epoch();
     const Sequence sequence{std::max<std::uint64_t>(newest_.sequence.value + sequence_margin, now.count())};
     rocksdb::WriteBatch batch;
     add_mark(batch, {1, sequence, newest_.moment});
-    require_ok(db_->Write(unlogged_, &batch), copy_.path());
-    require_ok(db_->Flush({}), copy_.path());
+    db_.write(batch);
+    db_.flush();
   }
 
-  void take(std::string_view key, std::string_view value) {
-    if (is_readable_record(key, value)) {
-      put(key, value);
-    } else {
-      ++unreadable_;
-    }
-  }
-
-  void put(std::string_view key, std::string_view value) { require_ok(db_->Put(unlogged_, key, value), copy_.path()); }
-  void erase(std::string_view key) { require_ok(db_->Delete(unlogged_, key), copy_.path()); }
-  void each(Kind kind, const RecordVisitor& visit) { for_each_record(*db_, keys::prefix(kind), copy_.path(), visit); }
-
-  bool has(const std::string& key) {
-    std::string value;
-    const rocksdb::Status status = db_->Get({}, key, &value);
-    if (!status.IsNotFound()) require_ok(status, copy_.path());
-    return status.ok();
-  }
+  void put(std::string_view key, std::string_view value) { db_.put(key, value); }
+  void erase(std::string_view key) { db_.erase(key); }
+  void each(Kind kind, const RecordVisitor& visit) { db_.each(keys::prefix(kind), visit); }
 
   template <class... Arguments>
   void note(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
@@ -199,8 +200,7 @@ class Salvage {
 
   const DataDirectory& original_;
   const DataDirectory& copy_;
-  std::unique_ptr<rocksdb::DB> db_;
-  rocksdb::WriteOptions unlogged_;
+  UnloggedDatabase db_{copy_.database(), copy_.path()};
   JournalMark kept_;    // The last write that the copy holds.
   JournalMark newest_;  // The last that is known to have been made.
   bool has_table_losses_{};

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "rules/partition/partition.h"
 #include "storage/records/keys.h"
 #include "storage/records/scan.h"
 
@@ -19,7 +18,7 @@ class Sweeper {
  public:
   Sweeper(const Reader& reader, const Sweep& sweep) : reader_(reader), sweep_(sweep) {}
 
-  void run() {
+  std::set<std::string> run() && {
     sweep_logs();
     sweep_ids(Kind::commit_id);
     sweep_ids(Kind::notice);
@@ -28,26 +27,30 @@ class Sweeper {
     sweep_backfills();
     sweep_alerts();
     flush();
+    return std::move(holders_);
   }
 
  private:
-  // For each table that is needed, the last record that is not. Triggers are read before runs: a firing between the
-  // two reads then shows as both the old cursor and the new run, never as neither.
-  std::map<TableName, Sequence> consumed() const {
-    std::map<TableName, Sequence> floors;
-    const auto hold = [&](const TableName& table, Sequence sequence) {
-      Sequence& floor = floors.try_emplace(table, sequence).first->second;
-      floor = std::min(floor, sequence);
+  // For each table that is needed, the last record that is not, and the job that needs the next. Cursors are read
+  // before runs: a firing between the two reads then shows as both the old cursor and the new run, never as neither.
+  std::map<TableName, std::pair<Sequence, JobId>> consumed() const {
+    std::map<TableName, std::pair<Sequence, JobId>> floors;
+    const auto hold = [&](const TableName& table, Sequence sequence, JobId job) {
+      auto& floor = floors.try_emplace(table, sequence, job).first->second;
+      floor = std::min(floor, {sequence, job});
     };
-    scan(reader_, keys::prefix(Kind::trigger), [&](std::string_view, std::string_view value) {
-      for (const auto& [table, input] : decode<Trigger>(value).inputs) {
-        if (input.cursor.joined) hold(table, input.cursor.seen);
-      }
+    scan(reader_, keys::prefix(Kind::cursor), [&](std::string_view key, std::string_view value) {
+      const auto cursor = decode<Cursor>(value);
+      if (cursor.joined) hold({std::string(keys::name_after_job(key))}, cursor.seen, {keys::first_number_of(key)});
       return true;
     });
     scan_runs(reader_, keys::prefix(Kind::open_run), Sequence{}, Direction::newer, [&](const Run& run) {
       if (run.partition) return true;  // It is rebuilt from its tables, whatever their logs hold.
-      for (const auto& [table, range] : run.tables) hold(table, range.from.sequence);
+      for (const auto& [table, range] : run.tables) {
+        // Should the job come back to the table, the run itself has all that the next range needs.
+        if (run.unfinished() || decode<Cursor>(reader_.get(keys::cursor(run.job_id, table)).value_or("")).joined)
+          hold(table, range.from.sequence, run.job_id);
+      }
       return true;
     });
     return floors;
@@ -56,11 +59,13 @@ class Sweeper {
   void sweep_logs() {
     const auto floors = consumed();
     scan_tables(reader_, [&](const TableName& name, const Table& table) {
-      Sequence last{table.view.record.value - 1};
-      if (const auto floor = floors.find(name); floor != floors.end()) last = std::min(last, floor->second);
+      const auto floor = floors.find(name);
       scan(reader_, keys::prefix(Kind::log, name), [&](std::string_view key, std::string_view value) {
-        const LogRecord record = decode_log_head(value).record;
-        return record.sequence <= last && record.received.instant < sweep_.cutoff && erase(key);
+        const RecordHead record = decode<LogHead>(value).record;
+        if (record.sequence >= table.view.record || record.received.instant >= sweep_.cutoff) return false;
+        if (floor == floors.end() || record.sequence <= floor->second.first) return erase(key);
+        holders_.insert(decode<JobRecord>(reader_.get(keys::job(floor->second.second)).value_or("")).name);
+        return false;
       });
       return going_;
     });
@@ -107,7 +112,11 @@ class Sweeper {
   void sweep_backfills() {
     scan(reader_, keys::prefix(Kind::backfill), [&](std::string_view key, std::string_view value) {
       const auto is_kept = [&](const RunKey& run) { return reader_.get(keys::run(run)).has_value(); };
-      return std::ranges::any_of(decode<Backfill>(value).runs, is_kept) ? keep() : erase(key);
+      const auto backfill = decode<Backfill>(value);
+      const auto trigger = decode<Trigger>(reader_.get(keys::trigger(backfill.job_id)).value_or(""));
+      if (trigger.unfinished_backfill == backfill.id || std::ranges::any_of(backfill.runs, is_kept)) return keep();
+      batch_.erase(keys::backfill_ranges(backfill.id));
+      return erase(key);
     });
   }
 
@@ -136,13 +145,14 @@ class Sweeper {
   const Reader& reader_;
   const Sweep& sweep_;
   Batch batch_;
+  std::set<std::string> holders_;
   std::size_t kept_{};
   bool going_{true};
 };
 
 }  // namespace
 
-void run_sweep(const Reader& reader, const Sweep& sweep) { Sweeper(reader, sweep).run(); }
+std::set<std::string> run_sweep(const Reader& reader, const Sweep& sweep) { return Sweeper(reader, sweep).run(); }
 
 Batch expired_log_files(const Journal& journal, const TableName& table, const std::vector<Version>& versions,
                         Instant cutoff) {

@@ -1,9 +1,10 @@
 #pragma once
 
 // Removes history that is past its time. It never removes a table's newest record, a record that a job has yet to
-// consume, or anything in the range of a run that is not closed.
+// consume, or the range of a run that is unfinished, or that a job which watches the table has yet to cover.
 
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "rules/run/run.h"
@@ -22,8 +23,8 @@ struct Sweep {
   std::function<void(const TableName&, std::vector<Version>)> forget_log_files{};
 };
 
-// One at a time.
-void run_sweep(const Reader& reader, const Sweep& sweep);
+// One at a time. Returns the names of the jobs that have kept history past its time.
+std::set<std::string> run_sweep(const Reader& reader, const Sweep& sweep);
 
 // Erases those of the records that are still older than `cutoff`.
 Batch expired_log_files(const Journal& journal, const TableName& table, const std::vector<Version>& versions,

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/store/data_directory.h"
+#include "storage/store/rocks.h"
 
 namespace tablecue {
 
@@ -26,8 +26,6 @@ struct TableSalvage {
   bool has_manifest{};  // Without it, nothing tells that a file is missing.
   std::vector<TableLoss> losses{};
 };
-
-using RecordVisitor = std::function<void(std::string_view key, std::string_view value)>;
 
 // Visits the newest readable value of every key, leaving out the logs and changing nothing. Where the files must be
 // read one by one, erased records may come back. `empty_folder` must hold no log.

@@ -98,7 +98,7 @@ std::string name_in_token(const std::string& token) {
 Run known_run(const Reader& reader, const RunKey& key) {
   auto run = find_run(reader, key);
   if (!run) throw Refusal(Refusal::Kind::not_found, fmt::format("there is no run {}", quote(key.value)));
-  return *std::move(run);
+  return with_ranges(reader, *std::move(run));
 }
 
 Page<Run> list_runs(const Reader& reader, const RunFilter& filter, const PageRequest& request) {
@@ -111,8 +111,8 @@ Page<Run> list_runs(const Reader& reader, const RunFilter& filter, const PageReq
   scan_runs(reader, index, parse_token(request.token, newest_sequence).sequence, Direction::older, [&](Run run) {
     const Place place{run.number};
     const bool fits = run.cause != Cause::fingerprint && filter.job.value_or(run.job_id) == run.job_id &&
-                      filter.state.value_or(run.state) == run.state;
-    return fits ? page.add(place, std::move(run)) : page.skip(place);
+                      filter.state.value_or(run.state()) == run.state();
+    return fits ? page.add(place, with_ranges(reader, std::move(run))) : page.skip(place);
   });
   return page.take();
 }
@@ -178,21 +178,21 @@ Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const Pag
   return page.take();
 }
 
-Page<std::shared_ptr<const PartitionState>> list_partitions(const Reader& reader, JobId job, const std::string& from,
-                                                            const std::string& to, const PageRequest& request) {
-  Page<std::shared_ptr<const PartitionState>> page;
+Page<PartitionState> list_partitions(const Reader& reader, JobId job, const std::string& from, const std::string& to,
+                                     const PageRequest& request) {
+  Page<PartitionState> page;
   // `to` takes in the names that start with it, as a day does its hours.
   const std::string start = request.token.empty() ? keys::after_all(keys::partition(job, to))
                                                   : keys::partition(job, name_in_token(request.token));
   const auto at = reader.iterate(keys::prefix(Kind::partition, job));
   for (bool is_there = at->seek_at_or_before(start); is_there; is_there = at->previous()) {
-    const std::string_view name = keys::partition_of(at->key());
+    const std::string_view name = keys::name_after_job(at->key());
     if (name < from) break;
     if (page.items.size() == request.limit) {
       page.next_token = token_for_name(name);
       break;
     }
-    page.items.push_back(std::make_shared<const PartitionState>(decode<PartitionState>(at->value())));
+    page.items.push_back(decode<PartitionState>(at->value()));
   }
   return page;
 }

@@ -54,7 +54,7 @@ Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const Pag
                                  const PartitionSpec* partition_by = nullptr);
 
 // The last name first. `from` and `to` are names, both included, or empty.
-Page<std::shared_ptr<const PartitionState>> list_partitions(const Reader& reader, JobId job, const std::string& from,
-                                                            const std::string& to, const PageRequest& request);
+Page<PartitionState> list_partitions(const Reader& reader, JobId job, const std::string& from, const std::string& to,
+                                     const PageRequest& request);
 
 }  // namespace tablecue

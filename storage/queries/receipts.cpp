@@ -47,8 +47,9 @@ void find_range_runs(const Reader& reader, JobId job, std::vector<CommitEntry>& 
         entry.runs.push_back(run.key);
         covers_any = true;
       }
-      const bool beyond = direction == Direction::older ? ahead == entries.size()
-                                                        : ahead == 0 && !covers_any && run.state == RunState::succeeded;
+      const bool beyond = direction == Direction::older
+                              ? ahead == entries.size()
+                              : ahead == 0 && !covers_any && run.state() == RunState::succeeded;
       return !beyond && ++searched < max_runs_searched;
     });
   }
@@ -72,8 +73,7 @@ std::set<std::string> partitions_of(const PartitionSpec& spec, const CommitEntry
 }
 
 std::optional<PartitionState> find_partition(const Reader& reader, JobId job, const std::string& name) {
-  const auto bytes = reader.get(keys::partition(job, name));
-  return bytes ? std::optional(decode<PartitionState>(*bytes)) : std::nullopt;
+  return decode_if_any<PartitionState>(reader.get(keys::partition(job, name)));
 }
 
 bool started_after(const Run& run, const CommitEntry& entry) {
@@ -114,6 +114,25 @@ void find_partition_runs(const Reader& reader, const Watcher& job, std::vector<C
 void find_runs(const Reader& reader, const Watcher& job, std::vector<CommitEntry>& entries) {
   if (job.partition_by) return find_partition_runs(reader, job, entries);
   find_range_runs(reader, job.id, entries);
+}
+
+// For an entry whose `runs` are filled in. Empty for a change that a run has covered.
+std::string why_no_run(const CommitEntry& entry, Life current_life, bool is_watched) {
+  switch (entry.logged.verdict) {
+    case Verdict::no_data: return "It changed no data.";
+    case Verdict::late: return "A higher version came before it.";
+    case Verdict::event: return "It is an event, not a commit.";
+    case Verdict::other_source: return "The table's `source` names another sender.";
+    case Verdict::more_partitions: return "It is a duplicate.";
+    case Verdict::notice: return "It is a notice, which had the table's own log read. Only that log counts.";
+    case Verdict::history: return "It was in the table's log before the first look.";
+    case Verdict::named: return "It is a notice that named a commit of the table's history, which made that a change.";
+    case Verdict::change: break;
+  }
+  if (!entry.runs.empty()) return "";
+  if (!is_watched) return "No job watches this table.";
+  if (entry.logged.life != current_life) return "The table began a new life before a job ran.";
+  return "No job has run since it came.";
 }
 
 Life present_life(const Reader& reader, const TableName& table) {
@@ -174,7 +193,7 @@ Receipt receipt_of(const Reader& reader, const Watcher& job, const CommitEntry& 
   const CommitEntry& entry = entries.front();
   Receipt receipt{job.name};
   for (const RunKey& key : entry.runs) {
-    if (const auto run = find_run(reader, key)) receipt.runs.push_back({key, run->state, run->partition});
+    if (const auto run = find_run(reader, key)) receipt.runs.push_back({key, run->state(), run->partition});
   }
   const Verdict verdict = entry.logged.verdict;
   const bool may_count =
@@ -182,9 +201,8 @@ Receipt receipt_of(const Reader& reader, const Watcher& job, const CommitEntry& 
   if (may_count && job.partition_by) {
     explain_partitions(reader, job, entry, receipt);
   } else if (receipt.runs.empty() && may_count) {
-    const auto bytes = reader.get(keys::trigger(job.id));
-    Trigger trigger = bytes ? decode<Trigger>(*bytes) : Trigger{};
-    receipt.is_pending = entry.sequence > trigger.inputs[entry.table].cursor.seen;
+    receipt.is_pending =
+        entry.sequence > decode<Cursor>(reader.get(keys::cursor(job.id, entry.table)).value_or("")).seen;
     receipt.why = receipt.is_pending ? "It waits for the job's next run."
                                      : "It came before the job watched the table, or its run is past retention_days.";
   } else if (receipt.runs.empty()) {
@@ -238,8 +256,8 @@ BackfillStatus backfill_status(const Reader& reader, const std::string& id) {
   for (const RunKey& key : backfill.runs) {
     const auto run = find_run(reader, key);
     if (!run) continue;  // Retention has taken it.
-    ++status.counts[run->state];
-    status.held += run->held ? 1 : 0;
+    ++status.counts[run->state()];
+    status.held += run->phase == Phase::held ? 1 : 0;
   }
   return status;
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "rules/chain/chain.h"
-#include "rules/partition/partition.h"
+#include "base/seams.h"
+#include "rules/chain/state.h"
 #include "storage/records/keys.h"
 #include "storage/records/scan.h"
 
@@ -16,7 +16,7 @@ using keys::Kind;
 // cursor, which dates `ready`, and while a range is opening, the versions that may start it.
 void catch_up(const Reader& reader, const std::map<TableName, Table>& tables, RecoveredJob& recovered) {
   const Trigger& trigger = recovered.job.trigger;
-  for (const auto& input : trigger.inputs) {
+  for (const auto& input : recovered.job.inputs.items) {
     const TableName& name = input.first;
     const Cursor& cursor = input.second.cursor;
     const auto table = tables.find(name);
@@ -56,13 +56,33 @@ Partitions& partitions_of(Job& job) {
   return *job.partitions;
 }
 
+Chain& chain_of(Job& job) {
+  if (!job.chain) job.chain = std::make_shared<Chain>();
+  return *job.chain;
+}
+
+std::string name_in(std::string_view key) { return std::string(keys::name_after_job(key)); }
+
+void load_open_partition(const Reader& reader, Job& job, const std::string& name) {
+  auto state = decode_if_any<PartitionState>(reader.get(keys::partition(job.record.id, name)));
+  if (!state || !state->is_open() || TC_PLANTED("open-partitions-not-recovered")) return;
+  const std::string slices = keys::slice(job.record.id, name, {});
+  scan(reader, slices, [&](std::string_view key, std::string_view value) {
+    state->slices[{std::string(key.substr(slices.size()))}] = decode<Slice>(value);
+    return true;
+  });
+  state->has_all_slices = state->is_indexed = state->is_counted = true;
+  ++partitions_of(job).open;
+  job.partitions->loaded[name] = *std::move(state);
+}
+
 }  // namespace
 
 std::set<AttemptId> Recovered::attempts_under_way() const {
   std::set<AttemptId> attempts;
   for (const auto& [id, recovered] : jobs) {
-    for (const Run& run : recovered.job.runs) {
-      if (run.dispatched()) attempts.insert(run.attempt_id());
+    for (const Run* const run : recovered.job.runs.all(OpenRuns::List::with_slot)) {
+      if (run->phase == Phase::starting || run->phase == Phase::running) attempts.insert(run->attempt_id());
     }
   }
   return attempts;
@@ -81,22 +101,30 @@ Recovered recover(const Reader& reader) {
     return true;
   });
   scan_by_job(reader, Kind::trigger, state, [](Job& job, auto, auto value) { job.trigger = decode<Trigger>(value); });
+  scan_by_job(reader, Kind::cursor, state,
+              [](Job& job, auto key, auto value) { job.inputs.items[{name_in(key)}].cursor = decode<Cursor>(value); });
   scan_by_job(reader, Kind::partitioning, state,
               [](Job& job, auto, auto value) { partitions_of(job).stored = decode<Partitioning>(value); });
-  scan_by_job(reader, Kind::open_partition, state, [&](Job& job, auto key, auto) {
-    const std::string name(keys::partition_of(key));
-    if (const auto bytes = reader.get(keys::partition(job.record.id, name))) {
-      partitions_of(job).loaded[name] = decode<PartitionState>(*bytes);
-    }
+  scan_by_job(reader, Kind::log_place, state, [](Job& job, auto key, auto value) {
+    partitions_of(job).logs[{name_in(key)}] = decode<LogPlace>(value);
   });
-  scan_by_job(reader, Kind::writes, state, [](Job& job, auto, auto value) {
-    job.chain = std::make_shared<Chain>(Chain{.writes = decode<Writes>(value)});
-  });
+  scan_by_job(reader, Kind::open_partition, state,
+              [&](Job& job, auto key, auto) { load_open_partition(reader, job, name_in(key)); });
+  scan_by_job(reader, Kind::written_logs, state,
+              [](Job& job, auto, auto value) { chain_of(job).logs = decode<WrittenLogs>(value); });
+  scan_by_job(reader, Kind::writes, state,
+              [](Job& job, auto key, auto value) { chain_of(job).writes[{name_in(key)}] = decode<RunWrites>(value); });
+  std::map<std::string, std::string> requests{{"", ""}};  // By backfill.
   scan_runs(reader, keys::prefix(Kind::open_run), Sequence{}, Direction::newer, [&](Run run) {
     const auto owner = state.jobs.find(run.job_id);
-    if (owner != state.jobs.end() && !run.closed()) owner->second.job.runs.push_back(std::move(run));
+    if (owner == state.jobs.end() || run.closed()) return true;
+    const auto [known, is_new] = requests.try_emplace(run.backfill);
+    if (is_new) known->second = decode<Backfill>(reader.get(keys::backfill(run.backfill)).value_or("")).request;
+    run.request = known->second;
+    owner->second.job.runs.add(std::move(run));
     return true;
   });
+  if (TC_PLANTED("no-catch-up")) return state;
   for (auto& [id, job] : state.jobs) catch_up(reader, state.tables, job);
   return state;
 }

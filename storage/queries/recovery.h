@@ -22,6 +22,7 @@ struct Recovered {
   std::map<JobId, RecoveredJob> jobs{};
   std::set<AttemptId> launched_commands{};  // For the caller to fill in: only their files tell.
 
+  // Those that may have begun.
   std::set<AttemptId> attempts_under_way() const;
 };
 

@@ -1,7 +1,6 @@
 #include "storage/records/archives.h"
 
-#include "rules/chain/chain.h"
-#include "rules/partition/partition.h"
+#include "rules/chain/state.h"
 #include "storage/records/keys.h"
 #include "storage/records/records.h"
 
@@ -82,47 +81,66 @@ std::optional<std::string> StoredTableArchive::get(const std::string& key) const
   return found != written_.end() ? found->second : journal_.get_latest(key);
 }
 
-std::optional<Run> StoredRunArchive::find_run(const RunKey& key) const {
-  const auto bytes = journal_.get_latest(keys::run(key));
-  return bytes ? std::optional(decode<Run>(*bytes)) : std::nullopt;
+std::optional<Run> StoredJobArchive::find_run(const RunKey& key) const {
+  return decode_if_any<Run>(journal_.get_latest(keys::run(key)));
 }
 
-bool StoredRunArchive::load_partition(JobId job, const std::string& name, PartitionState& into) const {
-  const auto bytes = journal_.get_latest(keys::partition(job, name));
-  if (bytes) into = decode<PartitionState>(*bytes);
-  return bytes.has_value();
+std::optional<PartitionState> StoredJobArchive::find_partition(JobId job, const std::string& name) const {
+  return decode_if_any<PartitionState>(journal_.get_latest(keys::partition(job, name)));
 }
 
-bool StoredRunArchive::load_backfill(const std::string& id, Backfill& into) const {
-  const auto bytes = journal_.get_latest(keys::backfill(id));
-  if (bytes) into = decode<Backfill>(*bytes);
-  return bytes.has_value();
+std::optional<Slice> StoredJobArchive::find_slice(JobId job, const std::string& partition,
+                                                  const TableName& table) const {
+  return decode_if_any<Slice>(journal_.get_latest(keys::slice(job, partition, table)));
+}
+
+std::optional<Backfill> StoredJobArchive::find_backfill(const std::string& id) const {
+  return decode_if_any<Backfill>(journal_.get_latest(keys::backfill(id)));
+}
+
+Ranges StoredJobArchive::ranges_of_backfill(const std::string& id) const {
+  return decode<BackfillRanges>(journal_.get_latest(keys::backfill_ranges(id)).value_or("")).tables;
 }
 
 Batch batch_of(const Step& step) {
   const Job& job = step.job;
+  const JobId id = job.record.id;
   const Effects& effects = step.effects;
   Batch batch;
-  if (effects.save_record) batch.put(keys::job(job.record.id), encode(job.record));
-  if (effects.save_trigger) batch.put(keys::trigger(job.record.id), encode(job.trigger));
-  const JobId id = job.record.id;
-  if (effects.save_partitioning) batch.put(keys::partitioning(id), encode(job.partitions->stored));
-  for (const auto& state : effects.save_partitions) {
-    const std::string& name = state->partition.name;
-    batch.put(keys::partition(id, name), encode(*state));
-    batch.writes.push_back(
-        {keys::open_partition(id, name), state->is_open() ? std::optional<std::string>("") : std::nullopt});
+  if (effects.save_record) batch.put(keys::job(id), encode(job.record));
+  if (effects.save_trigger) batch.put(keys::trigger(id), encode(job.trigger));
+  for (const TableName& table : effects.save_cursors) {
+    batch.put(keys::cursor(id, table), encode(job.inputs.items.at(table).cursor));
   }
-  if (effects.save_backfill) batch.put(keys::backfill(effects.save_backfill->id), encode(*effects.save_backfill));
-  if (effects.save_writes) batch.put(keys::writes(id), encode(job.chain->writes));
+  if (effects.save_partitioning) batch.put(keys::partitioning(id), encode(job.partitions->stored));
+  for (const TableName& table : effects.save_log_places) {
+    batch.put(keys::log_place(id, table), encode(job.partitions->logs.at(table)));
+  }
+  for (const PartitionState& state : effects.save_partitions) {
+    const std::string& name = state.partition.name;
+    batch.put(keys::partition(id, name), encode(state));
+    if (state.is_open() && !state.is_indexed) batch.put(keys::open_partition(id, name), "");
+    if (!state.is_open() && state.is_indexed) batch.erase(keys::open_partition(id, name));
+    for (const auto& [table, slice] : state.slices) batch.put(keys::slice(id, name, table), encode(slice));
+  }
+  if (const auto& backfill = effects.save_backfill) {
+    batch.put(keys::backfill(backfill->id), encode(*backfill));
+    batch.put(keys::backfill_ranges(backfill->id), encode(BackfillRanges{*effects.save_backfill_ranges}));
+  }
+  if (effects.save_written_logs) batch.put(keys::written_logs(id), encode(job.chain->logs));
+  for (const RunKey& run : effects.save_writes) {
+    const auto writes = job.chain->writes.find(run);
+    writes == job.chain->writes.end() ? batch.erase(keys::writes(id, run))
+                                      : batch.put(keys::writes(id, run), encode(writes->second));
+  }
+  for (const RunKey& key : effects.new_runs) {
+    const Sequence number = effects.save_runs.at(key).number;
+    batch.put(keys::run_order(number), key.value);
+    batch.put(keys::job_run(id, number), key.value);
+    batch.put(keys::open_run(number), key.value);
+  }
   for (const auto& [key, run] : effects.save_runs) {
     batch.put(keys::run(key), encode(run));
-    // Every run is first saved in this state. Writing its indexes again is harmless.
-    if (run.attempt == 1 && run.state == RunState::queued) {
-      batch.put(keys::run_order(run.number), key.value);
-      batch.put(keys::job_run(run.job_id, run.number), key.value);
-      batch.put(keys::open_run(run.number), key.value);
-    }
     if (run.closed()) batch.erase(keys::open_run(run.number));
   }
   for (const Alert& alert : effects.alerts) {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "rules/table/reading.h"
-#include "rules/trigger/job.h"
+#include "rules/trigger/step.h"
 #include "storage/records/journal.h"
 
 namespace tablecue {
@@ -45,13 +45,15 @@ class StoredTableArchive final : public ReadArchive {
   std::unordered_map<std::string, std::string> written_;
 };
 
-class StoredRunArchive final : public RunArchive {
+class StoredJobArchive final : public JobArchive {
  public:
-  explicit StoredRunArchive(Journal& journal) : journal_(journal) {}
+  explicit StoredJobArchive(Journal& journal) : journal_(journal) {}
 
   std::optional<Run> find_run(const RunKey& key) const override;
-  bool load_partition(JobId job, const std::string& name, PartitionState& into) const override;
-  bool load_backfill(const std::string& id, Backfill& into) const override;
+  std::optional<PartitionState> find_partition(JobId job, const std::string& name) const override;
+  std::optional<Slice> find_slice(JobId job, const std::string& partition, const TableName& table) const override;
+  std::optional<Backfill> find_backfill(const std::string& id) const override;
+  Ranges ranges_of_backfill(const std::string& id) const override;
   Sequence next_sequence() override { return journal_.next_sequence(); }
 
  private:

@@ -1,235 +1,200 @@
 #pragma once
+// Structs to and from the wire format of Protocol Buffers, through protozero. A struct's fields are listed by a
+// specialisation of Layout. As in proto3, a number or a string that is zero or empty is left out, unless it is
+// optional.
 
-// The bytes of a record: its fields in order, with no tags. Numbers are variable-length, signed ones zigzagged; a
-// string, list or map starts with its length, an optional with a flag, and a variant with its index.
-// A struct lists its fields once, for both directions, in a specialisation of Layout.
-
-#include <bit>
 #include <chrono>
-#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
-#include <string>
 #include <variant>
 #include <vector>
 
-#include "base/boxed.h"
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
 #include "base/names.h"
-#include "storage/records/journal.h"
 
 namespace tablecue::codec {
 
-// For a struct: `static void fields(auto& io, auto& value)`. For an enum: `static constexpr T last`.
+// For a struct: `static void fields(auto&& field, auto& it)`. For an enum: `static constexpr int last`.
 template <class T>
 struct Layout;
 
+template <class T, template <class...> class Template>
+constexpr bool is_a = false;
+template <template <class...> class Template, class... Arguments>
+constexpr bool is_a<Template<Arguments...>, Template> = true;
+
+template <class T>
+concept Optional = requires(T value) { *value; };
+template <class T>
+concept Wrapper = is_a<T, Strong> || is_a<T, std::chrono::time_point> || is_a<T, std::chrono::duration>;
+template <class T>
+concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, std::string> || Wrapper<T>;
+
+template <Wrapper T>
+decltype(auto) unwrap(const T& value) {
+  if constexpr (is_a<T, Strong>) {
+    return (value.value);
+  } else if constexpr (is_a<T, std::chrono::time_point>) {
+    return value.time_since_epoch();
+  } else {
+    return value.count();
+  }
+}
+
+// A map in a list is wrapped in a message, since no field repeats twice over.
+template <class Key, class Value>
+struct Layout<std::map<Key, Value>> {
+  static void fields(auto&& field, auto& it) { field(1, it); }
+};
+template <class Key, class Value>
+struct Layout<std::pair<Key, Value>> {
+  static void fields(auto&& field, auto& it) {
+    field(1, it.first);
+    field(2, it.second);
+  }
+};
+
 class Encoder {
  public:
-  Encoder() { bytes_.reserve(usual_record_bytes); }
-
-  template <class... Values>
-  void operator()(const Values&... values) {
-    (put(values), ...);
-  }
-
-  std::string take() { return std::move(bytes_); }
-
- private:
-  static constexpr std::size_t usual_record_bytes = 120;
-
-  void number(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
-    bytes_ += static_cast<char>(value);
-  }
+  Encoder(protozero::pbf_writer& out, std::string& bytes) : out_(out), bytes_(bytes) {}
 
   template <class T>
-  void put(const T& value) {
-    if constexpr (std::is_enum_v<T> || std::is_unsigned_v<T>) {
-      number(static_cast<std::uint64_t>(value));
-    } else if constexpr (std::is_signed_v<T>) {
-      number((static_cast<std::uint64_t>(value) << 1) ^ (value < 0 ? ~std::uint64_t{0} : 0));
+  void message(const T& value) {
+    if constexpr (is_a<T, std::variant>) {
+      std::visit([&](const auto& held) { this->put(value.index() + 1, held); }, value);
     } else {
       Layout<T>::fields(*this, value);
     }
-  }
-
-  void put(const std::string& text) {
-    number(text.size());
-    bytes_ += text;
-  }
-
-  template <class Tag, class T>
-  void put(const Strong<Tag, T>& strong) {
-    put(strong.value);
-  }
-
-  template <class Count, class Period>
-  void put(const std::chrono::duration<Count, Period>& duration) {
-    put(duration.count());
-  }
-
-  template <class Epoch, class Length>
-  void put(const std::chrono::time_point<Epoch, Length>& time) {
-    put(time.time_since_epoch());
+    if constexpr (requires { *value.unknown; }) {
+      if (value.unknown) bytes_ += *value.unknown;
+    }
   }
 
   template <class T>
-  void put(const std::optional<T>& value) {
-    put(value.has_value());
-    if (value) put(*value);
+  void operator()(protozero::pbf_tag_type tag, const T& value) {
+    if constexpr (Optional<T>) {
+      if (value) put(tag, *value);
+    } else if constexpr (is_a<T, std::vector> || is_a<T, std::map>) {
+      for (const auto& item : value) put(tag, item);
+    } else if constexpr (Scalar<T>) {
+      if (value != T{}) put(tag, value);
+    } else {
+      put(tag, value);
+    }
   }
+
+ private:
+  template <class T>
+  void put(protozero::pbf_tag_type tag, const T& value) {
+    if constexpr (Wrapper<T>) {
+      put(tag, unwrap(value));
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      out_.add_bytes(tag, value);
+    } else if constexpr (std::is_signed_v<T>) {
+      out_.add_sint64(tag, value);
+    } else if constexpr (Scalar<T>) {
+      out_.add_uint64(tag, static_cast<std::uint64_t>(value));
+    } else {
+      const std::size_t before = bytes_.size();
+      {
+        protozero::pbf_writer inner(out_, tag);
+        Encoder(inner, bytes_).message(value);
+      }
+      if (bytes_.size() == before) out_.add_bytes(tag, "", 0);  // protozero leaves an empty one out.
+    }
+  }
+
+  protozero::pbf_writer& out_;
+  std::string& bytes_;
+};
+
+// Throws a protozero::exception on any bytes that are no such message.
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes) : in_(bytes.data(), bytes.size()) {}
 
   template <class T>
-  void put(const Boxed<T>& value) {
-    put(value.has_value());
-    if (value) put(*value);
-  }
-
-  template <class T>
-  void put(const std::shared_ptr<const T>& value) {
-    put(value != nullptr);
-    if (value) put(*value);
-  }
-
-  template <class T>
-  void put(const std::vector<T>& items) {
-    number(items.size());
-    for (const T& item : items) put(item);
-  }
-
-  template <class Key, class T>
-  void put(const std::map<Key, T>& items) {
-    number(items.size());
-    for (const auto& [key, item] : items) (*this)(key, item);
+  void message(T& value) {
+    const auto clear = []<class Field>(auto /*tag*/, Field& field) {
+      if constexpr (Scalar<Field>) field = {};
+    };
+    Layout<T>::fields(clear, value);
+    for (const char* start = in_.data().data(); in_.next(); start = in_.data().data()) {
+      bool is_known = false;
+      const auto read = [&](protozero::pbf_tag_type tag, auto& field) {
+        if (is_known || tag != in_.tag()) return;
+        is_known = true;
+        this->get(field);
+      };
+      Layout<T>::fields(read, value);
+      if (is_known) continue;
+      in_.skip();
+      if constexpr (requires { *value.unknown; }) {
+        (value.unknown ? *value.unknown : value.unknown.emplace()).append(start, in_.data().data());
+      }
+    }
   }
 
   template <class... Ts>
-  void put(const std::variant<Ts...>& value) {
-    number(value.index());
-    std::visit(*this, value);
+  void message(std::variant<Ts...>& value) {
+    require(in_.next() && in_.tag() <= sizeof...(Ts));
+    protozero::pbf_tag_type tag = 0;
+    const protozero::pbf_tag_type found = in_.tag();
+    ((++tag == found ? get_one(value.template emplace<Ts>()) : void()), ...);
   }
-
-  std::string bytes_;
-};
-
-// Throws a StorageError on any bytes that an Encoder cannot have written.
-class Decoder {
- public:
-  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
-
-  template <class... Values>
-  void operator()(Values&... values) {
-    (get(values), ...);
-  }
-
-  void expect_end() const { require(rest_.empty()); }
 
  private:
   static void require(bool condition) {
-    if (!condition) throw StorageError("a stored record is malformed");
-  }
-
-  std::uint64_t number(std::uint64_t max) {
-    std::uint64_t value = 0;
-    for (int shift = 0;; shift += 7) {
-      require(!rest_.empty());
-      const auto byte = static_cast<unsigned char>(rest_.front());
-      rest_.remove_prefix(1);
-      require(shift < 63 || byte <= 1);
-      value |= std::uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) break;
-    }
-    require(value <= max);
-    return value;
-  }
-
-  // Every item takes a byte at least, which bounds what a damaged length can make us allocate.
-  std::size_t length() {
-    const std::uint64_t value = number(rest_.size());
-    require(value <= rest_.size());
-    return value;
-  }
-
-  template <class T>
-  void get(T& value) {
-    if constexpr (std::is_enum_v<T>) {
-      value = static_cast<T>(number(static_cast<std::uint64_t>(Layout<T>::last)));
-    } else if constexpr (std::is_unsigned_v<T>) {
-      value = static_cast<T>(number(std::numeric_limits<T>::max()));
-    } else if constexpr (std::is_signed_v<T>) {
-      const std::uint64_t zigzag = number(std::numeric_limits<std::uint64_t>::max());
-      value = std::bit_cast<T>((zigzag >> 1) ^ (0 - (zigzag & 1)));
-    } else {
-      Layout<T>::fields(*this, value);
-    }
-  }
-
-  void get(std::string& text) {
-    const std::size_t size = length();
-    text = rest_.substr(0, size);
-    rest_.remove_prefix(size);
-  }
-
-  template <class Tag, class T>
-  void get(Strong<Tag, T>& strong) {
-    get(strong.value);
-  }
-
-  template <class Count, class Period>
-  void get(std::chrono::duration<Count, Period>& duration) {
-    duration = std::chrono::duration<Count, Period>(read<Count>());
-  }
-
-  template <class Epoch, class Length>
-  void get(std::chrono::time_point<Epoch, Length>& time) {
-    time = std::chrono::time_point<Epoch, Length>(read<Length>());
-  }
-
-  template <class T>
-  void get(std::optional<T>& value) {
-    if (read<bool>()) get(value.emplace());
-  }
-
-  template <class T>
-  void get(Boxed<T>& value) {
-    if (read<bool>()) get(value.emplace());
-  }
-
-  template <class T>
-  void get(std::shared_ptr<const T>& value) {
-    if (read<bool>()) value = std::make_shared<const T>(read<T>());
-  }
-
-  template <class T>
-  void get(std::vector<T>& items) {
-    for (std::size_t left = length(); left > 0; --left) get(items.emplace_back());
-  }
-
-  template <class Key, class T>
-  void get(std::map<Key, T>& items) {
-    for (std::size_t left = length(); left > 0; --left) {
-      const auto [item, is_new] = items.try_emplace(read<Key>());
-      require(is_new);
-      get(item->second);
-    }
-  }
-
-  template <class... Ts>
-  void get(std::variant<Ts...>& value) {
-    const std::uint64_t index = number(sizeof...(Ts) - 1);
-    std::uint64_t at = 0;
-    ((at++ == index ? get(value.template emplace<Ts>()) : void()), ...);
+    if (!condition) throw protozero::exception();
   }
 
   template <class T>
   T read() {
     T value{};
-    get(value);
+    get_one(value);
     return value;
   }
 
-  std::string_view rest_;
+  template <class T>
+  void get(T& field) {
+    if constexpr (is_a<T, std::shared_ptr>) {
+      field = std::make_shared<typename T::element_type>(read<std::remove_const_t<typename T::element_type>>());
+    } else if constexpr (Optional<T>) {
+      get_one(field.emplace());
+    } else if constexpr (is_a<T, std::vector>) {
+      get_one(field.emplace_back());
+    } else if constexpr (is_a<T, std::map>) {
+      field.insert(field.end(), read<std::pair<typename T::key_type, typename T::mapped_type>>());
+    } else {
+      get_one(field);
+    }
+  }
+
+  template <class T>
+  void get_one(T& value) {
+    if constexpr (Wrapper<T>) {
+      value = T{read<std::remove_cvref_t<decltype(unwrap(value))>>()};
+    } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
+      require(in_.wire_type() == protozero::pbf_wire_type::varint);
+      const std::uint64_t number = in_.get_uint64();
+      if constexpr (std::is_enum_v<T>) require(number <= Layout<T>::last);
+      if constexpr (std::is_unsigned_v<T>) require(number <= std::numeric_limits<T>::max());
+      value = static_cast<T>(std::is_signed_v<T> ? protozero::decode_zigzag64(number) : number);
+    } else {
+      require(in_.wire_type() == protozero::pbf_wire_type::length_delimited);
+      const protozero::data_view bytes = in_.get_view();
+      if constexpr (std::is_same_v<T, std::string>) {
+        value.assign(bytes.data(), bytes.size());
+      } else {
+        Decoder({bytes.data(), bytes.size()}).message(value);
+      }
+    }
+  }
+
+  protozero::pbf_reader in_;
 };
 
 }  // namespace tablecue::codec

@@ -70,7 +70,15 @@ std::string trigger(JobId job) { return prefix(Kind::trigger, job); }
 
 std::string partitioning(JobId job) { return prefix(Kind::partitioning, job); }
 
-std::string writes(JobId job) { return prefix(Kind::writes, job); }
+std::string cursor(JobId job, const TableName& table) { return prefix(Kind::cursor, job).append(table.value); }
+std::string log_place(JobId job, const TableName& table) { return prefix(Kind::log_place, job).append(table.value); }
+std::string slice(JobId job, std::string_view partition, const TableName& table) {
+  return prefix(Kind::slice, job).append(partition).append(1, '\0').append(table.value);
+}
+std::string written_logs(JobId job) { return prefix(Kind::written_logs, job); }
+std::string writes(JobId job, const RunKey& run) { return prefix(Kind::writes, job).append(run.value); }
+std::string backfill_ranges(std::string_view id) { return prefix(Kind::backfill_ranges).append(id); }
+std::string definition(std::string_view name) { return prefix(Kind::definition).append(name); }
 
 std::string delivery(Sequence alert) { return numbered(prefix(Kind::delivery), alert); }
 
@@ -92,7 +100,7 @@ bool is_read_back(std::string_view key) {
   const auto kind = static_cast<Kind>(key.front());
   return kind == Kind::commit_id || kind == Kind::log_file || kind == Kind::old_versions || kind == Kind::retired ||
          kind == Kind::run || kind == Kind::read || kind == Kind::notice || kind == Kind::partition ||
-         kind == Kind::backfill;
+         kind == Kind::slice || kind == Kind::backfill || kind == Kind::backfill_ranges;
 }
 
 TableName table_of(std::string_view key) {
@@ -105,7 +113,9 @@ std::uint64_t first_number_of(std::string_view key) { return number_at(key, 1); 
 
 std::uint64_t last_number_of(std::string_view key) { return number_at(key, key.size() - number_bytes); }
 
-std::string_view partition_of(std::string_view key) {
+std::string_view name_of(std::string_view key) { return key.substr(1); }
+
+std::string_view name_after_job(std::string_view key) {
   if (key.size() <= number_bytes) throw malformed(key);
   return key.substr(1 + number_bytes);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // The only place that builds or parses a key. Numbers are 8 bytes, big-endian, so that keys sort by them. A table's
-// name holds no control character, so a zero byte ends it.
+// name holds no control character, nor a partition's a zero byte, so one ends them.
 
 #include <string>
 #include <string_view>
@@ -12,27 +12,33 @@ namespace tablecue::keys {
 
 // Stored on disk: never change a letter, and never reuse a retired one.
 enum class Kind : char {
-  alert = 'a',           // number -> Alert. Kept for the retention time, and until it is delivered.
-  job_run = 'b',         // job id, run number -> run key. Lives as long as the run.
-  log = 'c',             // table, sequence -> Table and LogRecord. The newest of each table is kept for ever.
-  delivery = 'd',        // number of an alert -> Delivery, until all its recipients have it.
-  read = 'e',            // table, name of an id or version -> ReadMemory and when. Kept for ever.
-  log_file = 'f',        // table, version -> LogFileMemory and when. Kept for the retention time.
-  notice = 'h',          // table, name of an id or version -> life and when. Kept for the retention time.
-  commit_id = 'i',       // table, id -> life and when. Kept for the retention time.
-  job = 'j',             // job id -> JobRecord. Kept for ever.
-  backfill = 'k',        // id -> Backfill. Kept while one of its runs is.
-  partitioning = 'l',    // job id -> Partitioning, while the job has partition_by.
-  meta = 'm',            // name -> see rocks.h.
-  run_order = 'n',       // run number -> run key. Lives as long as the run.
-  open_run = 'o',        // run number -> run key, until the run is closed.
-  partition = 'p',       // job id, partition -> PartitionState. Kept for ever.
-  open_partition = 'q',  // job id, partition -> nothing, while the partition has changes that wait for a run.
-  run = 'r',             // run key -> Run. Kept for the retention time once it is closed.
-  trigger = 't',         // job id -> Trigger. Kept for ever.
-  old_versions = 'v',    // table, life, first version of the block -> VersionSet. Kept for ever.
-  writes = 'w',          // job id -> Writes, while some have yet to be announced or seen.
-  retired = 'x',         // table, table_id -> nothing. Kept for ever.
+  backfill_ranges = 'K',  // id -> BackfillRanges. Lives as long as the backfill.
+  alert = 'a',            // number -> Alert. Kept for the retention time, and until it is delivered.
+  job_run = 'b',          // job id, run number -> run key. Lives as long as the run.
+  log = 'c',              // table, sequence -> Table and LogRecord. The newest of each table is kept for ever.
+  delivery = 'd',         // number of an alert -> Delivery, until all its recipients have it.
+  read = 'e',             // table, name of an id or version -> ReadMemory and when. Kept for ever.
+  log_file = 'f',         // table, version -> LogFileMemory and when. Kept for the retention time.
+  log_place = 'g',        // job id, table -> LogPlace. Kept for ever.
+  notice = 'h',           // table, name of an id or version -> life and when. Kept for the retention time.
+  commit_id = 'i',        // table, id -> life and when. Kept for the retention time.
+  job = 'j',              // job id -> JobRecord. Kept for ever.
+  backfill = 'k',         // id -> Backfill. Kept while one of its runs is.
+  partitioning = 'l',     // job id -> Partitioning, while the job has partition_by.
+  meta = 'm',             // name -> see rocks.h.
+  run_order = 'n',        // run number -> run key. Lives as long as the run.
+  open_run = 'o',         // run number -> run key, until the run is closed.
+  partition = 'p',        // job id, partition -> PartitionState. Kept for ever.
+  open_partition = 'q',   // job id, partition -> nothing, while the partition has changes that wait for a run.
+  run = 'r',              // run key -> Run. Kept for the retention time once it is closed.
+  slice = 's',            // job id, partition, table -> Slice. Kept for ever.
+  trigger = 't',          // job id -> Trigger. Kept for ever.
+  cursor = 'u',           // job id, table -> Cursor. Kept for ever.
+  old_versions = 'v',     // table, life, first version of the block -> VersionSet. Kept for ever.
+  written_logs = 'w',     // job id -> WrittenLogs. Kept for ever.
+  retired = 'x',          // table, table_id -> nothing. Kept for ever.
+  writes = 'y',           // job id, run key -> RunWrites, while some have yet to be announced or seen.
+  definition = 'z',       // such as "jobs/NAME" -> Definition, while it is in force.
 };
 
 // What all keys of a kind start with, or all of one table or job.
@@ -64,7 +70,14 @@ std::string open_run(Sequence number);
 std::string run(const RunKey& key);
 std::string trigger(JobId job);
 std::string partitioning(JobId job);
-std::string writes(JobId job);
+std::string cursor(JobId job, const TableName& table);
+std::string log_place(JobId job, const TableName& table);
+// With an empty table, the prefix of the partition's slices.
+std::string slice(JobId job, std::string_view partition, const TableName& table);
+std::string written_logs(JobId job);
+std::string writes(JobId job, const RunKey& run);
+std::string backfill_ranges(std::string_view id);
+std::string definition(std::string_view name);
 std::string old_versions(const TableName& table, Life life, Version block);
 std::string retired(const TableName& table, std::string_view table_id);
 
@@ -75,6 +88,7 @@ bool is_read_back(std::string_view key);
 TableName table_of(std::string_view key);
 std::uint64_t first_number_of(std::string_view key);
 std::uint64_t last_number_of(std::string_view key);
-std::string_view partition_of(std::string_view key);
+std::string_view name_after_job(std::string_view key);
+std::string_view name_of(std::string_view key);  // All that follows the letter.
 
 }  // namespace tablecue::keys

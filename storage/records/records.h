@@ -1,16 +1,16 @@
 #pragma once
 
-// Stored values, to and from bytes. A change to a layout in records.cpp needs a new format version.
+// Stored values, to and from bytes. records.proto has their fields.
 
 #include <string>
 #include <string_view>
 
 #include "rules/table/reading.h"
-#include "rules/trigger/job.h"
+#include "rules/trigger/step.h"
 
 namespace tablecue {
 
-// Written with every synced write.
+// Written with every synced write. Its bytes are the same in every format, so any directory can be checked and copied.
 struct JournalMark {
   std::uint64_t writes{};  // How many synced writes there have been, this one included.
   Sequence sequence{};     // No record up to here has a higher one.
@@ -26,6 +26,7 @@ struct StoredId {
 // An alert that has yet to reach someone.
 struct Delivery {
   std::vector<std::string> served{};  // A digest of each recipient who has it.
+  UnknownFields unknown{};
 };
 
 struct StoredLogFile {
@@ -44,6 +45,24 @@ struct LogEntry {
   LogRecord record{};
 };
 
+// A LogEntry, read without its commits.
+struct RecordHead {
+  Sequence sequence{};
+  Moment received{};
+};
+struct LogHead {
+  Table table{};
+  RecordHead record{};
+};
+
+struct BackfillRanges {
+  Ranges tables{};
+};
+
+struct Definition {
+  std::string text{};
+};
+
 // For each record that keys.h names.
 template <class Record>
 std::string encode(const Record& record);
@@ -52,10 +71,15 @@ std::string encode(const Record& record);
 template <class Record>
 Record decode(std::string_view bytes);
 
+template <class Record>
+std::optional<Record> decode_if_any(const std::optional<std::string>& bytes) {
+  return bytes ? std::optional(decode<Record>(*bytes)) : std::nullopt;
+}
+
 // The bytes of a LogEntry, without a copy of its parts.
 std::string encode_log_entry(const Table& table, const LogRecord& record);
 
-// A LogEntry without its commits.
-LogEntry decode_log_head(std::string_view bytes);
+std::string encode_mark(const JournalMark& mark);
+JournalMark decode_mark(std::string_view bytes);
 
 }  // namespace tablecue

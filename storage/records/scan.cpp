@@ -39,14 +39,19 @@ void scan_tables(const Reader& reader, const std::function<bool(TableName, Table
   for (bool valid = at->seek_at_or_before(keys::after_all(logs)); valid;) {
     TableName table = keys::table_of(at->key());
     const std::string start = keys::prefix(keys::Kind::log, table);
-    if (!visit(std::move(table), decode_log_head(at->value()).table)) return;
+    if (!visit(std::move(table), decode<LogHead>(at->value()).table)) return;
     valid = at->seek_at_or_before(start);
   }
 }
 
 std::optional<Run> find_run(const Reader& reader, const RunKey& key) {
-  const auto bytes = reader.get(keys::run(key));
-  return bytes ? std::optional(decode<Run>(*bytes)) : std::nullopt;
+  return decode_if_any<Run>(reader.get(keys::run(key)));
+}
+
+Run with_ranges(const Reader& reader, Run run) {
+  if (run.shares_ranges())
+    run.tables = decode<BackfillRanges>(reader.get(keys::backfill_ranges(run.backfill)).value_or("")).tables;
+  return run;
 }
 
 }  // namespace tablecue

@@ -34,5 +34,7 @@ void scan_runs(const Reader& reader, const std::string& index, Sequence from, Di
 void scan_tables(const Reader& reader, const std::function<bool(TableName, Table)>& visit);
 
 std::optional<Run> find_run(const Reader& reader, const RunKey& key);
+// Gives a run that shares its backfill's ranges a copy of them.
+Run with_ranges(const Reader& reader, Run run);
 
 }  // namespace tablecue

@@ -1,6 +1,7 @@
 #include "storage/store/data_directory.h"
 
 #include <charconv>
+#include <utility>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -16,11 +17,14 @@ constexpr std::string_view format_file = "FORMAT";
 // The names that it has until the directory is whole.
 constexpr std::string_view first_start_file = "FORMAT.new";
 constexpr std::string_view copy_file = "FORMAT.copy";
+// These two exist while the format is upgraded.
+constexpr std::string_view upgrade_file = "FORMAT.upgrade";
+constexpr std::string_view upgrade_folder = "db.upgrade";
 constexpr std::string_view restore_note_file = "RESTORED";
 constexpr std::string_view format_label = "tablecue data format ";
 
-// Returns whether the text names the format of this program.
-bool check_format(const fs::path& path, std::string_view text) {
+// Zero if the text names none.
+int format_in(const fs::path& path, std::string_view text) {
   int format = 0;
   if (text.starts_with(format_label)) {
     std::from_chars(text.data() + format_label.size(), text.data() + text.size(), format);
@@ -31,7 +35,7 @@ bool check_format(const fs::path& path, std::string_view text) {
         "it. Nothing was changed.",
         path.string(), format, data_format));
   }
-  return format == data_format;
+  return std::max(format, 0);
 }
 
 fs::path folder_path(const fs::path& path) {
@@ -58,7 +62,7 @@ DataDirectory::DataDirectory(const fs::path& path, Use use) : path_(folder_path(
     throw refusal("holds a backup, restore or repair that was cut short. Delete the folder, and run that again.");
   }
   const auto format = read_small_file(path_ / format_file);
-  has_format_ = format && check_format(path_, *format);
+  format_ = format ? format_in(path_, *format) : 0;
   const bool was_made =
       format || (!fs::exists(path_ / first_start_file) && (fs::exists(database()) || fs::exists(high_water())));
   if (!was_made) {
@@ -66,26 +70,50 @@ DataDirectory::DataDirectory(const fs::path& path, Use use) : path_(folder_path(
     begin_creation(use == Use::fill ? copy_file : first_start_file);
   } else if (use == Use::fill) {
     throw refusal("is not empty, and nothing is ever overwritten.");
-  } else if (!has_format_ && use != Use::salvage) {
+  } else if (!has_format() && use != Use::salvage) {
     throw refusal(
         "has no readable FORMAT file. If it is a data directory, copy that file from a backup, or run `tablecue "
         "repair`, which works on a copy; if not, name another folder.");
   }
+  if (use == Use::serve && format_ == data_format) replace_database();
 }
 
 void DataDirectory::begin_creation(std::string_view marker) {
   fs::remove_all(database());
   fs::remove(high_water());
   unfinished_format_ = path_ / marker;
-  write_durably(unfinished_format_, fmt::format("{}{}\n", format_label, data_format));
+  write_durably(unfinished_format_, "");
 }
 
-void DataDirectory::finish_creation() {
+void DataDirectory::finish_creation(int format) { write_format(std::exchange(unfinished_format_, {}), format); }
+
+void DataDirectory::write_format(const fs::path& draft, int format) {
+  write_durably(draft, fmt::format("{}{}\n", format_label, format));
+  fs::rename(draft, path_ / format_file);
   sync_path(path_);
-  fs::rename(unfinished_format_, path_ / format_file);
+  format_ = format;
+}
+
+fs::path DataDirectory::database() const {
+  return format_ == data_format && fs::exists(path_ / upgrade_folder) ? path_ / upgrade_folder : path_ / "db";
+}
+
+fs::path DataDirectory::begin_upgrade() const {
+  fs::remove_all(path_ / upgrade_folder);
+  return path_ / upgrade_folder;
+}
+
+// The new FORMAT file decides. Whoever finds it beside the upgrade's folder finishes the rest.
+void DataDirectory::finish_upgrade() {
+  write_format(path_ / upgrade_file, data_format);
+  replace_database();
+}
+
+void DataDirectory::replace_database() const {
+  if (!fs::exists(path_ / upgrade_folder)) return;
+  fs::remove_all(path_ / "db");
+  fs::rename(path_ / upgrade_folder, path_ / "db");
   sync_path(path_);
-  unfinished_format_.clear();
-  has_format_ = true;
 }
 
 std::optional<std::string> DataDirectory::restore_note() const { return read_small_file(path_ / restore_note_file); }

@@ -123,6 +123,7 @@ JournalMark verify_database(const DataDirectory& directory) {
 
 Database::Database(DataDirectory& directory, rocksdb::Env* env) : directory_(directory.path()) {
   const bool is_new = directory.is_new();
+  TC_CHECK(is_new || directory.format() == data_format);
   const bool needs_late_check = !is_new && check_before_opening(directory, env);
   rocksdb::Options options = database_options(env);
   options.create_if_missing = is_new;

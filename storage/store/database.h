@@ -26,9 +26,9 @@ constexpr std::uint64_t max_bytes_checked_before_opening = std::uint64_t{32} << 
 // The RocksDB of a data directory. Every failure is a StorageError.
 class Database final : public Reader {
  public:
-  // Makes the database if the directory is new. One that has lost or damaged records is refused untouched.
-  // Damage that the later check of a large one finds ends the process; every read checks its own block meanwhile.
-  // `env` stands in for the file system, in tests.
+  // Makes the database if the directory is new; any other has been migrated. One that has lost or damaged records is
+  // refused untouched. Damage that the later check of a large one finds ends the process; every read checks its own
+  // block meanwhile. `env` stands in for the file system, in tests.
   explicit Database(DataDirectory& directory, rocksdb::Env* env = nullptr);
   ~Database() override;
 

@@ -19,13 +19,13 @@ std::string with_checksum(std::string bytes) {
 std::optional<JournalMark> read_high_water(const std::filesystem::path& file) {
   const auto bytes = read_small_file(file);
   if (!bytes || *bytes != with_checksum(*bytes)) return std::nullopt;
-  return decode<JournalMark>(bytes->substr(1, static_cast<unsigned char>(bytes->front())));
+  return decode_mark(bytes->substr(1, static_cast<unsigned char>(bytes->front())));
 }
 
 HighWater::HighWater(const std::filesystem::path& file) : file_(file, O_WRONLY | O_CREAT) {}
 
 void HighWater::write(const JournalMark& mark) const {
-  const std::string bytes = encode(mark);
+  const std::string bytes = encode_mark(mark);
   file_.write_at_start(with_checksum(static_cast<char>(bytes.size()) + bytes));
 }
 

@@ -86,6 +86,32 @@ std::unique_ptr<rocksdb::DB> open_read_only(const rocksdb::Options& options, con
   return std::unique_ptr<rocksdb::DB>(db);
 }
 
+void for_each_record(rocksdb::DB& db, const std::string& prefix, const std::filesystem::path& directory,
+                     const RecordVisitor& visit) {
+  const std::unique_ptr<rocksdb::Iterator> at(db.NewIterator({}));
+  for (at->Seek(prefix); at->Valid() && at->key().starts_with(prefix); at->Next()) {
+    visit(at->key().ToStringView(), at->value().ToStringView());
+  }
+  require_ok(at->status(), directory);
+}
+
+UnloggedDatabase::UnloggedDatabase(const std::filesystem::path& folder, std::filesystem::path directory)
+    : directory_(std::move(directory)) {
+  rocksdb::Options options = database_options(nullptr);
+  options.create_if_missing = true;
+  rocksdb::DB* db = nullptr;
+  require_ok(rocksdb::DB::Open(options, folder, &db), directory_);
+  db_.reset(db);
+  unlogged_.disableWAL = true;
+}
+
+bool UnloggedDatabase::has(const std::string& key) const {
+  std::string value;
+  const rocksdb::Status status = db_->Get({}, key, &value);
+  if (!status.IsNotFound()) require_ok(status, directory_);
+  return status.ok();
+}
+
 std::string mark_key() { return keys::meta("mark"); }
 
 std::string count_key() { return keys::meta("writes"); }
@@ -106,7 +132,7 @@ JournalTally read_tally(rocksdb::DB& db, const std::filesystem::path& directory)
     if (!status.IsNotFound()) require_ok(status, directory);
     return status.ok();
   };
-  if (get(mark_key())) tally.mark = decode<JournalMark>(bytes);
+  if (get(mark_key())) tally.mark = decode_mark(bytes);
   if (get(count_key())) {
     for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
       tally.writes_present = tally.writes_present << 8 | static_cast<unsigned char>(*byte);
@@ -117,7 +143,7 @@ JournalTally read_tally(rocksdb::DB& db, const std::filesystem::path& directory)
 
 void add_mark(rocksdb::WriteBatch& batch, const JournalMark& mark) {
   constexpr std::array<char, 8> one{1};  // Little-endian.
-  TC_CHECK(batch.Put(mark_key(), encode(mark)).ok());
+  TC_CHECK(batch.Put(mark_key(), encode_mark(mark)).ok());
   TC_CHECK(batch.Merge(count_key(), {one.data(), one.size()}).ok());
 }
 

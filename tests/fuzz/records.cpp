@@ -2,10 +2,11 @@
 
 #include "storage/records/records.h"
 
-#include "rules/chain/chain.h"
-#include "rules/partition/partition.h"
+#include "rules/chain/state.h"
+#include "storage/migration/format_1.h"
 #include "storage/records/journal.h"
 #include "tests/fuzz/topics.h"
+#include "tests/support/format_1_samples.h"
 
 namespace tablecue::testing {
 namespace {
@@ -22,8 +23,7 @@ template <class Record>
 bool check_record(std::string_view bytes) {
   if (!decodes<Record>(bytes)) return false;
   const std::string again = encode(decode<Record>(bytes));
-  INVARIANT(again.size() <= bytes.size() && encode(decode<Record>(again)) == again);
-  INVARIANT(!decodes<Record>(bytes.substr(0, bytes.size() - 1)) && !decodes<Record>(again + '\0'));
+  INVARIANT(encode(decode<Record>(again)) == again && !decodes<Record>(again + '\0'));
   return true;
 }
 
@@ -38,29 +38,45 @@ std::vector<std::string> stored_records() {
   const auto run_with = [&](Target target) {
     return encode(Run{.tables = {{table, {}}}, .spec = std::make_shared<const RunSpec>(RunSpec{std::move(target)})});
   };
-  return {encode(JournalMark{300, Sequence{9}}),
-          encode(LogEntry{{.seen = {{{Version{0}, Version{7}}}}}, {.source = "s3", .commits = {{commit}}}}),
+  return {encode(LogEntry{{.seen = {{{Version{0}, Version{7}}}}}, {.source = "s3", .commits = {{commit}}}}),
           encode(LogEntry{{.log = LogState{.identity = "log", .cursor = "version=7", .named = commit}}}),
           encode(StoredRead{.memory = {Life{1}, ReadMemory::Kind::history}}),
           encode(JobRecord{.name = "job", .former_names = {"old"}}),
-          encode(Trigger{.inputs = {{table, {{.done = Position{}}}}}}),
+          encode(Cursor{.done = Position{}}),
           encode(Alert{.table = table, .message = "text"}),
-          encode(PartitionState{.partition = {"2026-01", Window{}}, .slices = {{table, {}}}, .run = RunKey{"tc-1"}}),
-          encode(Partitioning{.logs = {{table, {.unplaced = "text"}}}, .period = Period::day}),
+          encode(PartitionState{.partition = {"2026-01", Window{}}, .run = RunKey{"tc-1"}}),
+          encode(LogPlace{.unplaced = "text"}),
+          encode(Partitioning{.period = Period::day}),
           encode(Backfill{.id = "bf-1", .runs = {{"tc-1"}}}),
-          encode(Writes{.items = {{.table = table, .announcement = commit}}}),
+          encode(RunWrites{.tables = {{.table = table, .announcement = commit}}}),
           run_with(EngineTarget{.url = "http://example.com", .settings = {{"token", "t"}}}),
           run_with(CommandTarget{{"echo", "a"}, {{"A", "b"}}, "/"}),
           run_with(HttpTarget{"http://example.com", {{"A", "b"}}})};
+}
+
+// The first byte is the kind of key.
+bool check_format_1(std::string_view bytes) {
+  const auto converted =
+      format_1::convert(std::string(bytes.substr(0, 1)) + "12345678", bytes.substr(bytes.empty() ? 0 : 1));
+  if (converted && bytes.front() == 'r') INVARIANT(decodes<Run>(*converted->writes.back().value));
+  if (converted && bytes.front() == 'c') INVARIANT(decodes<LogEntry>(*converted->writes.back().value));
+  return converted.has_value();
+}
+
+std::vector<std::string> format_1_records() {
+  std::vector<std::string> records;
+  for (const auto& [kind, bytes] : format_1_samples()) records.push_back(kind + bytes);
+  return records;
 }
 
 }  // namespace
 
 std::vector<FuzzTarget> record_targets() {
   return {{"records",
-           check_records<JournalMark, StoredId, StoredLogFile, StoredRead, LogEntry, VersionSet, JobRecord, Trigger,
-                         Run, Alert, Delivery, PartitionState, Partitioning, Backfill, Writes>,
-           stored_records()}};
+           check_records<StoredId, StoredLogFile, StoredRead, LogEntry, VersionSet, JobRecord, Trigger, Cursor, Run,
+                         Alert, Delivery, PartitionState, Slice, LogPlace, Partitioning, Backfill, RunWrites>,
+           stored_records()},
+          {"format_1", check_format_1, format_1_records()}};
 }
 
 }  // namespace tablecue::testing

@@ -13,6 +13,13 @@ namespace {
 
 constexpr std::string_view output_mark = "  -> ";
 
+std::vector<std::string> play(Story& story, const std::string& command) try {
+  return story.play(command);
+} catch (const std::exception& error) {
+  BOOST_ERROR(command << ": " << error.what());
+  return {"cannot be played"};
+}
+
 // The scenario again, with what really happens in place of what it expects.
 std::string replay(const std::string& scenario) {
   std::optional<Story> story;
@@ -24,7 +31,7 @@ std::string replay(const std::string& scenario) {
     if (line.starts_with("== ")) {
       story.emplace();
     } else if (!line.empty() && !line.starts_with('#')) {
-      for (const std::string& output : story.value().play(line))
+      for (const std::string& output : play(story.value(), line))
         replayed.append(output_mark).append(output).append("\n");
     }
   }

@@ -119,6 +119,9 @@ class Story::Stage final : public Host {
       if (const auto at = parts[1].find("renamed_from: "); at != std::string::npos) {
         sections_["jobs"].erase(split(split(parts[1].substr(at), ',').front(), ' ').back());
       }
+    } else if (verb == "limit") {
+      sections_["limits"][name] = body;
+      return pass_time("crash", {});
     } else if (verb == "remove") {
       sections_["jobs"].erase(name);
     } else {
@@ -179,9 +182,10 @@ class Story::Stage final : public Host {
       world_.wall_error += parse_seconds(words.at(1));
     } else if (verb == "sweep") {
       world_.sweep(parse_seconds(words.at(1)));
-    } else if (verb == "crash" || verb == "power-cut" || verb == "restore") {
+    } else if (verb == "crash" || verb == "power-cut" || verb == "restore" || verb == "lose-files") {
       world_.crash();
-      if (verb != "crash") world_.machine.lose_power();
+      if (verb == "lose-files") world_.machine.lose_files();
+      if (verb == "power-cut" || verb == "restore") world_.machine.lose_power();
       if (words.size() > 1) world_.monotonic += parse_seconds(words[1]);
       start(verb == "restore" ? std::optional<std::string>("restored") : std::nullopt);
     } else {
@@ -239,6 +243,9 @@ class Story::Stage final : public Host {
 
   void note_forced(const json::value& reply) {
     last_forced_ = plain(reply.at("id"));
+    if (!reply.as_object().contains("runs"))
+      return answers_.push_back(
+          fmt::format("forced {}, of which {} held", plain(reply.at("total")), plain(reply.at("held"))));
     Words runs;
     for (const json::value& run : reply.at("runs").as_array()) {
       runs.push_back(plain(run.at(run.at("key").is_null() ? "partition" : "key")));
@@ -322,6 +329,7 @@ class Story::Stage final : public Host {
     if (run.at("cause") != "table_update") line += ", " + plain(run.at("cause"));
     if (run.at("revision") != 1) line += ", revision " + plain(run.at("revision"));
     if (attempt.id.attempt > 1) line += fmt::format(", attempt {} as {}", attempt.id.attempt, attempt.idempotency_key);
+    if (run.at("attempt") != attempt.id.attempt) line += ", with the document of attempt " + plain(run.at("attempt"));
     say(line);
     last_attempts_[attempt.id.key] = attempt;
   }

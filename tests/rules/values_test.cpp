@@ -79,21 +79,6 @@ BOOST_AUTO_TEST_CASE(quoted_text_stays_on_one_line_and_valid) {
   BOOST_TEST(percent_encode("a/b é~") == "a%2Fb%20%C3%A9~");
 }
 
-BOOST_AUTO_TEST_CASE(after_a_crash_an_engine_may_have_a_run_whose_start_was_not_stored) {
-  struct EmptyArchive final : RunArchive {
-    std::optional<Run> find_run(const RunKey&) const override { return std::nullopt; }
-    bool load_partition(JobId, const std::string&, PartitionState&) const override { return false; }
-    bool load_backfill(const std::string&, Backfill&) const override { return false; }
-    Sequence next_sequence() override { return {}; }
-  } archive;
-  Job job;
-  job.runs.push_back({.holds_slot = true, .spec = std::make_shared<const RunSpec>(RunSpec{EngineTarget{}})});
-  Step step{job, {Instant(std::chrono::seconds(5))}, "", archive};
-  resume_attempts(step);
-  const auto& started = step.effects.starts.at(0).started_at;
-  BOOST_CHECK(started && started->instant < step.now.instant);
-}
-
 BOOST_AUTO_TEST_CASE(times_are_rfc_3339) {
   BOOST_TEST(format_time(WallTime(std::chrono::seconds(1767258000))) == "2026-01-01T09:00:00Z");
   BOOST_TEST(format_time(WallTime(std::chrono::milliseconds(-1))) == "1969-12-31T23:59:59.999Z");

@@ -14,5 +14,3 @@ else()
   add_test(NAME simulation COMMAND tablecue-simulation 2000)
 endif()
 tablecue_test(replay SOURCES replay_test.cpp LIBRARIES tablecue_simulation)
-
-include(planted_faults.cmake)

@@ -34,6 +34,7 @@ TriggerSpec random_trigger(Dice& dice) {
 std::shared_ptr<const JobSpec> random_job(Dice& dice, std::string name) {
   const RunSpec run{
       .target = dice.one_in(3) ? Target{HttpTarget{.wait_for_callback = dice.one_in(2)}} : CommandTarget{},
+      .parameters = {{"edit", std::to_string(dice.below(100))}},
       .max_retries = dice.pick({0, 0, 2}),
       .retry_interval = seconds_from(dice, {0, 4}),
       .idempotent = dice.one_in(3)};

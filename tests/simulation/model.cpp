@@ -9,7 +9,7 @@
 namespace tablecue::simulation {
 namespace {
 
-bool has_failed(const Run& run) { return run.state == RunState::failed || run.state == RunState::cancelled; }
+bool has_failed(const Run& run) { return run.state() == RunState::failed || run.state() == RunState::cancelled; }
 
 }  // namespace
 
@@ -127,15 +127,16 @@ void Model::on_run(Run run) {
     REQUIRE(before.number == run.number, "the key {} was given to two runs", run.key);
     REQUIRE(!before.closed(), "run {} changed after it was closed", run.key);
     if (before.unfinished() && !run.unfinished()) job.last_ended = now_;
+    if (run.phase == Phase::awaiting_permit) report_.count(Fault::permit_awaited);
     if (run.attempt > before.attempt) report_.count(Fault::attempt_retried);
-    if (run.state != before.state && run.state == RunState::unknown) report_.count(Fault::run_unknown);
-    if (run.state != before.state && run.state == RunState::cancelled) report_.count(Fault::run_cancelled);
+    if (run.state() != before.state() && run.state() == RunState::unknown) report_.count(Fault::run_unknown);
+    if (run.state() != before.state() && run.state() == RunState::cancelled) report_.count(Fault::run_cancelled);
     if (run.covered_by) report_.count(Fault::run_folded);
     if (run.retry_at && !before.retry_at)
-      known.retry_due = now_ + (job.spec ? job.spec->run : run.spec)->retry_interval;
+      known.retry_due = now_ + (job.spec ? *job.spec->run : *run.spec).retry_interval;
     if (!run.unfinished()) known.retry_due.reset();
   }
-  REQUIRE(run.state != RunState::succeeded || truly_succeeded_.contains(run.key), "run {} never succeeded", run.key);
+  REQUIRE(run.state() != RunState::succeeded || truly_succeeded_.contains(run.key), "run {} never succeeded", run.key);
   known.run = std::move(run);
 }
 
@@ -224,13 +225,17 @@ void Model::on_start(const Attempt& attempt) {
   RunModel& run = found->second;
   REQUIRE(!run.retry_due || *run.retry_due <= now_ || run.run.attempt > attempt.id.attempt, "{} was retried early",
           attempt.id.key);
-  const std::string request = attempt.idempotency_key + attempt.callback_token + attempt.document;
+  const bool is_request = std::holds_alternative<HttpTarget>(attempt.target);
   if (!run.started.insert(attempt.id.attempt).second) {
-    REQUIRE(std::holds_alternative<HttpTarget>(attempt.target), "{} started twice", attempt.id.key);
-    REQUIRE(request == run.request, "{} was resent with another key or body", attempt.id.key);
+    REQUIRE(is_request, "{} started twice", attempt.id.key);
+    REQUIRE(attempt.is_resumed, "{} was resent, and its target is not told that it may have it", attempt.id.key);
     report_.count(Fault::request_resent);
   }
-  run.request = request;
+  if (!is_request) return;
+  const std::string& key = run.keys.try_emplace(attempt.id.attempt, attempt.idempotency_key).first->second;
+  const std::string request = attempt.callback_token + attempt.document;
+  REQUIRE(key == attempt.idempotency_key && request == run.requests.try_emplace(key, request).first->second,
+          "{} was resent with another key or body", attempt.id.key);
 }
 
 void Model::check_at_rest(const std::vector<AttemptId>& running, bool commands_at_limit) {
@@ -245,7 +250,7 @@ void Model::check_at_rest(const std::vector<AttemptId>& running, bool commands_a
       const RunModel& known = runs_.at(key);
       if (!known.run.unfinished()) continue;
       const bool is_running = std::ranges::count(running, known.run.attempt_id()) > 0;
-      REQUIRE(is_running == (known.run.state == RunState::running), "the state of run {} is untrue", key);
+      REQUIRE(is_running == (known.run.state() == RunState::running), "the state of run {} is untrue", key);
       is_moving = is_moving || is_running || known.retry_due > now_;
     }
     REQUIRE(is_moving, "a run of job {} is queued for no reason", letter);
@@ -261,7 +266,7 @@ void Model::check_all_processed() const {
       for (const RunKey& key : job.runs) {
         const Run& run = runs_.at(key).run;
         const auto range = run.tables.find(name);
-        if (run.state != RunState::succeeded || range == run.tables.end()) continue;
+        if (run.state() != RunState::succeeded || range == run.tables.end()) continue;
         ranges.emplace_back(place_of(name, range->second.from), place_of(name, range->second.to));
       }
       REQUIRE(watch.owed_from && watch.owed_from->first == table.position.first, "job {} never ran on {}", letter,
@@ -368,7 +373,7 @@ std::size_t Model::unfinished(const JobModel& job) const {
 bool Model::is_blocked(const JobModel& job) const {
   return std::ranges::any_of(job.runs, [&](const RunKey& key) {
     const Run& run = runs_.at(key).run;
-    return run.state == RunState::unknown ||
+    return run.state() == RunState::unknown ||
            (job.spec && job.spec->depends_on_past && has_failed(run) && !run.resolved && !run.covered_by);
   });
 }

@@ -83,7 +83,8 @@ class Model {
     Run run{};
     std::optional<Duration> retry_due{};
     std::set<std::uint32_t> started{};
-    std::string request{};  // The last that an HTTP target got.
+    std::map<std::uint32_t, std::string> keys{};  // What an HTTP target got: the key of each attempt,
+    TextMap requests{};                           // and the first request under each key.
   };
 
   void on_commit(const TableName& name, const Commit& commit);

@@ -66,7 +66,8 @@ bool PipelineModel::has_past(const JobModel& job, Day day) {
 bool PipelineModel::is_too_late(const JobModel& job, Day day, const Change& change) const {
   const PartitionSpec* const spec = job.partition_by();
   const auto& last = job.days.at(day).run;
-  if (spec == nullptr || change.is_carried() || !last || runs_.at(*last).run.state != RunState::succeeded) return false;
+  if (spec == nullptr || change.is_carried() || !last || runs_.at(*last).run.state() != RunState::succeeded)
+    return false;
   const bool is_past_limit = spec->late_data_within != Duration::zero() &&
                              change.time.wall > window_of_day(*spec, day).end + spec->late_data_within;
   // A backfill that is in line will take it.
@@ -83,7 +84,7 @@ bool PipelineModel::is_in_error(const JobModel& job) const {
 
 bool PipelineModel::blocks(const JobModel& job, const Run& run) {
   if (run.unfinished() || run.closed()) return false;
-  return run.state == RunState::unknown || (job.spec && job.spec->depends_on_past && !run.resolved);
+  return run.state() == RunState::unknown || (job.spec && job.spec->depends_on_past && !run.resolved);
 }
 
 // No run too many, and none too early ---------------------------------------------------------------------------------
@@ -135,7 +136,7 @@ void PipelineModel::check_admission(const JobModel& job, const RunModel& admitte
           "{} started while inputs were known to be missing", named(run));
   for (const RunKey& key : job.open_runs) {
     const RunModel& other = runs_.at(key);
-    const bool is_in_the_way = other.run.state == RunState::unknown || other.day < admitted.day;
+    const bool is_in_the_way = other.run.state() == RunState::unknown || other.day < admitted.day;
     REQUIRE(!is_in_the_way || !blocks(job, other.run), "{} started though {} blocks it", named(run), named(other.run));
   }
   if (job.spec->depends_on_past) check_past(job, admitted);
@@ -163,7 +164,7 @@ void PipelineModel::check_slots(const JobModel& job) const {
     const RunModel& known = runs_.at(key);
     if (!is_under_way(known.run)) continue;
     REQUIRE(known.day == no_day || days.insert(known.day).second, "{} overlaps another of its day", named(known.run));
-    taken += known.run.holds_slot ? 1 : 0;
+    taken += known.run.holds_slot() ? 1 : 0;
     has_grown = has_grown || known.admitted == order_;
   }
   // An edit may lower the limit under runs that have started.
@@ -232,7 +233,7 @@ void PipelineModel::check_settled() const {
     }
   }
   for (const auto& [key, known] : runs_) {
-    if (known.run.state != RunState::succeeded) continue;
+    if (known.run.state() != RunState::succeeded) continue;
     REQUIRE(!known.must_announce || known.is_announced, "{} was never announced", named(known.run));
     REQUIRE(known.run.resolved || !known.started.empty(), "{} succeeded without starting", named(known.run));
   }

@@ -51,10 +51,11 @@ void PipelineModel::on_write(const Batch& batch) {
     }
   }
   // What has ended comes first, since it makes room for what starts.
-  std::ranges::sort(runs, {}, [](const Run& run) { return std::tuple(run.unfinished(), run.holds_slot, run.number); });
+  std::ranges::sort(runs, {},
+                    [](const Run& run) { return std::tuple(run.unfinished(), run.holds_slot(), run.number); });
   for (const Run& run : runs) {
     // An unknown run that this batch tries again blocks none of the others.
-    if (run.unfinished() && runs_.contains(run.key)) runs_.at(run.key).run.state = run.state;
+    if (run.unfinished() && runs_.contains(run.key)) runs_.at(run.key).run.phase = run.phase;
   }
   for (const Run& run : runs) on_run(run);
   if (!runs.empty()) check_slots(jobs_.at(runs.front().job.front()));
@@ -98,7 +99,7 @@ void PipelineModel::on_commit(const TableName& name, const Commit& commit, Seque
 
 void PipelineModel::on_announcement(const Commit& commit) {
   const auto found = runs_.find({commit.id});
-  REQUIRE(found != runs_.end() && found->second.run.state == RunState::succeeded,
+  REQUIRE(found != runs_.end() && found->second.run.state() == RunState::succeeded,
           "run {} was announced, but has not succeeded", commit.id);
   RunModel& known = found->second;
   REQUIRE(!std::exchange(known.is_announced, true), "run {} was announced twice", commit.id);
@@ -134,7 +135,7 @@ void PipelineModel::on_run(const Run& run) {
     REQUIRE(!before.closed(), "run {} changed after it was closed", run.key);
   }
   if (run.admitted_at && known.admitted == 0) on_admitted(job, known);
-  if (!run.unfinished() && run.state != before.state) on_ended(job, known);
+  if (!run.unfinished() && run.state() != before.state()) on_ended(job, known);
   if (run.closed()) job.open_runs.erase(run.key);
 }
 
@@ -149,8 +150,8 @@ void PipelineModel::on_new_run(JobModel& job, RunModel& made) {
     job.first = std::min(job.first, made.day);
     const auto is_read = [&](const Change& change) { return change.order <= rested_ && !change.is_doubtful; };
     made.awaits_inputs = !run.ignores_missing && std::ranges::any_of(job.days[made.day].changes, is_read);
-    if (run.held) report_.count(Fault::backfill_held);
-    if (!run.held && is_complete(job, made.day)) made.since = order_;
+    if (run.phase == Phase::held) report_.count(Fault::backfill_held);
+    if (run.phase != Phase::held && is_complete(job, made.day)) made.since = order_;
     return;
   }
   made.since = std::exchange(job.days[no_day].ready_since, std::nullopt).value_or(order_);
@@ -176,10 +177,10 @@ void PipelineModel::on_admitted(JobModel& job, RunModel& admitted) {
 
 void PipelineModel::on_ended(JobModel& job, RunModel& ended) {
   const Run& run = ended.run;
-  if (run.state == RunState::cancelled && std::exchange(ended.took_changes, false)) {
+  if (run.state() == RunState::cancelled && std::exchange(ended.took_changes, false)) {
     job.days[ended.day].changes.push_back({.is_doubtful = true});  // They run again, if they were ready.
   }
-  if (run.state != RunState::succeeded) {
+  if (run.state() != RunState::succeeded) {
     ended.since.reset();
     ended.must_announce = false;  // A retry goes by the definition of its own time.
     return;
@@ -218,7 +219,7 @@ void PipelineModel::review(JobModel& job) {
   for (const RunKey& key : job.open_runs) {
     RunModel& known = runs_.at(key);
     if (blocks(job, known.run)) job.disturbed = order_;
-    if (known.admitted == 0 && known.day != no_day && (known.run.held || !has_past(job, known.day)))
+    if (known.admitted == 0 && known.day != no_day && (known.run.phase == Phase::held || !has_past(job, known.day)))
       known.since.reset();
   }
   job.earliest_first = std::min(job.earliest_first, job.first);
@@ -268,7 +269,7 @@ void PipelineModel::on_start(const Attempt& attempt) {
 
 void PipelineModel::on_forced(char job, const ForceRequest& request, const Forced& forced) {
   std::vector<RunKey> keys;
-  for (const Run& run : forced.runs) {
+  for (const Run& run : *forced.runs) {
     REQUIRE(runs_.contains(run.key), "the forced run {} was acknowledged, but is not on the disk", run.key);
     keys.push_back(run.key);
   }

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "connectors/targets/launcher.h"
-#include "rules/run/backfill.h"
+#include "rules/run/forcing.h"
 #include "storage/records/journal.h"
 #include "tests/simulation/pipeline.h"
 

@@ -27,6 +27,8 @@ class PipelineSimulation {
   }
 
   Report run(std::size_t steps) {
+    // Small steps put the borders of long work, and crashes between them, into every history.
+    world_.items_per_step = dice_.pick<std::ptrdiff_t>({1, 3, 200});
     take_config();
     world_.start(config_);
     world_.come_to_rest();
@@ -301,7 +303,7 @@ class PipelineSimulation {
   void change_run(const Run& run, ChangeRun::Action action, RunState ruling = {}) {
     constexpr std::array verbs{"retry", "cancel", "resolve"};
     say("{} {} {}", verbs.at(static_cast<std::size_t>(action)), run.key, name_of(ruling));
-    world_.scheduler().change_run({run.key, action, {.state = ruling}, "", [](const Result<Run>&) {}});
+    world_.scheduler().change_run({run.key, action, {.state = ruling}, [](const Result<Run>&) {}});
   }
 
   void mend(const Run& run) {
@@ -311,7 +313,8 @@ class PipelineSimulation {
 
   void set_paused(const std::string& job, std::optional<bool> pause) {
     say("{} {}", !pause ? "describe" : *pause ? "pause" : "resume", job);
-    world_.scheduler().describe_job(job, {pause, [](const Result<JobStatus>&) {}});
+    const auto ignore = [](const Result<JobStatus>&) {};
+    pause ? world_.scheduler().set_paused(job, {*pause, ignore}) : world_.scheduler().describe_job(job, {ignore});
   }
 
   void operate() {

@@ -130,6 +130,10 @@ class Simulation {
       report_.count(Fault::power_cut);
       world_.machine.lose_power();
     }
+    if (dice_.one_in(8)) {
+      report_.count(Fault::attempt_files_lost);
+      world_.machine.lose_files();
+    }
     if (dice_.one_in(2)) end_an_attempt(RunState::succeeded);
     if (dice_.one_in(10)) jump_clock();
     world_.monotonic += dice_.pick({seconds(0), seconds(0), seconds(2), seconds(30)});
@@ -193,8 +197,7 @@ class Simulation {
     if (attempt.callback_token.empty() || state == RunState::unknown) {
       world_.machine.end(attempt.id, {.state = state});
     } else {
-      change_run(
-          {attempt.id.key, ChangeRun::Action::resolve, {.state = state, .by_target = true}, attempt.callback_token});
+      change_run({attempt.id.key, ChangeRun::Action::resolve, {state, "", attempt.callback_token}});
     }
   }
 
@@ -215,7 +218,8 @@ class Simulation {
 
   void set_paused(const std::string& job, std::optional<bool> pause) {
     say("{} {}", !pause ? "describe" : *pause ? "pause" : "resume", job);
-    world_.scheduler().describe_job(job, {pause, [](const Result<JobStatus>&) {}});
+    const auto ignore = [](const Result<JobStatus>&) {};
+    pause ? world_.scheduler().set_paused(job, {*pause, ignore}) : world_.scheduler().describe_job(job, {ignore});
   }
 
   void operate() {

@@ -56,7 +56,7 @@ struct Swept : Stored {
     const auto forget = [&](const TableName& table, const std::vector<Version>& versions) {
       store(expired_log_files(journal, table, versions, cutoff));
     };
-    run_sweep(database, {cutoff, erase, remove_output, forget});
+    return run_sweep(database, {cutoff, erase, remove_output, forget});
     return batches;
   }
 
@@ -139,8 +139,8 @@ BOOST_AUTO_TEST_CASE(commits_that_a_job_has_yet_to_consume_stay) {
   const Position seen = commit(orders, {0});
   for (const int version : {1, 2}) commit(orders, {version});
   for (const int version : {0, 1}) commit(other, {version});
-  const Trigger trigger{.inputs = {{orders, {{.joined = true, .seen = seen.sequence}}}, {other, {{.joined = false}}}}};
-  store({{{keys::trigger(job), encode(trigger)}}});
+  store({{{keys::cursor(job, orders), encode(Cursor{.joined = true, .seen = seen.sequence})},
+          {keys::cursor(job, other), encode(Cursor{.joined = false})}}});
   sweep();
   expect_commits(orders, "2 1");
   expect_commits(other, "1");
@@ -149,13 +149,28 @@ BOOST_AUTO_TEST_CASE(commits_that_a_job_has_yet_to_consume_stay) {
 BOOST_AUTO_TEST_CASE(the_range_of_a_run_stays_until_the_run_is_closed) {
   const Position from = commit(orders, {0});
   Run run = add_run("a", job, RunState::failed, {{orders, {from, commit(orders, {1})}}});
-  commit(orders, {2});
-  sweep();
+  store({{{keys::cursor(job, orders), encode(Cursor{.joined = true, .seen = commit(orders, {2}).sequence})},
+          {keys::job(job), encode(JobRecord{job, "revenue"})}}});
+  BOOST_CHECK(sweep() == std::set<std::string>{"revenue"});
   expect_commits(orders, "2 1");
   run.covered_by = RunKey{"b"};
   save(run);
   sweep();
   expect_commits(orders, "2");
+}
+
+BOOST_AUTO_TEST_CASE(a_job_that_has_left_a_table_holds_its_history_only_while_a_run_is_unfinished) {
+  const Position from = commit(orders, {0});
+  Run run = add_run("a", job, RunState::running, {{orders, {from, commit(orders, {1})}}});
+  commit(orders, {2});
+  store({{{keys::cursor(job, orders), encode(Cursor{.joined = false})}}});
+  sweep();
+  expect_commits(orders, "2 1");
+  run.phase = Phase::failed;
+  save(run);
+  BOOST_TEST(sweep().empty());
+  expect_commits(orders, "2");
+  BOOST_TEST(has(keys::run(run.key)));
 }
 
 BOOST_AUTO_TEST_CASE(old_closed_runs_go_with_their_indexes_and_output) {

@@ -44,7 +44,7 @@ struct Stored {
               int ended = 0) {
     Run run{.key = RunKey{key}, .number = journal.next_sequence(), .job_id = job, .tables = std::move(ranges)};
     save(run);
-    run.state = state;
+    run.phase = phase_after(state);
     if (!run.unfinished()) run.ended_at = at_second(ended);
     save(run);
     return run;
@@ -52,9 +52,11 @@ struct Stored {
 
   void save(const Run& run) {
     Job job;
-    StoredRunArchive archive(journal);
-    Step step{job, clock.now(), "", archive};
-    step.save(run);
+    job.record.id = run.job_id;
+    StoredJobArchive archive(journal);
+    const Surroundings daemon;
+    Step step{job, clock.now(), daemon, archive};
+    step.add(run);
     store(batch_of(step));
   }
 

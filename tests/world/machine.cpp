@@ -5,8 +5,11 @@
 namespace tablecue::testing {
 
 void Machine::launch(Attempt attempt, AttemptObserver observer) {
-  const auto [entry, is_new] = work_.try_emplace(attempt.id);
+  const auto [entry, is_first] = work_.try_emplace(attempt.id);
   Work& work = entry->second;
+  const bool is_new = is_first || !std::exchange(work.has_files, true);
+  if (is_new) work.outcome.reset();
+  if (is_new && attempt.only_adopt) work.outcome = {.state = RunState::unknown, .message = "its files are gone"};
   work.attempt = std::move(attempt);
   work.observer = std::move(observer);
   if (work.outcome) {
@@ -48,11 +51,16 @@ void Machine::lose_power() {
   for (const auto& [id, work] : work_) end(id, {.state = RunState::unknown, .message = "the machine died"});
 }
 
+void Machine::lose_files() {
+  ++losses_;
+  for (auto& [id, work] : work_) work.has_files = false;
+}
+
 std::set<AttemptId> Machine::remove_all_but(const std::set<AttemptId>& open) {
   std::erase_if(work_, [&](const auto& entry) { return entry.second.outcome && !open.contains(entry.first); });
   std::set<AttemptId> launched;
   std::ranges::copy_if(open, std::inserter(launched, launched.end()),
-                       [&](const auto& id) { return work_.contains(id); });
+                       [&](const auto& id) { return work_.contains(id) && work_.at(id).has_files; });
   return launched;
 }
 

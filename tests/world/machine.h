@@ -16,6 +16,7 @@ class Machine final : public Launcher {
     std::optional<Outcome> outcome{};
     AttemptObserver observer{};  // Empty while no daemon follows it.
 
+    bool has_files{true};
     bool is_command() const { return std::holds_alternative<CommandTarget>(attempt.target); }
   };
 
@@ -25,6 +26,7 @@ class Machine final : public Launcher {
   void launch(Attempt attempt, AttemptObserver observer) override;
   void cancel(const AttemptId& id) override;
   void release(const AttemptId& id) override { work_.erase(id); }
+  std::string files_id() const override { return std::to_string(losses_); }
 
   // Those that have not ended.
   std::vector<const Work*> running() const;
@@ -32,11 +34,14 @@ class Machine final : public Launcher {
 
   void lose_daemon();
   void lose_power();
+  // While no daemon is up.
+  void lose_files();
   // As remove_stale_attempts.
   std::set<AttemptId> remove_all_but(const std::set<AttemptId>& open);
 
  private:
   std::map<AttemptId, Work> work_;
+  int losses_{};
 };
 
 }  // namespace tablecue::testing

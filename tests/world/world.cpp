@@ -6,7 +6,8 @@ namespace tablecue::testing {
 
 World::Daemon::Daemon(World& world, const Config& config)
     : journal(world.disk, world),
-      context{journal, world, config.instance, "secret"},
+      context{
+          journal, world, {.instance = config.instance, .secret = "secret", .items_per_step = world.items_per_step}},
       runtime(world.monotonic),
       scheduler(context, runtime, world.machine, config.limits) {}
 

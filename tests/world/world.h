@@ -13,6 +13,7 @@ class World final : public Clock {
  public:
   Duration monotonic{};
   Duration wall_error{};  // How far the wall clock has been set off.
+  std::ptrdiff_t items_per_step{Surroundings{}.items_per_step};
   MemoryDisk disk{};
   Machine machine{};
 

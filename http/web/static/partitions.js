@@ -110,14 +110,13 @@ export function partitionsCard(job) {
   async function backfill(route) {
     if (!range.from || !range.to) throw new Error('Choose the first and the last partition.');
     const address = path`v1/jobs/${job}/runs`;
-    const request = { partitions: { from: range.from, to: range.to }, force: range.force };
-    const { runs } = await post(address, { ...request, dry_run: true });
-    const held = runs.filter((run) => run.message).length;
+    const request = { partitions: { from: range.from, to: range.to }, force: range.force, list_runs: false };
+    const { total, held } = await post(address, { ...request, dry_run: true });
     const detail = [
       `${job} runs once for each partition from ${range.from} to ${range.to}. Live runs go first.`,
       held > 0 && ` ${count(held, 'run')} will wait for missing inputs.`,
     ];
-    if (!(await confirmed(`Backfill ${count(runs.length, 'partition')}?`, detail, 'Start backfill'))) return;
+    if (!(await confirmed(`Backfill ${count(total, 'partition')}?`, detail, 'Start backfill'))) return;
     const { id } = await post(address, request);
     range.from = range.to = '';
     anchor = chosen = null;

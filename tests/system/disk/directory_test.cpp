@@ -8,6 +8,7 @@
 
 #include "storage/maintenance/backup.h"
 #include "storage/maintenance/repair.h"
+#include "storage/migration/migrate.h"
 #include "storage/records/keys.h"
 #include "tests/system/disk/helpers.h"
 
@@ -213,8 +214,9 @@ BOOST_AUTO_TEST_CASE(the_fixture_of_format_1_holds_every_kind_of_record) {
   BOOST_TEST(!numbered_files(folder / "data/db", ".sst").empty());
   BOOST_TEST(fs::file_size(numbered_files(folder / "data/db", ".log").back()) > 0U);
   DataDirectory directory(folder / "data");
+  migrate(directory);
   const Database database(directory);
-  for (const char kind : std::string_view("abcdefhijklmnopqrtvwx")) {
+  for (const char kind : std::string_view("abcdefghijklmnopqrstuvwx")) {
     BOOST_TEST(database.iterate({kind})->seek_at_or_after(std::string{kind}), "no key of kind " << kind);
   }
 }
@@ -271,6 +273,27 @@ BOOST_AUTO_TEST_CASE(a_repair_can_read_every_record_of_the_fixture) {
   const TemporaryFolder folder;
   copy_folder(source_path("tests/data/format-1/data"), folder / "data");
   BOOST_TEST(!repair(folder / "data", folder / "repaired").has_value());
+}
+
+BOOST_AUTO_TEST_CASE(a_damaged_directory_of_format_1_is_not_migrated_but_repaired_into_the_present_format) {
+  for (const char* const lost : {"high-water", "FORMAT"}) {
+    const TemporaryFolder folder;
+    copy_folder(source_path("tests/data/format-1/data"), folder / "data");
+    fs::remove(folder / "data" / lost);
+    const auto before = fingerprint(folder / "data");
+    const auto start = [&] {
+      DataDirectory directory(folder / "data");
+      migrate(directory);
+    };
+    BOOST_CHECK_THROW(start(), StorageError);
+    const auto findings = repair(folder / "data", folder / "repaired").value();
+    BOOST_CHECK(fingerprint(folder / "data") == before);
+    for (const std::string& finding : findings) BOOST_TEST(!contains(finding, "malformed"), finding);
+    BOOST_TEST(!repair(folder / "repaired", folder / "again").has_value());
+    DataDirectory repaired(folder / "repaired");
+    BOOST_TEST(repaired.format() == data_format);
+    BOOST_TEST(Database(repaired).iterate("u")->seek_at_or_after("u"));
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

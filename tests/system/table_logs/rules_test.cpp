@@ -289,13 +289,13 @@ BOOST_AUTO_TEST_CASE(start_from_now_begins_after_the_history) {
   read(files({file("a@1", 1s)}));
   read(files({file("b@1", 2s)}));
   for (const bool opening : {false, true}) {
-    Trigger trigger;
-    Input& input = trigger.inputs[spec.name];
+    Inputs inputs;
+    Input& input = inputs.items[spec.name];
     input.cursor.joined = input.watched = true;
     input.cursor.done.emplace();
     input.cursor.opening = opening;
     input.view = table.view;
-    BOOST_TEST(cut_ranges(trigger, false).at(spec.name).from.id == (opening ? "a@1" : ""));
+    BOOST_TEST(next_ranges(inputs, false).at(spec.name).from.id == (opening ? "a@1" : ""));
   }
 }
 

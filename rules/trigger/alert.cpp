@@ -1,12 +1,6 @@
-#include "rules/trigger/job.h"
-
-#include <algorithm>
+#include "rules/trigger/alert.h"
 
 namespace tablecue {
-
-bool Job::tells_of(Occasion occasion) const {
-  return spec && std::ranges::count(spec->recipients, occasion, &Recipient::occasion) > 0;
-}
 
 Occasion Alert::occasion() const {
   switch (kind) {
@@ -18,7 +12,8 @@ Occasion Alert::occasion() const {
     case Kind::job_late: return Occasion::late;
     case Kind::trigger_error:
     case Kind::trigger_recovered:
-    case Kind::no_partition: break;
+    case Kind::no_partition:
+    case Kind::partition_limit: break;
   }
   return Occasion::trigger_error;
 }

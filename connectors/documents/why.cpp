@@ -1,0 +1,116 @@
+#include "connectors/documents/why.h"
+
+#include <fmt/format.h>
+
+#include "base/prose.h"
+#include "base/text.h"
+
+namespace tablecue {
+namespace {
+
+// "orders, clicks (which lacks 2026-01-01T05)". There may be more than those given.
+std::string describe(const std::vector<Missing>& missing, std::size_t count) {
+  constexpr std::size_t max_gaps = 4;
+  std::vector<std::string> items;
+  for (const auto& [entry, gaps] : missing) {
+    std::vector<std::string> parts;
+    for (const auto& [first, last] : std::span(gaps).first(std::min(gaps.size(), max_gaps))) {
+      parts.push_back(first == last ? first : first + " to " + last);
+    }
+    items.push_back(gaps.empty() ? entry.value
+                                 : fmt::format("{} (which lacks {}{})", entry, fmt::join(parts, ", "),
+                                               gaps.size() > max_gaps ? " and more" : ""));
+  }
+  items.resize(std::max(count, items.size()));
+  return list_of(items);
+}
+
+std::string words_for_run(const Reason& reason) {
+  const Run& run = *reason.run;
+  const std::string named = run.key.value + (run.partition ? " of partition " + *run.partition : "");
+  const std::string cause = run.message.empty() ? "" : fmt::format(" ({})", valid_utf8(run.message.substr(0, 300)));
+  if (reason.kind == Reason::Kind::blocked) {
+    return fmt::format(
+        "Run {0} ended as {1}{2}. Free the job with `tablecue retry {3}` or `tablecue resolve {3} succeeded`.", named,
+        name_of(run.state()), cause, run.key);
+  }
+  if (reason.kind == Reason::Kind::failed) {
+    return fmt::format("Run {} failed{}. {} `tablecue retry {}`.", named, cause,
+                       run.partition ? "It runs again after a change to it, or"
+                                     : "The next run covers its range, unless you first run",
+                       run.key);
+  }
+  if (reason.kind == Reason::Kind::backfill_waits) {
+    return fmt::format(
+        "The backfill of partition {} {}.", *run.partition,
+        run.phase == Phase::held ? "is " + message_of(run)
+        : reason.time ? fmt::format("starts no earlier than {} (complete_after_seconds)", format_time(*reason.time))
+                      : "waits for its turn");
+  }
+  if (reason.time) return fmt::format("Run {} starts attempt {} at {}.", named, run.attempt, format_time(*reason.time));
+  const std::string trouble = trouble_of(run);
+  return fmt::format("Run {} is {}.{}{}", named, run.cancel_requested ? "being cancelled" : name_of(run.state()),
+                     trouble.empty() ? "" : " ", trouble);
+}
+
+std::string words_for(const Reason& reason, const std::string& job) {
+  using enum Reason::Kind;
+  const std::string names = list_of(reason.names);
+  const std::string time = reason.time ? format_time(*reason.time) : "";
+  const std::string waits = reason.partition ? fmt::format("Partition {} waits", *reason.partition) : "Waiting";
+  switch (reason.kind) {
+    case idle: return "No table has changed since the job last ran or was added.";
+    case missing_inputs:
+      return reason.partition ? fmt::format("{} for {}, since {}.", waits, describe(reason.missing, 0), time)
+                              : fmt::format("Waiting for a change to {} since {}.", describe(reason.missing, 0), time);
+    case no_data: return fmt::format("Waiting for the first data in {}.", names);
+    case upstream: return fmt::format("{} for upstream {} to finish writing, since {}.", waits, names, time);
+    case timer:
+      return fmt::format("Holding {} until {} ({}).",
+                         reason.partition ? "partition " + *reason.partition : "the changes to " + names, time,
+                         reason.detail);
+    case turn: return waits + " for its turn.";
+    case table_dropped: return describe_fault({names}, Health::dropped, reason.detail);
+    case table_unreachable: return describe_fault({names}, Health::unreachable, reason.detail);
+    case paused: return fmt::format("Paused until `tablecue resume {}`.", shell_word(job));
+    case paused_in_configuration: return "Paused in the configuration.";
+    case gathered: return fmt::format("Changes to {} wait for a later run.", names);
+    case more_partitions: return fmt::format("{} more wait.", reason.count);
+    case more_runs:
+      return fmt::format("{} more wait{} for a slot ({}).", reason.count, reason.count == 1 ? "s" : "", reason.detail);
+    case partition_limit:
+      return fmt::format(
+          "Further changes stay in the tables' logs, as {} partitions wait (limits.max_waiting_partitions). Send what "
+          "those lack, or run them with `tablecue run {}`.",
+          reason.count, shell_word(job));
+    case lacks_past:
+      return fmt::format(
+          "Partition {0} depends on {1}, which has not run. Send its data, or run "
+          "`tablecue backfill {2} --from {1} --to {1} --force`.",
+          *reason.partition, reason.detail, shell_word(job));
+    case blocked:
+    case under_way:
+    case failed:
+    case backfill_waits: break;
+  }
+  return words_for_run(reason);
+}
+
+}  // namespace
+
+std::string why(const JobStatus& job) {
+  std::string text;
+  for (const Reason& reason : job.reasons) text += (text.empty() ? "" : " ") + words_for(reason, job.name);
+  return text;
+}
+
+std::string message_of(const Run& run) {
+  return run.phase == Phase::held ? "waiting for " + describe(run.missing, run.missing_count) : valid_utf8(run.message);
+}
+
+std::string trouble_of(const Run& run) {
+  if (run.phase != Phase::awaiting_permit) return valid_utf8(run.remote.trouble);
+  return fmt::format("It waits for a slot under {}.", run.limit);
+}
+
+}  // namespace tablecue

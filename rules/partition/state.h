@@ -1,0 +1,107 @@
+#pragma once
+// The state of a job that has partition_by.
+
+#include <algorithm>
+
+#include "rules/calendar/calendar.h"
+#include "rules/trigger/condition.h"
+
+namespace tablecue {
+
+// What one table has brought to one partition. Each is a record of its own.
+struct Slice {
+  Life life{};
+  Version version{no_version};
+  bool is_whole{};
+  VersionSet seconds{};  // For a finer table: those of the window that are in, counted from its start.
+  Instant changed_at{};
+  bool is_pending{};  // No run has taken its last change.
+  UnknownFields unknown{};
+};
+
+struct PartitionState : Progress {
+  Partition partition{};
+  std::optional<WallTime> pending_since{};
+  bool needs_run{};  // Without a change of its own: the one before it was corrected, or the one after needs it.
+
+  // Of the newest run that has had a slot.
+  std::uint32_t revision{};
+  std::optional<RunKey> run{};
+  RunState run_state{};
+  bool stands_in_for_changes{};  // It is a backfill's, and took the turn of changes that were ready.
+  std::vector<RunKey> unfinished{};
+  std::uint32_t skipped{};  // The times that changes were passed over.
+  UnknownFields unknown{};
+
+  // The rest is not part of this record. The slices are fetched as they are needed, and the pending ones are all here.
+  std::map<TableName, Slice> slices{};
+  std::vector<TableName> unsaved_slices{};
+  struct Totals {
+    std::optional<Instant> last_pending{};
+    Instant last_change{};
+    bool has_whole_pending{};
+  } totals{};
+  std::uint32_t review{};  // The last of Partitions::review that it has had.
+  bool has_all_slices{};
+  bool is_indexed{};  // It is stored as open.
+  bool is_counted{};  // In Partitions::open.
+
+  bool is_open() const { return needs_run || pending_since; }
+  bool is_running() const { return run && std::ranges::count(unfinished, *run) > 0; }
+};
+
+// How far a job has read one table's log, and what it has learnt of the table as a whole.
+struct LogPlace {
+  Sequence read{};
+  // Of a record that is read in part: the commit, and the partition of it, that come next.
+  Sequence reading{};
+  std::uint64_t next_commit{};
+  std::uint64_t next_partition{};
+  Life life{};
+  bool has_data{};
+  bool has_values{};                   // Some commit has named a partition.
+  std::optional<WallTime> earliest{};  // The start of the oldest window that one has named.
+  std::string unplaced{};              // The newest change that went to no partition, and why.
+  Instant unplaced_at{};
+  UnknownFields unknown{};
+};
+
+struct Partitioning {
+  std::string scheme{};             // The settings by which the logs were read.
+  std::optional<Period> period{};   // As the newest value told it.
+  std::optional<WallTime> first{};  // The start of the oldest window that has changed or was forced.
+  std::string last_skipped{};
+  Instant skipped_at{};
+  bool is_at_limit{};  // An alert has said so.
+  UnknownFields unknown{};
+};
+
+struct Partitions {
+  Partitioning stored{};
+  std::map<TableName, LogPlace> logs{};
+  // The open ones. Others are here only for the length of a step.
+  std::map<std::string, PartitionState> loaded{};
+
+  // Not stored. They keep a step's cost apart from the number of open partitions and of tables.
+  std::size_t open{};
+  std::set<TableName> unread{};
+  std::set<TableName> stalled{};    // Unread, since they would open partitions past the limit.
+  std::set<std::string> visited{};  // In this step,
+  std::set<std::string> unsaved{};  // as are these.
+  std::set<std::string> unjudged{};
+  std::uint32_t review{};                      // Rises when any slice may have lost its meaning.
+  std::optional<std::string> unjudged_from{};  // So are all that are loaded, from this name on.
+  bool may_fire{};                             // As it was when they were judged.
+
+  // Where judging has put them.
+  std::map<std::string, Instant> listed_at{};  // In one of the next two.
+  std::set<std::pair<Instant, std::string>> timers{};
+  std::set<std::pair<Instant, std::string>> due{};  // In the order of their turns.
+  // Under depends_on_past.
+  std::set<std::string> ready{};
+  std::set<std::string> corrections{};                 // Ready to run again.
+  std::map<std::string, std::string> behind{};         // Due, but for the one before, which is named.
+  std::map<std::string, std::string> forced_behind{};  // The same of forced runs.
+};
+
+}  // namespace tablecue

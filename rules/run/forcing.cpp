@@ -1,0 +1,306 @@
+#include "rules/run/forcing.h"
+
+#include <fmt/format.h>
+
+#include "base/refusal.h"
+#include "base/seams.h"
+#include "base/text.h"
+#include "rules/partition/firing.h"
+#include "rules/run/keys.h"
+#include "rules/run/lifecycle.h"
+#include "rules/run/ranges.h"
+
+namespace tablecue {
+namespace {
+
+constexpr std::size_t max_unfinished_runs = 1000;
+constexpr std::size_t max_unfinished_partition_runs = 2 * max_backfill_partitions;
+
+template <class... Arguments>
+Refusal refusal(Refusal::Kind kind, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {kind, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
+
+void require_room(const Job& job, std::size_t new_runs) {
+  const std::string name = quote(job.record.name);
+  if (const Run* const blocker = halting_run(job)) {
+    throw refusal(Refusal::Kind::conflict, "job {} is blocked by the {} run {}. Retry or resolve that run first.", name,
+                  name_of(blocker->state()), blocker->key);
+  }
+  const std::size_t limit = job.partition_by() != nullptr ? max_unfinished_partition_runs : max_unfinished_runs;
+  if (const std::size_t unfinished = job.runs.count(OpenRuns::List::unfinished); unfinished + new_runs > limit) {
+    throw refusal(Refusal::Kind::conflict, "job {} has {} unfinished runs, and the limit is {}", name, unfinished,
+                  limit);
+  }
+}
+
+void require_listable(std::size_t runs, const Ranges& ranges) {
+  // What a run and each of its tables take as JSON, beside the table's name and id.
+  constexpr std::size_t run_bytes = 500;
+  constexpr std::size_t table_bytes = 130;
+  std::size_t bytes = run_bytes;
+  for (const auto& [table, range] : ranges) bytes += table_bytes + (2 * table.value.size()) + range.to.id.size();
+  if (runs * bytes <= max_listed_bytes) return;
+  throw refusal(
+      Refusal::Kind::too_large,
+      R"(a reply that lists these {} runs would take about {} MiB, and the limit is {}. Send "list_runs": false.)",
+      runs, runs * bytes >> 20, max_listed_bytes >> 20);
+}
+
+Run repeated_run(const Step& step, const RunKey& key) {
+  Run run = latest_run(step, key);
+  if (run.job_id != step.job.record.id) throw refusal(Refusal::Kind::conflict, "run {} is another job's", key);
+  if (!run.admitted_at) throw refusal(Refusal::Kind::conflict, "run {} never started, so it has no window", key);
+  return run;
+}
+
+std::optional<Run> find_forced(const Step& step, const ForceRequest& request) {
+  const Job& job = step.job;
+  if (!request.named_by_token) {
+    const Run* const same = job.runs.first(OpenRuns::List::of_request, OpenRuns::request_for(request.full));
+    return same == nullptr || request.repeat ? std::nullopt : std::optional(*same);
+  }
+  std::vector<std::string> names = job.record.former_names;
+  names.push_back(job.record.name);
+  for (const std::string& name : names) {
+    auto run = step.archive.find_run(forced_key(step.daemon.instance, name, std::nullopt, request.token));
+    if (run && (name == job.record.name || run->job_id == job.record.id)) return run;
+  }
+  return std::nullopt;
+}
+
+Run force_one(Step& step, const ForceRequest& request) {
+  Job& job = step.job;
+  if (request.partitions) {
+    throw refusal(Refusal::Kind::bad_input,
+                  "job {} has no partition_by, so it has no partitions to run. For all its data, force a full run.",
+                  quote(job.record.name));
+  }
+  if (auto existing = find_forced(step, request)) return *std::move(existing);
+  if (request.fingerprint && !job.spec->fingerprint) {
+    throw refusal(
+        Refusal::Kind::conflict,
+        "job {} has no fingerprint. Give it a command that prints a row count and a checksum of what it writes.",
+        quote(job.record.name));
+  }
+  require_room(job, 1);
+  Run run = new_run(step, request.fingerprint ? Cause::fingerprint : Cause::manual);
+  if (request.repeat) {
+    Run original = repeated_run(step, *request.repeat);
+    run.tables = std::move(original.tables);
+    run.partition = std::move(original.partition);
+    run.window = original.window;
+    run.revision = original.revision;
+    run.is_repeat = true;
+    if (request.fingerprint) run.spec = job.spec->fingerprint;
+  } else {
+    run.tables = next_ranges(job.inputs, run.full = request.full);
+    if (!request.dry_run) move_cursors(step, request.full);
+  }
+  run.named_by_token = request.named_by_token;
+  if (request.named_by_token || !request.dry_run)
+    run.key = forced_key(step.daemon.instance, run.job, std::nullopt, request.token);
+  if (!request.dry_run) step.add(run);
+  return run;
+}
+
+Partition read_end(const PartitionSpec& spec, std::string_view which, const std::string& text) try {
+  return read_partition_name(spec, text);
+} catch (const Refusal& cause) {
+  throw refusal(Refusal::Kind::bad_input, "partitions.{}: {}", which, cause.what());
+}
+
+}  // namespace
+
+Forcing::Forcing(const Step& step, bool is_restored)
+    : request_{.lists_runs = false},
+      stage_(Stage::make),
+      is_resumed_(true),
+      is_abandoned_(is_restored || step.job.partition_by() == nullptr) {
+  const std::string& id = step.job.trigger.unfinished_backfill;
+  if (id.empty() || TC_PLANTED("backfill-cut-short")) return;
+  backfill_ = step.archive.find_backfill(id).value_or(Backfill{});
+}
+
+bool Forcing::advance(Step& step) {
+  const Job& job = step.job;
+  if (stage_ == Stage::begin) {
+    if (!job.spec) throw refusal(Refusal::Kind::not_found, "job {} was removed", quote(job.record.name));
+    if (job.partition_by() == nullptr || request_.fingerprint) {
+      Run run = force_one(step, request_);
+      forced_ = {.id = run.key.value, .total = 1};
+      forced_.runs.emplace().push_back(std::move(run));
+      return true;
+    }
+    begin(step);
+    stage_ = Stage::plan;
+  }
+  if (stage_ == Stage::plan) {
+    if (!plan(step)) return false;
+    decide(step);
+    stage_ = Stage::make;
+  }
+  return make(step);
+}
+
+void Forcing::begin(const Step& step) {
+  const Job& job = step.job;
+  if (request_.full) {
+    throw refusal(Refusal::Kind::bad_input,
+                  "job {} has partitions, and each run rebuilds one in full. Name a range of them.",
+                  quote(job.record.name));
+  }
+  backfill_ = {.id = "bf-" + digest_of({step.daemon.instance, std::to_string(job.record.id.value), request_.token}),
+               .job_id = job.record.id,
+               .job = job.record.name,
+               .cause = request_.partitions ? Cause::backfill : Cause::manual,
+               .ignores_missing = request_.ignores_missing || !request_.partitions};
+  std::vector<Partition>& wanted = backfill_.partitions;
+  if (request_.repeat) {
+    const Run original = repeated_run(step, *request_.repeat);
+    if (!original.partition) throw refusal(Refusal::Kind::conflict, "run {} has no partition", original.key);
+    return wanted.push_back({*original.partition, original.window});
+  }
+  if (!request_.partitions) {
+    for (const auto& [name, state] : job.partitions->loaded) {
+      if (wanted.size() == max_backfill_partitions) break;
+      if (state.is_open()) wanted.push_back(state.partition);
+    }
+    return;
+  }
+  const PartitionSpec& spec = *job.partition_by();
+  const auto& [from_text, to_text] = *request_.partitions;
+  const Partition from = read_end(spec, "from", from_text);
+  const Partition to = read_end(spec, "to", to_text);
+  if (!from.window || !to.window) {
+    if (from.name == to.name) return wanted.push_back(from);
+    throw refusal(Refusal::Kind::bad_input,
+                  "{} to {} is no range of dates. For a value that is no date, give it as both ends.", quote(from_text),
+                  quote(to_text));
+  }
+  if (to.window->end <= from.window->start) {
+    throw refusal(Refusal::Kind::bad_input, "the range is reversed: from {} lies after to {}", from.name, to.name);
+  }
+  request_.partitions = {from.name, to.name};
+  span_ = {from.window->start, to.window->end};
+  // The days of an hourly job stand for all their hours.
+  period_ = spec.columns.period.value_or(
+      job.partitions->stored.period.value_or(std::min(period_of(*from.window), period_of(*to.window))));
+}
+
+// Names each partition and its run.
+bool Forcing::plan(Step& step) {
+  std::vector<Partition>& partitions = backfill_.partitions;
+  while (span_.start < span_.end || backfill_.runs.size() < partitions.size()) {
+    if (!step.spend()) return false;
+    if (span_.start < span_.end) {
+      if (partitions.size() == max_backfill_partitions) {
+        throw refusal(
+            Refusal::Kind::bad_input, "{} to {} is more than {} {}s, which is the limit of one backfill. Split it.",
+            request_.partitions->first, request_.partitions->second, max_backfill_partitions, name_of(period_));
+      }
+      span_.start = partitions.emplace_back(partition_at(*step.job.partition_by(), period_, span_.start)).window->end;
+    }
+    const std::string& name = partitions[backfill_.runs.size()].name;
+    backfill_.runs.push_back(request_.named_by_token || !request_.dry_run
+                                 ? forced_key(step.daemon.instance, backfill_.job, name, request_.token)
+                                 : RunKey{});
+  }
+  return true;
+}
+
+// Finds that the backfill exists, refuses it, or stores it.
+void Forcing::decide(Step& step) {
+  Job& job = step.job;
+  const std::vector<Partition>& partitions = backfill_.partitions;
+  std::optional<Backfill> existing;
+  if (request_.named_by_token) {
+    existing = step.archive.find_backfill(backfill_.id);
+  } else {
+    backfill_.request =
+        !request_.partitions && !request_.repeat
+            ? "pending"
+            : digest_of({partitions.front().name, partitions.back().name, backfill_.ignores_missing ? "force" : ""});
+    // The newest, since a retry may have revived one that had ended.
+    const Run* const run = job.runs.last(OpenRuns::List::of_request, backfill_.request);
+    if (run != nullptr && !TC_PLANTED("second-click-doubles-backfill"))
+      existing = step.archive.find_backfill(run->backfill);
+  }
+  exists_ = existing.has_value();
+  if (exists_) backfill_ = *std::move(existing);
+  if (!exists_) require_room(job, partitions.size());
+  forced_ = {.id = exists_ || request_.named_by_token || !request_.dry_run ? backfill_.id : "",
+             .total = backfill_.runs.size(),
+             .ranges = exists_ ? step.archive.ranges_of_backfill(backfill_.id) : whole_ranges(job.inputs, nullptr)};
+  if (request_.lists_runs) {
+    require_listable(forced_.total, forced_.ranges);
+    forced_.runs.emplace().reserve(forced_.total);
+  }
+  if (exists_ || request_.dry_run) return;
+
+  if (!partitions.empty() && partitions.front().window) note_first_window(step, *partitions.front().window);
+  step.effects.save_backfill = std::make_shared<const Backfill>(backfill_);
+  step.effects.save_backfill_ranges = std::make_shared<const Ranges>(forced_.ranges);
+  job.trigger.unfinished_backfill = backfill_.id;
+  step.effects.save_trigger = true;
+}
+
+Run Forcing::partition_run(Step& step, const Partition& partition) const {
+  PartitionState& state = read_partition(step, partition);
+  Run run = new_run(step, backfill_.cause);
+  run.key = backfill_.runs[made_];
+  run.partition = partition.name;
+  run.window = partition.window;
+  run.revision = state.revision + 1;
+  run.named_by_token = backfill_.request.empty();
+  run.ignores_missing = backfill_.ignores_missing;
+  if (!request_.dry_run) run.backfill = backfill_.id;
+  run.request = backfill_.request;
+  if (is_abandoned_) {
+    run.phase = Phase::cancelled;
+    run.message = "the daemon stopped before it had taken the whole backfill";
+    run.ended_at = step.now;
+    run.spec.reset();
+  } else if (!run.ignores_missing) {
+    hold_for_inputs(step, state, run);
+  }
+  return run;
+}
+
+bool Forcing::make(Step& step) {
+  const bool only_lists = exists_ || request_.dry_run;
+  for (; made_ < backfill_.runs.size(); ++made_) {
+    if (!step.spend()) return false;
+    // Another job may have had this name, and have been given this token.
+    const bool may_exist = exists_ || is_resumed_ || request_.named_by_token;
+    auto run = may_exist ? step.archive.find_run(backfill_.runs[made_]) : std::nullopt;
+    if (!run && !exists_) {
+      run = partition_run(step, backfill_.partitions[made_]);
+      if (!only_lists) step.add(*run);
+    }
+    if (run && run->phase == Phase::held) ++forced_.held;
+    if (run && forced_.runs) forced_.runs->push_back(*std::move(run));
+  }
+  if (!std::exchange(step.job.trigger.unfinished_backfill, "").empty()) step.effects.save_trigger = true;
+  return true;
+}
+
+Forced Forcing::result(const Job& job) && {
+  if (!forced_.runs || request_.dry_run) return std::move(forced_);
+  for (Run& run : *forced_.runs) {
+    if (const Run* const open = job.runs.find(run.key); open != nullptr && open->phase != run.phase) run = *open;
+  }
+  return std::move(forced_);
+}
+
+bool cancel_backfill(Step& step, const std::string& id) {
+  const OpenRuns& runs = step.job.runs;
+  if (Run* const alone = runs.find({id}); alone != nullptr && alone->unfinished()) cancel_open_run(step, *alone);
+  for (Run* run = nullptr; (run = runs.first(OpenRuns::List::to_cancel, id)) != nullptr;) {
+    if (!step.spend()) return false;
+    cancel_open_run(step, *run);
+  }
+  return true;
+}
+
+}  // namespace tablecue

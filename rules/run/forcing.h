@@ -1,0 +1,68 @@
+#pragma once
+// Forced runs.
+
+#include "rules/trigger/step.h"
+
+namespace tablecue {
+
+constexpr std::size_t max_backfill_partitions = 10'000;
+// Of a reply that lists a backfill's runs.
+constexpr std::size_t max_listed_bytes = std::size_t{64} << 20;
+
+struct ForceRequest {
+  bool full{};
+  std::string token{};  // Random unless `named_by_token`.
+  bool named_by_token{};
+  std::optional<std::pair<std::string, std::string>> partitions{};  // From and to, both included.
+  bool ignores_missing{};
+  bool dry_run{};
+  std::optional<RunKey> repeat{};  // The run whose window is taken.
+  bool fingerprint{};              // Over that window, in place of the job itself.
+  bool lists_runs{true};           // Those of a backfill.
+};
+
+struct Forced {
+  std::string id{};  // A backfill's, or the key of the one run. Empty, as are the keys, for a dry run without a token.
+  std::size_t total{};
+  std::size_t held{};
+  std::optional<std::vector<Run>> runs{};
+  Ranges ranges{};  // Of the runs that have none of their own.
+};
+
+// One request, which takes as many steps as its size needs. No other event may come between them.
+class Forcing {
+ public:
+  explicit Forcing(ForceRequest request) : request_(std::move(request)) {}
+  // Goes on with the backfill that a crash cut short, if there is one. After a restore, the rest is cancelled.
+  Forcing(const Step& step, bool is_restored);
+
+  // True when it is done. It needs complete views. A Refusal comes before anything is changed.
+  bool advance(Step& step);
+  // Once the job has settled.
+  Forced result(const Job& job) &&;
+
+ private:
+  enum class Stage { begin, plan, make };
+
+  void begin(const Step& step);
+  bool plan(Step& step);
+  void decide(Step& step);
+  Run partition_run(Step& step, const Partition& partition) const;
+  bool make(Step& step);
+
+  ForceRequest request_;
+  Stage stage_{};
+  Backfill backfill_;
+  Window span_;  // What is left to plan of a range of dates.
+  Period period_{};
+  bool exists_{};  // The runs were made for an earlier request.
+  bool is_resumed_{};
+  bool is_abandoned_{};
+  std::size_t made_{};
+  Forced forced_;
+};
+
+// Takes the id of a backfill, or the key of a run that was forced alone. True when it is done.
+bool cancel_backfill(Step& step, const std::string& id);
+
+}  // namespace tablecue

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include <boost/algorithm/hex.hpp>
+
+namespace tablecue::testing {
+
+// A record of each kind as the first release wrote it, with every field set. The values count up, so that two fields
+// which change places show.
+inline std::map<char, std::string> format_1_samples() {
+  std::map<char, std::string> samples{
+      {'i', "03020103"},
+      {'f', "03010203"},
+      {'e', "03020201010103010104"},
+      {'v', "010304"},
+      {'c',
+       "010202070104050c010f0108010914010b0c010d011c1f200101240127010114011502012c0105012f011801011a0137"
+       "0101011c01011d011e010001012247244b4c012701050150012900012b01580101012d01012e012f3008"},
+      {'j', "0101020101030001"},
+      {'t', "010101000301040b01060700011300011700011b011c011f012001"},
+      {'r',
+       "01010203010404010105080101090a17010c0d0e1f0110110001270001011501160100051d1e1f2001014401000101250100"
+       "0101260101270128012901012a012b012c5b5c5f00630164016768016b6c016f0138010c0f01190001000139013a013b"},
+      {'d', "010101"},
+      {'p', "0101010407010104050c010110131401011801011c011f012011010112050101011415"},
+      {'l', "010101010203040100010f01081301020114010b18"},
+      {'k', "01010201030104010105"},
+      {'w', "010101010201010301080b06010f01050110010900010b01180101010d01010e010f0001011112"},
+      {'a', "0108010201010301010401050c0f"}};
+  for (auto& [kind, bytes] : samples) bytes = boost::algorithm::unhex(bytes);
+  return samples;
+}
+
+}  // namespace tablecue::testing
