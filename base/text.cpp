@@ -77,7 +77,8 @@ std::string valid_utf8(std::string_view text) {
   namespace utf = boost::locale::utf;
   std::string valid;
   const char* copied = text.begin();
-  for (const char* at = text.begin(); at != text.end();) {
+  const auto is_wide = [](char byte) { return static_cast<unsigned char>(byte) >= 0x80; };
+  for (const char* at = copied; (at = std::find_if(at, text.end(), is_wide)) != text.end();) {
     const char* const start = at;
     if (utf::is_valid_codepoint(utf::utf_traits<char>::decode(at, text.end()))) continue;
     valid.append(copied, start).append("\uFFFD");

@@ -1,54 +1,53 @@
 #include "app/config/definitions.h"
 
 #include <algorithm>
+#include <functional>
 
 #include <boost/json/parse.hpp>
 
 #include "base/encoding.h"
 
 namespace tablecue::config {
-namespace {
 
-struct JsonWriter {
-  Reader& reader;
-  std::size_t max_bytes{};
-  std::string json{};
-  bool is_too_large{};
+std::optional<std::string> DefinitionWriter::json_of(const Node& definition, std::size_t max_bytes) {
+  start_ = definition.place;
+  max_bytes_ = max_bytes;
+  json_.clear();
+  is_too_large_ = false;
+  write(reader_.value_of(definition, "a value"), 0);
+  return is_too_large_ || json_.size() > max_bytes ? std::nullopt : std::optional(json_);
+}
 
-  void write(const Value& value, std::size_t depth) {
-    is_too_large = is_too_large || depth > max_depth || json.size() + value.stored_text().size() > max_bytes;
-    if (is_too_large) return;
-    const char* separator = "";
-    if (value.node.kind == Node::Kind::list) {
-      json += '[';
-      reader.read_items(value, [&](const Value& item) {
-        json += std::exchange(separator, ",");
-        write(item, depth + 1);
-      });
-      json += ']';
-    } else if (value.node.kind == Node::Kind::map) {
-      std::vector<Entry> entries = reader.entries_of(value, "a key");
-      std::ranges::sort(entries, {}, [](const Entry& entry) -> const std::string& { return entry.key.stored_text(); });
-      json += '{';
-      for (const Entry& entry : entries) {
-        json.append(std::exchange(separator, ",")).append(json_string(entry.key.stored_text())) += ':';
-        write(reader.value_of(entry.value, "a value"), depth + 1);
-      }
-      json += '}';
-    } else {
-      json += value.node.kind == Node::Kind::null ? "null" : json_string(value.stored_text());
+void DefinitionWriter::write(const Value& value, std::size_t depth) {
+  is_too_large_ = is_too_large_ || depth > max_depth || json_.size() + value.stored_text().size() > max_bytes_;
+  if (is_too_large_) return;
+  // An anchor stands before its uses. Thousands of jobs may take their trigger or run from one.
+  const bool is_shared = depth == 1 && value.node.size > 0 && value.node.place < start_;
+  const char* separator = "";
+  if (value.node.kind == Node::Kind::null || value.node.kind == Node::Kind::text) {
+    json_ += value.node.kind == Node::Kind::null ? "null" : json_string(value.stored_text());
+  } else if (value.node.kind == Node::Kind::list) {
+    json_ += '[';
+    reader_.read_items(value, [&](const Value& item) {
+      json_ += std::exchange(separator, ",");
+      write(item, depth + 1);
+    });
+    json_ += ']';
+  } else if (is_shared && shared_.contains(value.node.first)) {
+    json_ += shared_.at(value.node.first);
+  } else {
+    const std::vector<Entry> entries = reader_.entries_of(value, "a key");
+    std::vector<std::reference_wrapper<const Entry>> sorted(entries.begin(), entries.end());
+    std::ranges::sort(sorted, {}, [](const Entry& entry) -> const std::string& { return entry.key.stored_text(); });
+    const std::size_t begin = json_.size();
+    json_ += '{';
+    for (const Entry& entry : sorted) {
+      json_.append(std::exchange(separator, ",")).append(json_string(entry.key.stored_text())) += ':';
+      write(reader_.value_of(entry.value, "a value"), depth + 1);
     }
+    json_ += '}';
+    if (is_shared && !is_too_large_) shared_[value.node.first] = json_.substr(begin);
   }
-};
-
-}  // namespace
-
-std::optional<std::string> canonical_json(Reader& reader, const Node& node, std::size_t max_bytes) {
-  JsonWriter writer{reader, max_bytes};
-  writer.write(reader.value_of(node, "a value"), 0);
-  if (writer.is_too_large || writer.json.size() > max_bytes) return std::nullopt;
-  writer.json.shrink_to_fit();
-  return std::move(writer.json);
 }
 
 boost::json::value parse_definition(std::string_view json) {

@@ -5,6 +5,7 @@
 // null, and merges and variables are applied. What came from the environment is a reference, in a NAME too
 // (rules/definition/secrets.h).
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -16,8 +17,23 @@ namespace tablecue::config {
 
 constexpr const char* folder_key = "folder";
 
-// Nothing if it is longer than `max_bytes`, or nests deeper than max_depth.
-std::optional<std::string> canonical_json(Reader& reader, const Node& node, std::size_t max_bytes);
+class DefinitionWriter {
+ public:
+  explicit DefinitionWriter(Reader& reader) : reader_(reader) {}
+
+  // Nothing if it is longer than `max_bytes`, or nests deeper than max_depth.
+  std::optional<std::string> json_of(const Node& definition, std::size_t max_bytes = std::string::npos);
+
+ private:
+  void write(const Value& value, std::size_t depth);
+
+  Reader& reader_;
+  Place start_;
+  std::size_t max_bytes_{};
+  std::string json_;
+  bool is_too_large_{};
+  std::map<std::uint32_t, std::string> shared_;  // By first child: the maps that definitions take from an anchor.
+};
 
 boost::json::value parse_definition(std::string_view json);
 

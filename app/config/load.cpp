@@ -78,11 +78,11 @@ class Loader {
   // All of it has been read within the limits, so this second walk is not charged to them.
   void write_definitions() {
     Reader reader(tree_, mistakes_, variables_);
+    DefinitionWriter writer(reader);
     config_.definitions[folder_key] = json_string(folder_.native());
     for (const Value& section : sections_) {
       for (const Entry& entry : reader.entries_of(section, "the name")) {
-        config_.definitions[section.label + "/" + entry.key.stored_text()] =
-            canonical_json(reader, entry.value, std::string::npos).value();
+        config_.definitions[section.label + "/" + entry.key.stored_text()] = writer.json_of(entry.value).value();
       }
     }
   }

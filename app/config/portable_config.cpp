@@ -82,9 +82,10 @@ std::string portable_part(std::string posted) {
   Mistakes mistakes;
   Variables variables(tree, mistakes, no_variables);
   Reader reader(tree, mistakes, variables);
+  DefinitionWriter writer(reader);
   std::size_t bytes_left = max_portable_bytes;
   const auto json_of = [&](const Node& node) {
-    auto json = canonical_json(reader, node, bytes_left);
+    auto json = writer.json_of(node, bytes_left);
     if (!json) {
       mistakes.stop(
           node.place,

@@ -1,7 +1,9 @@
 #include "app/config/reader.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <memory_resource>
 #include <set>
 
 #include <fmt/format.h>
@@ -18,8 +20,12 @@ constexpr std::size_t max_expanded_bytes = 2 * max_config_bytes;
 struct Reader::Gathered {
   std::string_view key_label{};
   std::vector<Entry> entries{};
-  std::set<std::string> keys{};
-  std::set<std::uint32_t> merged_maps{};
+  // Most maps are small, and allocating would be most of what it costs to read them.
+  std::array<std::byte, 2048> buffer;
+  std::pmr::monotonic_buffer_resource memory{buffer.data(), buffer.size()};
+  // Each key, with where it last stood and the map that it stood in.
+  std::pmr::map<std::string, std::pair<Place, std::uint32_t>> keys{&memory};
+  std::pmr::set<std::uint32_t> merged_maps{&memory};
 };
 
 Value Reader::value_of(const Node& node, std::string label) {
@@ -71,7 +77,8 @@ void Reader::read_items(const Value& list, const ReadValue& read) {
 
 std::vector<Entry> Reader::entries_of(const Value& map, std::string_view key_label) {
   if (map.node.kind == Node::Kind::null) return {};
-  Gathered gathered{.key_label = key_label};
+  Gathered gathered;
+  gathered.key_label = key_label;
   gather(map, 0, gathered);
   return std::move(gathered.entries);
 }
@@ -83,20 +90,22 @@ void Reader::gather(const Value& map, std::size_t depth, Gathered& gathered) {
   if (depth == max_depth) map.refuse(fmt::format("nests deeper than {} levels", max_depth));
   if (map.node.size == 0 || !gathered.merged_maps.insert(map.node.first).second) return;
 
-  std::map<std::string, Place> own_keys;
+  if (depth == 0) gathered.entries.reserve(map.node.size / 2);
   std::optional<Node> merge;
   for (std::size_t index = 0; index < map.node.size; index += 2) {
     mistakes_.attempt([&] {
       Entry entry{value_of(tree_.child(map.node, index), std::string(gathered.key_label)),
                   tree_.child(map.node, index + 1)};
-      const auto [first, added] = own_keys.try_emplace(as_text(entry.key), entry.key.node.place);
-      if (!added) {
+      const std::pair here(entry.key.node.place, map.node.first);
+      const auto [last, is_new] = gathered.keys.try_emplace(as_text(entry.key), here);
+      if (!is_new && last->second.second == map.node.first) {
         throw Mistake(entry.key.node.place, fmt::format("the key {} is repeated, first at {}", entry.key.shown(),
-                                                        mistakes_.describe(first->second)));
+                                                        mistakes_.describe(last->second.first)));
       }
+      last->second = here;
       if (entry.key.text == "<<") {
         merge = entry.value;
-      } else if (gathered.keys.insert(entry.key.text).second) {
+      } else if (is_new) {
         gathered.entries.push_back(std::move(entry));
       }
     });

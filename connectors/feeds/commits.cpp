@@ -139,7 +139,7 @@ class CommitReader {
   }
 
   std::vector<PartitionValues> read_partitions(Json value) {
-    constexpr std::string_view expected = R"(Write an array of objects, such as [{"day": "2026-01-01"}].)";
+    static constexpr std::string_view expected = R"(Write an array of objects, such as [{"day": "2026-01-01"}].)";
     if (!value.is_array()) refuse_value(value, expected);
     std::vector<PartitionValues> partitions;
     value.for_each([&](Json member) {

@@ -47,14 +47,16 @@ bool Json::is_object() const { return exists() && JsonElement::of(*this).is_obje
 bool Json::is_array() const { return exists() && JsonElement::of(*this).is_array(); }
 bool Json::is_string() const { return exists() && JsonElement::of(*this).is_string(); }
 bool Json::is_number() const { return exists() && JsonElement::of(*this).is_number(); }
-std::string_view Json::string() const { return JsonElement::as<std::string_view>(*this).value_or(""); }
+std::string_view Json::string() const { return is_string() ? JsonElement::of(*this).get_string().value_unsafe() : ""; }
 std::optional<bool> Json::boolean() const { return JsonElement::as<bool>(*this); }
 
 std::string_view Json::text(std::string_view pointer) const {
   if (!pointer.empty()) return at(pointer).text();
-  if (source_ != nullptr && is_number()) return source_->number_at(*JsonElement::as<std::uint64_t>(*this));
-  if (const auto truth = boolean()) return *truth ? "true" : "false";
-  return string();
+  if (!exists()) return {};
+  const dom::element element = JsonElement::of(*this);
+  if (element.is_string()) return element.get_string().value_unsafe();
+  if (element.is_bool()) return element.get_bool().value_unsafe() ? "true" : "false";
+  return source_ != nullptr && element.is_int64() ? source_->number_at(element.get_int64().value_unsafe()) : "";
 }
 
 std::optional<std::int64_t> Json::integer() const {

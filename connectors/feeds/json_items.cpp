@@ -159,13 +159,11 @@ void JsonItems::copy_item() {
 }
 
 void JsonItems::skip_string() {
-  for (std::size_t i = at_ + 1; i < text_.size(); ++i) {
-    if (text_[i] == '\\') {
-      ++i;
-    } else if (text_[i] == '"') {
-      at_ = i + 1;
-      return;
-    }
+  for (auto end = text_.find('"', at_ + 1); end != std::string_view::npos; end = text_.find('"', end + 1)) {
+    const std::size_t backslashes = end - 1 - text_.find_last_not_of('\\', end - 1);
+    if (backslashes % 2 == 1) continue;
+    at_ = end + 1;
+    return;
   }
   refuse_item("is cut short: a string is never closed");
 }

@@ -114,6 +114,7 @@ WallTime parse_timestamp(std::string_view text) {
 }
 
 bool is_maintenance(std::string_view operation) {
+  if (operation.empty()) return false;  // As it is in most commits.
   const std::string lower = ascii_lower(trimmed(operation));
   return std::ranges::find(maintenance_operations, lower) != maintenance_operations.end();
 }

@@ -62,6 +62,15 @@ BOOST_AUTO_TEST_CASE(a_definition_does_not_depend_on_how_it_is_written) {
   BOOST_CHECK(*load(job("run: {command: [a, 2]}, max_retries: 2")).jobs.at(0) != *plain.jobs.at(0));
 }
 
+BOOST_AUTO_TEST_CASE(jobs_that_share_anchors_each_hold_all_of_them) {
+  const Config config = load(
+      "tables: {t: }\njobs:\n"
+      "  a: &a {trigger: {table_update: {table_names: [t]}}, run: {command: one}}\n"
+      "  b: &b {<<: *a, run: {command: two}}\n  c: {<<: *a}\n  d: {<<: *b}\n  e: {<<: *a}\n");
+  BOOST_TEST(config.definitions.at("jobs/e") == config.definitions.at("jobs/a"));
+  check_round_trip(config);
+}
+
 BOOST_AUTO_TEST_CASE(stored_definitions_take_secrets_from_the_present_environment) {
   setenv("TC_SECRET", "old", 1);
   const Config config = load(
