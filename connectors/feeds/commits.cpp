@@ -37,23 +37,24 @@ class CommitReader {
     std::vector<Notice> notices;
     while (const std::optional<Json> item = items_.next()) {
       if (notices.size() == max_items_in_request) refuse_size(max_items_in_request, "items");
-      notices.push_back(read_notice(*item));
+      read_notice(*item, notices.emplace_back());
     }
     return notices;
   }
 
   Notice read_only_item() {
     numbers_items_ = false;
-    return read_notice(*items_.next());
+    Notice notice;
+    read_notice(*items_.next(), notice);
+    return notice;
   }
 
  private:
-  Notice read_notice(Json item) {
+  void read_notice(Json item, Notice& notice) {
     if (!item.is_object()) {
       refuse(fmt::format(R"(found {}. Write an object, such as {{"table": "sales.orders", "version": 7}}.)",
                          describe(item)));
     }
-    Notice notice;
     Commit& commit = notice.commit;
     std::optional<bool> data_change;
     std::array<bool, commit_fields.size()> seen{};
@@ -78,9 +79,8 @@ class CommitReader {
     item.for_each_member(std::ref(read_field));  // By reference, or each commit would allocate a copy.
     if (notice.table.value.empty()) refuse(R"("table" is missing. Name the table that changed.)");
     commit.data_change = data_change ? *data_change : !is_maintenance(commit.operation);
-    if (commit.id.empty() && items_.stands_alone()) commit.id = id_from_header();
+    if (commit.id.empty() && !idempotency_key_.empty() && items_.stands_alone()) commit.id = id_from_header();
     if (commit.id.empty()) require_identity(commit);
-    return notice;
   }
 
   void require_identity(const Commit& commit) const {
@@ -168,7 +168,7 @@ class CommitReader {
       }
       const auto [entry, is_new] = partition.try_emplace(std::string(column));
       if (!is_new) refuse_field(fmt::format("has the column {} twice in one partition", quote(column)));
-      if (value.exists()) entry->second = text;
+      if (value.exists()) entry->second.emplace(text);
     });
     if (partition.empty()) count_partition_value();
     return partition;
