@@ -61,10 +61,16 @@ std::string_view line_at(std::string_view text, std::uint32_t line) {
   return text.substr(0, text.find('\n'));
 }
 
-std::string syntax_advice(std::string_view line) {
+std::string syntax_advice(std::string_view text, std::uint32_t number) {
+  const std::string_view line = line_at(text, number);
   if (line.starts_with("```")) return "Remove the Markdown fence";
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
     return "Indent with spaces, not tabs";
+  }
+  // Text from a web page has these. The parser takes one for a letter, and may stumble only on the next line.
+  for (const std::uint32_t near : {std::max(number, 2U) - 1, number}) {
+    if (line_at(text, near).find("\u00a0") == std::string_view::npos) continue;
+    return fmt::format("Line {} holds a no-break space (U+00A0). Write a plain space", near);
   }
   if (line.find("${") != std::string_view::npos || line.find("{{") != std::string_view::npos) {
     return "Put a value with ${...} or {{...}} in quotes, and look for an unclosed quote above";
@@ -198,8 +204,7 @@ Node Tree::parse(std::string text, Place file) {
     if (parser.HandleNextDocument(builder)) throw Mistake(file, "is not one YAML document. Look for a stray , or ---");
   } catch (const YAML::Exception& error) {
     const Place place = builder.place_of(error.mark);
-    throw Mistake(place,
-                  fmt::format("is not valid YAML: {}. {}", quote(error.msg), syntax_advice(line_at(text, place.line))));
+    throw Mistake(place, fmt::format("is not valid YAML: {}. {}", quote(error.msg), syntax_advice(text, place.line)));
   }
   return builder.root();
 }

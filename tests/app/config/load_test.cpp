@@ -107,6 +107,7 @@ BOOST_AUTO_TEST_CASE(refuses_damaged_and_oversized_files) {
   refused("jobs: &a [*a]", "inside its anchor");
   refused("jobs: " + std::string(100, '[') + std::string(100, ']'), "deeper than 64");
   refused("jobs: " + std::string(1 << 20, '['), "longer than 256 KiB");
+  refused("limits:\n  max_log_mb:\u00a01\n  max_connections: 2\n", "Line 2 holds a no-break space");
   std::string many;
   for (int index = 0; index < 200; ++index) many += fmt::format("k{}: 1\n", index);
   refused(many, "more mistakes than these 100");
