@@ -1,5 +1,4 @@
-tablecue_library(runtime PUBLIC tablecue_records PRIVATE Boost::headers ${CAF_CORE_LIBRARY} Threads::Threads)
-tablecue_library(table PUBLIC tablecue_runtime PRIVATE tablecue_maintenance spdlog::spdlog)
-tablecue_library(trigger PUBLIC tablecue_runtime PRIVATE tablecue_documents spdlog::spdlog)
-tablecue_library(dispatcher PUBLIC tablecue_runtime tablecue_targets PRIVATE tablecue_documents spdlog::spdlog)
-tablecue_library(scheduler PUBLIC tablecue_dispatcher tablecue_queries PRIVATE tablecue_table tablecue_trigger)
+tablecue_library(runtime PUBLIC tablecue_records PRIVATE ${CAF_CORE_LIBRARY} Threads::Threads)
+tablecue_library(actors FOLDERS dispatcher scheduler table trigger
+  PUBLIC tablecue_runtime tablecue_targets
+  PRIVATE tablecue_documents)

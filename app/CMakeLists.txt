@@ -1,21 +1,22 @@
-tablecue_library(config
+tablecue_library(config OPTIMISE 1
   PUBLIC tablecue_rules
-  PRIVATE tablecue_feeds Boost::json CURL::libcurl yaml-cpp ${PG_QUERY_LIBRARY})
-tablecue_library(bundle PUBLIC tablecue_config PRIVATE yaml-cpp)
-tablecue_library(api_client FOLDER client PUBLIC Boost::json PRIVATE tablecue_client)
-tablecue_library(simulate PUBLIC tablecue_scheduler)
-tablecue_library(alert_sender FOLDER alerts PUBLIC tablecue_queries PRIVATE tablecue_alerts spdlog::spdlog)
-tablecue_library(daemon
-  PUBLIC tablecue_api tablecue_api_client tablecue_config tablecue_storage
-  PRIVATE tablecue_alert_sender tablecue_documents tablecue_formats tablecue_simulate spdlog::spdlog)
+  PRIVATE tablecue_feeds CURL::libcurl yaml-cpp ${PG_QUERY_LIBRARY})
+tablecue_library(bundle OPTIMISE g PUBLIC tablecue_config PRIVATE yaml-cpp)
+tablecue_library(api_client OPTIMISE g FOLDERS client PUBLIC Boost::json PRIVATE tablecue_client)
+tablecue_library(simulate OPTIMISE 1 PUBLIC tablecue_actors)
+tablecue_library(daemon OPTIMISE g FOLDERS alerts daemon
+  PUBLIC tablecue_api tablecue_api_client tablecue_config tablecue_maintenance
+  PRIVATE tablecue_alerts tablecue_documents tablecue_formats tablecue_simulate)
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
-list(FILTER sources EXCLUDE REGEX /main.cpp$)
-tablecue_library(cli FOLDER cli SOURCES ${sources} PUBLIC tablecue_daemon CLI11::CLI11 PRIVATE tablecue_bundle)
-target_compile_definitions(tablecue_cli PUBLIC TABLECUE_VERSION="${PROJECT_VERSION}")
+# Its main is the program's.
+tablecue_library(cli OPTIMISE g PUBLIC tablecue_daemon PRIVATE tablecue_bundle CLI11::CLI11)
+target_compile_definitions(tablecue_cli PRIVATE TABLECUE_VERSION="${PROJECT_VERSION}")
 
-add_executable(tablecue cli/main.cpp)
-target_link_libraries(tablecue PRIVATE tablecue_cli)
+file(CONFIGURE OUTPUT program.cpp CONTENT "")
+add_executable(tablecue ${CMAKE_CURRENT_BINARY_DIR}/program.cpp)
+# Of the copies of an inline function the linker keeps the first, so the best optimised come first.
+target_link_libraries(tablecue PRIVATE tablecue_rules tablecue_records tablecue_actors tablecue_feeds tablecue_server
+  tablecue_api tablecue_cli)
 if(MOLD)
   # The program's own pages are a quarter of its memory at rest.
   target_link_options(tablecue PRIVATE -Wl,--icf=all)

@@ -1,1 +1,1 @@
-tablecue_library(base FOLDER . PUBLIC fmt::fmt PRIVATE Boost::url OpenSSL::Crypto ZLIB::ZLIB ${CCTZ_LIBRARY})
+tablecue_library(base FOLDERS . PUBLIC fmt::fmt PRIVATE Boost::url OpenSSL::Crypto ZLIB::ZLIB ${CCTZ_LIBRARY})

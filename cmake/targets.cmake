@@ -14,39 +14,46 @@ function(tablecue_use_precompiled target)
   target_link_libraries(${target} PRIVATE ${precompiled_libraries})
 endfunction()
 
-set(standard_headers <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <filesystem> <functional> <map>
-  <memory> <mutex> <optional> <set> <span> <stop_token> <string> <thread> <unordered_map> <variant> <vector>
-  <fmt/format.h>)
-tablecue_precompile(tablecue_standard_headers HEADERS ${standard_headers} LIBRARIES fmt::fmt)
+set(common_headers <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <filesystem> <fstream> <functional>
+  <map> <memory> <mutex> <optional> <random> <set> <span> <stop_token> <string> <thread> <unordered_map> <variant>
+  <vector> <boost/json.hpp> <fmt/format.h> <spdlog/spdlog.h>)
+set(common_libraries Boost::json spdlog::spdlog)
+tablecue_precompile(tablecue_common_headers HEADERS ${common_headers} LIBRARIES ${common_libraries})
 
-# Makes the library tablecue_NAME of a folder: the subfolder NAME unless FOLDER says otherwise, and all its sources
-# unless SOURCES names some. Its headers are reached through a link that only the targets which depend on it can see,
-# so an include that crosses the architecture fails to compile.
+# Makes the library tablecue_NAME, of all the sources in FOLDERS (the subfolder NAME by default), or of the SOURCES of
+# the calling folder. Its headers are reached through links that only the targets which depend on it can see, so an
+# include that crosses the architecture fails to compile. OPTIMISE lowers the level for a faster build: 1 for
+# code that mostly waits, g for code off every hot path. A STANDARD_ONLY one gets none of the common libraries.
 function(tablecue_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FOLDER" "SOURCES;PUBLIC;PRIVATE")
-  if(NOT arg_FOLDER AND NOT arg_SOURCES)
-    set(arg_FOLDER ${name})
+  cmake_parse_arguments(PARSE_ARGV 1 arg STANDARD_ONLY OPTIMISE "FOLDERS;SOURCES;PUBLIC;PRIVATE")
+  if(arg_SOURCES)
+    set(arg_FOLDERS .)
+  elseif(NOT arg_FOLDERS)
+    set(arg_FOLDERS ${name})
   endif()
-  get_filename_component(path "${CMAKE_CURRENT_SOURCE_DIR}/${arg_FOLDER}" ABSOLUTE)
-  if(NOT arg_SOURCES)
-    file(GLOB arg_SOURCES CONFIGURE_DEPENDS ${path}/*.cpp)
-  endif()
-  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${path})
+  set(sources ${arg_SOURCES})
   set(include_root ${PROJECT_BINARY_DIR}/include/${name})
-  cmake_path(GET folder PARENT_PATH parent)
-  file(MAKE_DIRECTORY ${include_root}/${parent})
-  file(CREATE_LINK ${path} ${include_root}/${folder} SYMBOLIC)
+  foreach(folder IN LISTS arg_FOLDERS)
+    get_filename_component(path ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ABSOLUTE)
+    file(RELATIVE_PATH link ${PROJECT_SOURCE_DIR} ${path})
+    cmake_path(GET link PARENT_PATH parent)
+    file(MAKE_DIRECTORY ${include_root}/${parent})
+    file(CREATE_LINK ${path} ${include_root}/${link} SYMBOLIC)
+    if(NOT arg_SOURCES)
+      file(GLOB_RECURSE found CONFIGURE_DEPENDS ${path}/*.cpp)
+      list(APPEND sources ${found})
+    endif()
+  endforeach()
 
-  if(NOT arg_SOURCES)
-    add_library(tablecue_${name} INTERFACE)
-    target_include_directories(tablecue_${name} INTERFACE ${include_root})
-    target_link_libraries(tablecue_${name} INTERFACE ${arg_PUBLIC})
-    return()
-  endif()
-  add_library(tablecue_${name} STATIC ${arg_SOURCES})
+  add_library(tablecue_${name} STATIC ${sources})
   target_include_directories(tablecue_${name} PUBLIC ${include_root})
   target_link_libraries(tablecue_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
-  tablecue_use_precompiled(tablecue_${name})
+  if(NOT arg_STANDARD_ONLY)
+    tablecue_use_precompiled(tablecue_${name})
+  endif()
+  if(arg_OPTIMISE)
+    target_compile_options(tablecue_${name} PRIVATE $<$<CONFIG:Release>:-O${arg_OPTIMISE}>)
+  endif()
 endfunction()
 
 # Makes the Boost.Test program tests/NAME_tests. PROGRAMS are built first; the suite finds them in TABLECUE_BUILD_DIR.

@@ -1,16 +1,8 @@
-tablecue_library(client PUBLIC tablecue_rules PRIVATE Boost::headers CURL::libcurl Threads::Threads)
+tablecue_library(client OPTIMISE 1 PUBLIC tablecue_rules PRIVATE CURL::libcurl Threads::Threads)
 tablecue_library(documents PUBLIC tablecue_rules Boost::json)
-tablecue_library(alerts PUBLIC tablecue_client PRIVATE tablecue_documents CURL::libcurl spdlog::spdlog)
-
-file(GLOB sources CONFIGURE_DEPENDS feeds/*.cpp feeds/senders/*.cpp)
-tablecue_library(feeds FOLDER feeds SOURCES ${sources}
-  PUBLIC tablecue_rules
-  PRIVATE OpenSSL::Crypto simdjson::simdjson spdlog::spdlog)
-
-tablecue_library(stores PUBLIC tablecue_rules PRIVATE tablecue_client tablecue_feeds OpenSSL::Crypto pugixml::pugixml)
-tablecue_library(catalogs PUBLIC tablecue_formats PRIVATE tablecue_client)
-tablecue_library(formats
-  PUBLIC tablecue_feeds tablecue_stores
-  PRIVATE tablecue_catalogs tablecue_client ${AVRO_LIBRARY} ${SNAPPY_LIBRARY} ${ZSTD_LIBRARY})
-
+tablecue_library(alerts OPTIMISE g PUBLIC tablecue_client PRIVATE tablecue_documents CURL::libcurl)
+tablecue_library(feeds PUBLIC tablecue_rules PRIVATE OpenSSL::Crypto simdjson::simdjson)
+tablecue_library(formats FOLDERS catalogs formats stores
+  PUBLIC tablecue_feeds
+  PRIVATE tablecue_client OpenSSL::Crypto pugixml::pugixml ${AVRO_LIBRARY} ${SNAPPY_LIBRARY} ${ZSTD_LIBRARY})
 add_subdirectory(targets)

@@ -1,11 +1,9 @@
 include(records/layouts.cmake)
-tablecue_library(records PUBLIC tablecue_rules)
+# Apart from the database, so that the actors cannot reach past the journal.
+tablecue_library(records FOLDERS records queries PUBLIC tablecue_rules)
 target_include_directories(tablecue_records PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-tablecue_library(queries PUBLIC tablecue_records PRIVATE spdlog::spdlog)
-tablecue_library(store PUBLIC tablecue_records Threads::Threads PRIVATE RocksDB::rocksdb OpenSSL::Crypto ZLIB::ZLIB)
-tablecue_library(log PUBLIC tablecue_store)
-tablecue_library(migration PUBLIC tablecue_store PRIVATE RocksDB::rocksdb spdlog::spdlog)
-tablecue_library(maintenance PUBLIC tablecue_migration PRIVATE Boost::headers RocksDB::rocksdb)
 
-add_library(tablecue_storage INTERFACE)
-target_link_libraries(tablecue_storage INTERFACE tablecue_log tablecue_maintenance tablecue_queries)
+tablecue_library(store FOLDERS log store
+  PUBLIC tablecue_records Threads::Threads
+  PRIVATE OpenSSL::Crypto RocksDB::rocksdb ZLIB::ZLIB)
+tablecue_library(maintenance OPTIMISE g FOLDERS maintenance migration PUBLIC tablecue_store PRIVATE RocksDB::rocksdb)

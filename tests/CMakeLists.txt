@@ -4,8 +4,8 @@ add_subdirectory(simulation)
 
 add_compile_options(-O0)
 tablecue_precompile(tablecue_test_headers
-  HEADERS ${standard_headers} <fstream> <random> <boost/json.hpp> <boost/test/unit_test.hpp>
-  LIBRARIES Boost::json Boost::unit_test_framework fmt::fmt)
+  HEADERS ${common_headers} <boost/test/unit_test.hpp>
+  LIBRARIES ${common_libraries} Boost::unit_test_framework)
 
 foreach(suite support rules connectors/feeds connectors/formats connectors/targets storage http app/config app/bundle
     fuzz bench)

@@ -6,8 +6,8 @@
 
 #include "actors/table/log_follower.h"
 #include "base/seams.h"
-#include "storage/maintenance/retention.h"
 #include "storage/records/archives.h"
+#include "storage/records/retention.h"
 
 namespace tablecue {
 namespace {

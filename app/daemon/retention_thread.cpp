@@ -8,7 +8,7 @@
 #include "base/check.h"
 #include "base/prose.h"
 #include "connectors/targets/attempt_files.h"
-#include "storage/maintenance/retention.h"
+#include "storage/records/retention.h"
 
 namespace tablecue {
 namespace {

@@ -37,6 +37,7 @@ class Firing {
   Firing(Step& step, Views views) : step_(step), views_(views) {}
 
   void settle() {
+    note_partition_runs(step_);
     const bool may_fire = !job_.paused() && !job_.inputs.is_failing();
     // Forced runs that gave way to a change must not wait for it now.
     if (std::exchange(partitions_.may_fire, may_fire) && !may_fire) job_.runs.unpark_all();

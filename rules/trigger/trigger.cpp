@@ -154,7 +154,7 @@ void settle(Step& step, Views views) {
   Job& job = step.job;
   const std::vector<Inputs::Item*> unchecked = std::exchange(job.inputs.unchecked, {});
   for (Inputs::Item* const item : unchecked) alert_on_health(step, item->first, item->second);
-  if (job.partitions) note_partition_runs(step);
+  if (job.partitions) note_partition_runs(step);  // A run that has ended may unpark one that is in line.
   advance_runs(step);
   if (job.partition_by() != nullptr) {
     if (step.has(views, Views::fresh)) settle_partitions(step, views);

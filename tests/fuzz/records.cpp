@@ -44,7 +44,7 @@ std::vector<std::string> stored_records() {
           encode(JobRecord{.name = "job", .former_names = {"old"}}),
           encode(Cursor{.done = Position{}}),
           encode(Alert{.table = table, .message = "text"}),
-          encode(PartitionState{.partition = {"2026-01", Window{}}, .run = RunKey{"tc-1"}}),
+          encode(PartitionState{{}, {"2026-01", Window{}}}),
           encode(LogPlace{.unplaced = "text"}),
           encode(Partitioning{.period = Period::day}),
           encode(Backfill{.id = "bf-1", .runs = {{"tc-1"}}}),

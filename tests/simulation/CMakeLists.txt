@@ -1,4 +1,4 @@
-tablecue_library(simulation
+tablecue_library(simulation OPTIMISE 1
   SOURCES configs.cpp model.cpp sender.cpp simulation.cpp
     pipeline.cpp pipeline_checks.cpp pipeline_model.cpp pipeline_simulation.cpp
   PUBLIC tablecue_world spdlog::spdlog)

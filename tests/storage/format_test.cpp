@@ -112,7 +112,7 @@ BOOST_AUTO_TEST_CASE(keys_sort_by_table_and_then_by_number_and_give_their_parts_
 BOOST_AUTO_TEST_CASE(the_bytes_of_the_mark) {
   const Moment moment{Instant{Duration(-1)}, WallTime{Duration(64)}};
   BOOST_TEST(hex(encode_mark(JournalMark{300, Sequence{~0ULL}, moment})) == "ac02ffffffffffffffffff01018001");
-  BOOST_CHECK_THROW(decode_mark("\xff\xff\xff\xff\xff\xff\xff\xff\xff\2\0\0\0"s), StorageError);
+  BOOST_CHECK_THROW(decode_mark("\1\2\3\x80"s), StorageError);
 }
 
 // TABLECUE_REWRITE_SCENARIOS=1 rewrites the expected text.

@@ -5,7 +5,7 @@
 #include <boost/test/unit_test.hpp>
 
 #include "base/refusal.h"
-#include "storage/maintenance/retention.h"
+#include "storage/records/retention.h"
 #include "storage/records/scan.h"
 #include "stored.h"
 
@@ -56,9 +56,11 @@ struct Swept : Stored {
     const auto forget = [&](const TableName& table, const std::vector<Version>& versions) {
       store(expired_log_files(journal, table, versions, cutoff));
     };
-    return run_sweep(database, {cutoff, erase, remove_output, forget});
+    holders = run_sweep(database, {cutoff, erase, remove_output, forget});
     return batches;
   }
+
+  std::set<std::string> holders;
 
   void expect_commits(const TableName& table, std::string_view expected) const {
     expect_list([&](const PageRequest& page) { return commits_of_table(database, table, {}, page); }, expected);
@@ -151,7 +153,8 @@ BOOST_AUTO_TEST_CASE(the_range_of_a_run_stays_until_the_run_is_closed) {
   Run run = add_run("a", job, RunState::failed, {{orders, {from, commit(orders, {1})}}});
   store({{{keys::cursor(job, orders), encode(Cursor{.joined = true, .seen = commit(orders, {2}).sequence})},
           {keys::job(job), encode(JobRecord{job, "revenue"})}}});
-  BOOST_CHECK(sweep() == std::set<std::string>{"revenue"});
+  sweep();
+  BOOST_CHECK(holders == std::set<std::string>{"revenue"});
   expect_commits(orders, "2 1");
   run.covered_by = RunKey{"b"};
   save(run);
@@ -168,7 +171,8 @@ BOOST_AUTO_TEST_CASE(a_job_that_has_left_a_table_holds_its_history_only_while_a_
   expect_commits(orders, "2 1");
   run.phase = Phase::failed;
   save(run);
-  BOOST_TEST(sweep().empty());
+  sweep();
+  BOOST_TEST(holders.empty());
   expect_commits(orders, "2");
   BOOST_TEST(has(keys::run(run.key)));
 }

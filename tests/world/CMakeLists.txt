@@ -1,1 +1,1 @@
-tablecue_library(world SOURCES machine.cpp world.cpp PUBLIC tablecue_simulate tablecue_maintenance)
+tablecue_library(world OPTIMISE 1 SOURCES machine.cpp world.cpp PUBLIC tablecue_simulate)

@@ -1,6 +1,6 @@
 #include "tests/world/world.h"
 
-#include "storage/maintenance/retention.h"
+#include "storage/records/retention.h"
 
 namespace tablecue::testing {
 

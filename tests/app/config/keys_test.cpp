@@ -21,7 +21,8 @@ BOOST_AUTO_TEST_CASE(absent_keys_have_their_defaults) {
   const Config config = load(job("run: {command: [x]}"));
   BOOST_CHECK((config.listen == ListenAddress{"127.0.0.1", 8470}));
   BOOST_CHECK(config.data_dir == "/srv/data" && config.instance == "default" && config.retention == 30 * 24h);
-  BOOST_CHECK((config.limits == Limits{10'000, 64 * mebibyte, 256, 4 * mebibyte, 256 * mebibyte, 30s, 60s, 30s}));
+  BOOST_CHECK(
+      (config.limits == Limits{10'000, 64 * mebibyte, 256, 200'000, 4 * mebibyte, 256 * mebibyte, 30s, 60s, 30s}));
   BOOST_CHECK(config.tables.at(0).location.empty() && config.tables.at(0).source.empty());
 
   const JobSpec& spec = *config.jobs.at(0);
@@ -42,7 +43,7 @@ BOOST_AUTO_TEST_CASE(every_key_loads_as_written) {
 data_dir: ../state
 instance: staging
 retention_days: 2
-limits: {max_connections: 1, max_in_flight_mb: 2, max_running_commands: 3, max_log_mb: 4, min_free_disk_mb: 5,
+limits: {max_connections: 1, max_in_flight_mb: 2, max_running_commands: 3, max_waiting_partitions: 9, max_log_mb: 4, min_free_disk_mb: 5,
          request_timeout_seconds: 6, idle_timeout_seconds: 7.5, max_read_failure_seconds: 8}
 tables:
   a: {location: "s3://lake/a", format: delta, source: s3}
@@ -76,7 +77,7 @@ jobs:
 )");
   BOOST_CHECK((config.listen == ListenAddress{"127.0.0.1", 9}));
   BOOST_CHECK(config.data_dir == "/state" && config.instance == "staging" && config.retention == 48h);
-  BOOST_CHECK((config.limits == Limits{1, 2 * mebibyte, 3, 4 * mebibyte, 5 * mebibyte, 6s, 7500ms, 8s}));
+  BOOST_CHECK((config.limits == Limits{1, 2 * mebibyte, 3, 9, 4 * mebibyte, 5 * mebibyte, 6s, 7500ms, 8s}));
   BOOST_CHECK(config.tables.at(0).location == "s3://lake/a" && config.tables.at(0).source == "s3");
   BOOST_TEST(config.tables.at(1).source == "commits");
 

@@ -5,5 +5,5 @@ target_link_libraries(tablecue-faulty PRIVATE tablecue_daemon tablecue_faulty_di
 
 tablecue_test(disk
   SOURCES damage_test.cpp directory_test.cpp fault_test.cpp helpers.cpp
-  LIBRARIES tablecue_faulty_disk tablecue_storage
+  LIBRARIES tablecue_faulty_disk tablecue_maintenance
   PROGRAMS tablecue tablecue-faulty)

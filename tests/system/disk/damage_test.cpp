@@ -269,7 +269,7 @@ BOOST_AUTO_TEST_CASE(a_deleted_table_file) {
   fs::remove(table_file(0));
   refuse_and_repair();
   expect_report(name + " is missing");
-  expect_report("runs, jobs' ranges and timers");
+  expect_report("runs, which tables have which partitions, jobs' timers, jobs' ranges");
   BOOST_TEST(count_commits() == static_cast<std::size_t>(last_version));
   expect_to_work(0, -1);
 }

@@ -2,5 +2,5 @@ tablecue_library(test_load SOURCES crowd.cpp measure.cpp PUBLIC tablecue_shim_pr
 
 tablecue_test(load
   SOURCES herd_test.cpp overload_test.cpp retention_test.cpp
-  LIBRARIES tablecue_storage tablecue_test_load
+  LIBRARIES tablecue_maintenance tablecue_test_load
   PROGRAMS tablecue tablecue-slow-sync)

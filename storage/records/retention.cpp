@@ -1,4 +1,4 @@
-#include "storage/maintenance/retention.h"
+#include "storage/records/retention.h"
 
 #include <algorithm>
 #include <map>
