@@ -232,10 +232,12 @@ void Model::on_start(const Attempt& attempt) {
     report_.count(Fault::request_resent);
   }
   if (!is_request) return;
-  const std::string& key = run.keys.try_emplace(attempt.id.attempt, attempt.idempotency_key).first->second;
-  const std::string request = attempt.callback_token + attempt.document;
-  REQUIRE(key == attempt.idempotency_key && request == run.requests.try_emplace(key, request).first->second,
-          "{} was resent with another key or body", attempt.id.key);
+  // An edit between two attempts may change whether a callback is awaited, which is a matter of the headers.
+  const std::string headers = attempt.idempotency_key + attempt.callback_token;
+  REQUIRE(headers == run.keys.try_emplace(attempt.id.attempt, headers).first->second, "{} was resent with another key",
+          attempt.id.key);
+  REQUIRE(attempt.document == run.requests.try_emplace(attempt.idempotency_key, attempt.document).first->second,
+          "{} was resent with another body", attempt.id.key);
 }
 
 void Model::check_at_rest(const std::vector<AttemptId>& running, bool commands_at_limit) {
