@@ -77,7 +77,7 @@ def write_table_files(daemon: Daemon) -> None:
     daemon.commit({"table": "events", "id": "first"})
     daemon.commit(*({"table": "sparse", "version": version} for version in range(0, 68, 2)))
     daemon.commit({"table": "remade", "version": 5, "table_id": "old"})
-    wait_for("the first look", lambda: bool(daemon.get("/v1/tables/local")["version"] == 1))
+    wait_for("the first read", lambda: bool(daemon.get("/v1/tables/local")["version"] == 1))
     daemon.commit({"table": "local", "version": 1, "id": "noticed"})
     daemon.wait_for_runs("reads", ("succeeded", 1))
     daemon.wait_for_runs("succeeds", ("succeeded", 1))

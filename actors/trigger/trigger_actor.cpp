@@ -55,6 +55,8 @@ class TriggerActor final : public Actor<TriggerMessage> {
       }
       handle(deferred_.front());
     }
+    // Only now, so that the changes to a busy table never keep other events waiting for more than one task.
+    while (!task_ && needs_ != Views::stale) refresh(needs_, {});
     if (job_.chain) report_activity(was_counted);
   }
 
@@ -223,14 +225,14 @@ class TriggerActor final : public Actor<TriggerMessage> {
     event(step);
     if (settles && !task_) settle(step, TC_PLANTED("fire-without-refreshing") ? Views::complete : present_views(job_));
     end_step(step);
-    const Views needs = std::max(step.effects.needs, step.effects.has_more ? Views::fresh : Views::stale);
+    needs_ = std::max({needs_, step.effects.needs, step.effects.has_more ? Views::fresh : Views::stale});
     carry_out(step, {});
-    if (needs != Views::stale && !task_) refresh(needs, {});
   }
 
   void refresh(Views views, Task task) {
     TC_CHECK(!task_);
     task_ = std::make_unique<Task>(std::move(task));
+    views = std::max(views, std::exchange(needs_, Views::stale));
     if (job_.chain) report_activity(false);
     std::vector<std::pair<const TableName, Link>*> asked;
     const auto ask = [&](auto& item) {
@@ -281,16 +283,12 @@ class TriggerActor final : public Actor<TriggerMessage> {
     if (!is_done || step.effects.has_more) return carry_out(step, [self = self_] { self->send({Continue{true}}); });
 
     const std::unique_ptr<Task> done = std::move(task_);
-    const Views needs = step.effects.needs;
+    needs_ = step.effects.needs;
     carry_out(step, answer_to(*done, step));
-    if (!done->later_changes.empty()) {
-      take([&](Step& next) {
-        for (const TableChanged& change : done->later_changes) on_table_changed(next, change);
-        next.effects.needs = needs;
-      });
-    } else if (needs != Views::stale) {
-      refresh(needs, {});
-    }
+    if (done->later_changes.empty()) return;
+    take([&](Step& next) {
+      for (const TableChanged& change : done->later_changes) on_table_changed(next, change);
+    });
   }
 
   static Answer answer_to(const Task& task, const Step& step) try {
@@ -364,6 +362,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
   Job job_;
   bool configured_{};
   bool is_busy_{};
+  Views needs_{};  // Unless stale: the next refresh.
   std::map<TableName, Link> links_;
   std::shared_ptr<const ChainLinks> chain_;
   std::map<JobId, TriggerMailbox*> askers_;

@@ -193,8 +193,8 @@ class JobReader {
     });
     if (list.node.size == 0) list.refuse("is empty, so the job would never fire");
     sort_distinct(base_tables_);
-    std::ranges::copy_if(base_tables_, std::back_inserter(job_.trigger.iceberg_tables),
-                         [&](const TableName& table) { return tables_.is_iceberg(table); });
+    std::ranges::copy_if(base_tables_, std::back_inserter(job_.trigger.snapshot_tables),
+                         [&](const TableName& table) { return tables_.has_snapshots(table); });
     for (const TableName& name : base_tables_) {
       const TableSpec* const table = tables_.find(name);
       if (table != nullptr && table->expect_every != Duration::zero())

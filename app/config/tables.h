@@ -30,7 +30,7 @@ class Tables {
     return found == indexes_.end() ? nullptr : &specs_[found->second];
   }
 
-  bool is_iceberg(const TableName& name) const {
+  bool has_snapshots(const TableName& name) const {
     return find(name) != nullptr && find(name)->format == TableSpec::Format::iceberg;
   }
 

@@ -46,28 +46,30 @@ json::value plain(const std::vector<T>& items) {
 
 json::value null_if_empty(const std::string& text) { return text.empty() ? nullptr : plain(text); }
 
-json::object document_of(const Run& run) {
-  json::object tables;
-  for (const auto& [table, range] : run.tables) {
-    json::object& entry = tables[table.value].emplace_object();
-    entry["from_version"] = range.numbered() ? plain(range.from.version) : nullptr;
-    entry["version"] = range.numbered() ? plain(range.to.version) : nullptr;
-    entry["updated"] = range.updated;
-    entry["from_id"] = null_if_empty(range.from.id);
-    entry["id"] = null_if_empty(range.to.id);
-    if (range.is_iceberg) {
-      entry["from_snapshot_id"] = null_if_empty(snapshot_of(range.from.id));
-      entry["snapshot_id"] = null_if_empty(snapshot_of(range.to.id));
-    }
-    entry["commit_timestamp"] = plain(range.commit_timestamp);
+json::object entry_of(const Range& range) {
+  json::object entry;
+  entry["from_version"] = range.numbered() ? plain(range.from.version) : nullptr;
+  entry["version"] = range.numbered() ? plain(range.to.version) : nullptr;
+  entry["updated"] = range.updated;
+  entry["from_id"] = null_if_empty(range.from.id);
+  entry["id"] = null_if_empty(range.to.id);
+  if (range.has_snapshots) {
+    entry["from_snapshot_id"] = null_if_empty(snapshot_of(range.from.id));
+    entry["snapshot_id"] = null_if_empty(snapshot_of(range.to.id));
   }
+  entry["commit_timestamp"] = plain(range.commit_timestamp);
+  return entry;
+}
+
+// With `tables` still empty.
+json::object document_of(const Run& run) {
   json::object document;
   document["key"] = null_if_empty(run.key.value);
   document["job"] = run.job;
   document["attempt"] = run.attempt;
   document["cause"] = name_of(run.cause);
   document["updated_tables"] = plain(run.updated_tables());
-  document["tables"] = std::move(tables);
+  document["tables"].emplace_object();
   document["partition"] = plain(run.partition);
   document["revision"] = run.revision;
   document["window"] = plain(run.window);
@@ -77,10 +79,21 @@ json::object document_of(const Run& run) {
 
 }  // namespace
 
-std::string run_document(const Run& run) { return json::serialize(document_of(run)); }
+// A table at a time, since a thousand as one JSON value would take several times their text.
+std::string run_document(const Run& run) {
+  std::string tables;
+  for (const auto& [table, range] : run.tables) {
+    tables.append(tables.empty() ? "" : ",").append(json::serialize(plain(table))) +=
+        ':' + json::serialize(entry_of(range));
+  }
+  std::string text = json::serialize(document_of(run));
+  constexpr std::string_view opening = R"(,"tables":{)";  // No string holds it, as its quotes would be escaped.
+  return text.insert(text.find(opening) + opening.size(), tables);
+}
 
 json::object to_json(const Run& run, Moment now) {
   json::object object = document_of(run);
+  for (const auto& [table, range] : run.tables) object["tables"].get_object()[table.value] = entry_of(range);
   object["state"] = name_of(run.state());
   object["message"] = null_if_empty(message_of(run));
   object["exit_code"] = plain(run.exit_code);

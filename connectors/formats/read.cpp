@@ -29,11 +29,9 @@ void note_gap(Reading& reading, std::string_view sentence) {
 Reading read_table(const ReadRequest& request) {
   Reading reading{.cursor = request.cursor};
   try {
-    switch (request.table->format) {
-      case TableSpec::Format::delta: read_delta(request, reading); break;
-      case TableSpec::Format::iceberg: read_iceberg(request, reading); break;
-      case TableSpec::Format::files: read_files(request, reading); break;
-    }
+    // In the order of TableSpec::Format.
+    constexpr std::array readers{read_delta, read_iceberg, read_files};
+    readers.at(static_cast<std::size_t>(request.table->format))(request, reading);
   } catch (const ReadFault& fault) {
     reading.status = fault.status();
     reading.cause = valid_utf8(fault.what());

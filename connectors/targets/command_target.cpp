@@ -31,8 +31,9 @@ Descriptor open_process(pid_t pid) {
   return Descriptor(checked(number, "pidfd_open"));
 }
 
-// Whatever happens (a launch, a shim's end, a wait that is over) leads to `look`, which goes through the recovery order
-// from the top. Any file may have been removed, so a command is started only if nothing at all says that it began.
+// Whatever happens (a launch, a shim's end, a wait that is over) leads to `check`, which goes through the recovery
+// order from the top. Any file may have been removed, so a command is started only if nothing at all says that it
+// began.
 class CommandFollower final : public Follower {
  public:
   CommandFollower(EventLoop& loop, const ShimSpawner& shims, Launch launch)
@@ -40,13 +41,13 @@ class CommandFollower final : public Follower {
 
   void start() override {
     TC_CRASH_POINT("daemon_took_attempt");
-    look();
+    check();
   }
 
   void cancel() override {
     attempt_.cancelled = true;
     if (shim_) return pass_on_cancel();
-    look();
+    check();
   }
 
   void release(std::function<void()> done) override {
@@ -55,11 +56,11 @@ class CommandFollower final : public Follower {
     if (!start_failure_.empty()) note_in_output(paths_, start_failure_);
     on_released_ = std::move(done);
     // A living shim has yet to be reaped, and to write its last file.
-    if (!shim_) look();
+    if (!shim_) check();
   }
 
  private:
-  void look() {
+  void check() {
     timer_.reset();
     try {
       if (child_ != 0 && follow_child()) return;
@@ -73,8 +74,8 @@ class CommandFollower final : public Follower {
     }
   }
 
-  void look_after(Duration delay) {
-    timer_ = loop_.after(delay, [this] { look(); });
+  void check_after(Duration delay) {
+    timer_ = loop_.after(delay, [this] { check(); });
   }
 
   void recover() {
@@ -87,7 +88,7 @@ class CommandFollower final : public Follower {
     known_unstarted_ = lock && !began;
     if (began && adopt(decode_claim(claim.value_or("")))) return;
     // The holder is a shim on its way to its claim, or a process between fork and exec. Neither lasts.
-    if (!lock) return look_after(checks_.next());
+    if (!lock) return check_after(checks_.next());
     if (began) return conclude(claim);
 
     if (attempt_.cancelled) return report_end({RunState::cancelled, "cancelled before it started"});
@@ -96,7 +97,7 @@ class CommandFollower final : public Follower {
     known_unstarted_ = false;
     child_ = spawned.pid;
     report_ = std::move(spawned.report);
-    look();
+    check();
   }
 
   bool follow_child() {
@@ -169,7 +170,7 @@ class CommandFollower final : public Follower {
     shim_watch_.reset();
     shim_ = {};
     child_ = 0;
-    look();
+    check();
   }
 
   void finish(const ExitRecord& record) {
@@ -213,7 +214,7 @@ class CommandFollower final : public Follower {
       }
     }
     kill_at_ = kill_at_.value_or(SteadyClock::now() + kill_grace);
-    look_after(checks_.next());
+    check_after(checks_.next());
   }
 
   void on_error(bool shortage, const std::string& cause) {
@@ -224,7 +225,7 @@ class CommandFollower final : public Follower {
     }
     const Duration delay = retries_.next();
     spdlog::warn("run {}: {}; trying again in {}", attempt_.id.key, cause, format_duration(delay));
-    look_after(delay);
+    check_after(delay);
   }
 
   void end_unknown(const std::string& message) {

@@ -84,7 +84,7 @@ class EngineFollower final : public Follower {
     if (remote_.id.empty() && !is_stopping()) {
       conversation_.ask(engine_->start(), [this](const Finding& finding) { on_start(finding); });
     } else {
-      conversation_.ask(engine_->look(remote_.id), [this](const Finding& finding) { on_look(finding); });
+      conversation_.ask(engine_->poll(remote_.id), [this](const Finding& finding) { on_poll(finding); });
     }
   }
 
@@ -97,16 +97,16 @@ class EngineFollower final : public Follower {
       take_note_of(finding);
       return advance();  // A run that "already exists" may have ended, and then must not be stopped.
     }
-    if (finding.kind != Kind::refused && finding.kind != Kind::denied) return on_look(finding);
+    if (finding.kind != Kind::refused && finding.kind != Kind::denied) return on_poll(finding);
     if (!may_exist()) return is_stopping() ? end_unmade() : end(RunState::failed, finding.detail);
     if (finding.kind == Kind::denied) return on_obstacle(finding.detail);
     // An earlier start may have been taken before the engine began to refuse.
-    conversation_.ask(engine_->look({}), [this, refusal = finding.detail](const Finding& found) {
-      found.kind == Kind::absent && !is_stopping() ? end(RunState::failed, refusal) : on_look(found);
+    conversation_.ask(engine_->poll({}), [this, refusal = finding.detail](const Finding& found) {
+      found.kind == Kind::absent && !is_stopping() ? end(RunState::failed, refusal) : on_poll(found);
     });
   }
 
-  void on_look(const Finding& finding) {
+  void on_poll(const Finding& finding) {
     if (!finding.id.empty()) take_note_of(finding);
     switch (finding.kind) {
       case Kind::live: return is_stopping() ? ask_to_stop() : poll_again(finding.detail);

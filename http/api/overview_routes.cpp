@@ -69,7 +69,9 @@ void list_chosen_jobs(Call& call) {
   const Page<std::string> names = call.services.job_index.job_list()->names(query, page_request(call.request));
   const auto page = std::make_shared<JobPage>(call.respond, names, query.state);
   for (std::size_t index = 0; index < names.items.size(); ++index) {
-    const auto reply = [page, index](Result<JobStatus> answer) { page->set(index, std::move(answer)); };
+    const auto reply = [page, index, &host = call.services.host](Result<JobStatus> answer) {
+      host.after_answer([=, answer = std::move(answer)]() mutable { page->set(index, std::move(answer)); });
+    };
     try {
       call.services.scheduler.describe_job(names.items[index], {.reply = reply});
     } catch (const Refusal& refusal) {

@@ -71,6 +71,10 @@ struct TableSpec {
   Duration poll{std::chrono::seconds(60)};
   Duration expect_every{};
 
+  // All that the rules know of a format.
+  bool has_snapshots() const { return format == Format::iceberg; }  // Its commits' ids name them.
+  bool is_unordered() const { return format == Format::files; }     // An older commit may be found after a newer.
+
   bool operator==(const TableSpec&) const = default;
 };
 
@@ -193,7 +197,7 @@ struct TriggerSpec {
   Duration expire_after{};
   StartFrom start_from{};
   bool paused{};
-  std::vector<TableName> iceberg_tables{};  // Among those of `entries`; sorted.
+  std::vector<TableName> snapshot_tables{};  // Among those of `entries`; sorted.
   Shared<PartitionSpec> partition_by{};
   std::vector<std::pair<TableName, Duration>> expected{};  // Those of `entries` that have expect_every_seconds.
 

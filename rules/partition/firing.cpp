@@ -26,7 +26,7 @@ void begin_revision(Step& step, PartitionState& state, Run& run) {
   for (Run* const earlier : step.job.runs.all(List::of_partition, *run.partition)) {
     if (!earlier->uncovered()) continue;
     for (const TableName& table : earlier->updated_tables()) {
-      if (const auto range = run.tables.find(table); range != run.tables.end()) range->second.updated = true;
+      if (run.tables.contains(table)) run.tables.edit().at(table).updated = true;
     }
     cover_run(step, *earlier, run.key);
   }

@@ -240,7 +240,7 @@ void Forcing::decide(Step& step) {
 
   if (!partitions.empty() && partitions.front().window) note_first_window(step, *partitions.front().window);
   step.effects.save_backfill = std::make_shared<const Backfill>(backfill_);
-  step.effects.save_backfill_ranges = std::make_shared<const Ranges>(forced_.ranges);
+  step.effects.backfill_ranges = forced_.ranges;
   job.trigger.unfinished_backfill = backfill_.id;
   step.effects.save_trigger = true;
 }

@@ -162,7 +162,7 @@ std::shared_ptr<const RunSpec> with_present_credentials(RunSpec spec, const RunS
 
 void retry_unknown_runs(Step& step) {
   OpenRuns& runs = step.job.runs;
-  for (Run* run = nullptr; (run = runs.first(List::unknown_unparked)) != nullptr;) {
+  for (Run* run = nullptr; (run = runs.first(List::unknown_unparked)) != nullptr && step.spend();) {
     if (!will_retry_unknown(step.job, *run)) {
       runs.park(*run);
       continue;

@@ -34,7 +34,7 @@ void reach_back(Position& from, const Position& earlier) {
 }
 
 Range range_to_head(const Input& input, Position from, bool updated) {
-  return {std::move(from), input.view.position, updated, input.view.commit_timestamp, input.is_iceberg};
+  return {std::move(from), input.view.position, updated, input.view.commit_timestamp, input.has_snapshots};
 }
 
 }  // namespace
@@ -44,8 +44,7 @@ Ranges next_ranges(const Inputs& inputs, bool full) {
   Ranges ranges;
   for (const auto& [table, input] : inputs.items) {
     if (!input.watched) continue;
-    ranges.emplace_hint(ranges.end(), table,
-                        range_to_head(input, start_of_range(input.cursor, input.view), input.changed()));
+    ranges.edit().emplace(table, range_to_head(input, start_of_range(input.cursor, input.view), input.changed()));
   }
   return ranges;
 }
@@ -77,7 +76,7 @@ Ranges whole_ranges(const Inputs& inputs, const PartitionState* partition) {
     const bool updated = partition == nullptr
                              ? to.has_data()
                              : partition->slices.contains(table) && partition->slices.at(table).is_pending;
-    ranges.emplace_hint(ranges.end(), table, range_to_head(input, {.life = to.life}, updated));
+    ranges.edit().emplace(table, range_to_head(input, {.life = to.life}, updated));
   }
   return ranges;
 }
@@ -87,8 +86,8 @@ std::vector<Run*> fold_failures(Step& step, Run& run) {
   std::erase_if(folded, [&](const Run* other) { return other->number >= run.number; });
   for (const Run* const earlier : folded) {
     for (const auto& [table, missed] : earlier->tables) {
-      if (const auto found = run.tables.find(table); found != run.tables.end()) {
-        Range& range = found->second;
+      if (run.tables.contains(table)) {
+        Range& range = run.tables.edit().at(table);
         if (!TC_PLANTED("failure-not-folded")) reach_back(range.from, missed.from);
         range.updated = range.updated || (missed.updated && range.to.has_data());
       } else if (auto& done = step.job.inputs.items[table].cursor.done) {

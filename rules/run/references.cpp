@@ -119,8 +119,8 @@ const std::vector<Field<Range>>& range_fields() {
         {"version", [](const Range& range) { return range.numbered() ? std::to_string(range.to.version.value) : ""; }},
         {"from_version",
          [](const Range& range) { return range.numbered() ? std::to_string(range.from.version.value) : ""; }},
-        {"snapshot_id", [](const Range& range) { return range.is_iceberg ? snapshot_of(range.to.id) : ""; }},
-        {"from_snapshot_id", [](const Range& range) { return range.is_iceberg ? snapshot_of(range.from.id) : ""; }}};
+        {"snapshot_id", [](const Range& range) { return range.has_snapshots ? snapshot_of(range.to.id) : ""; }},
+        {"from_snapshot_id", [](const Range& range) { return range.has_snapshots ? snapshot_of(range.from.id) : ""; }}};
     add_time_fields(fields, "commit_timestamp", [](const Range& range) { return range.commit_timestamp; });
     return fields;
   }();

@@ -7,6 +7,7 @@
 
 #include "base/boxed.h"
 #include "base/names.h"
+#include "base/shared_map.h"
 #include "base/time.h"
 #include "rules/definition/spec.h"
 
@@ -54,10 +55,10 @@ struct Range {
   Position to{};
   bool updated{};
   std::optional<WallTime> commit_timestamp{};
-  bool is_iceberg{};
+  bool has_snapshots{};
 
   // False for a table whose commits have no versions: its run document shows null for both.
-  bool numbered() const { return to.version != no_version || (to.id.empty() && !is_iceberg); }
+  bool numbered() const { return to.version != no_version || (to.id.empty() && !has_snapshots); }
 };
 
 // The snapshot that the id of an Iceberg commit names, as "SNAPSHOT@TIMESTAMP_MS" or "SNAPSHOT"; or empty.
@@ -87,7 +88,8 @@ struct AttemptId {
   auto operator<=>(const AttemptId&) const = default;
 };
 
-using Ranges = std::map<TableName, Range>;
+// A run is copied at each step of its way, and may have a thousand tables.
+using Ranges = SharedMap<TableName, Range>;
 
 // A table or view that a run waits for.
 struct Missing {

@@ -8,7 +8,6 @@
 namespace tablecue {
 namespace {
 
-using Format = TableSpec::Format;
 using History = LogState::History;
 using Kind = ReadMemory::Kind;
 using Status = Reading::Status;
@@ -214,7 +213,7 @@ class Application : Change {
     } else if (log().history == History::all) {
       take_history(std::move(commit));
     } else if (is_older(commit)) {
-      remember(commit, spec_.format == Format::files ? Kind::passed_over : Kind::counted);
+      remember(commit, spec_.is_unordered() ? Kind::passed_over : Kind::counted);
       note_seen(commit);
     } else {
       if (commit.version && !table_.seen.spans.empty()) check_for_gap(commit);
@@ -245,13 +244,13 @@ class Application : Change {
     const auto& until = log().history_until;
     if (log().history != History::older || !until || !commit.timestamp) return false;
     if (commit.version && table_.view.position.version != no_version) return false;
-    if (spec_.format == Format::files) return *commit.timestamp < *until && !was_noticed(commit);
+    if (spec_.is_unordered()) return *commit.timestamp < *until && !was_noticed(commit);
     return *commit.timestamp <= *until;
   }
 
   void take_history(Commit commit) {
     // Only a table that has data is compacted, and the commits that wrote it may be gone from the log.
-    const bool implies_data = spec_.format == Format::iceberg && !table_.view.position.has_data();
+    const bool implies_data = spec_.has_snapshots() && !table_.view.position.has_data();
     const bool has_data = commit.data_change || implies_data;
     if (has_data || !commit.version) remember(commit, commit.data_change ? Kind::history : Kind::counted);
     note_seen(commit);
@@ -312,7 +311,7 @@ class Application : Change {
   std::vector<std::string> names_of(const Commit& commit) const {
     if (commit.version) return {name_of_version(*commit.version)};
     std::vector<std::string> names{name_of_id(commit.id)};
-    const std::string snapshot = spec_.format == Format::iceberg ? snapshot_of(commit.id) : "";
+    const std::string snapshot = spec_.has_snapshots() ? snapshot_of(commit.id) : "";
     if (!snapshot.empty()) names.push_back(name_of_id(snapshot));
     // A marker's id ends in "-" and its time, which no event knows.
     if (!spec_.marker.empty()) names.push_back(name_of_id(commit.id.substr(0, commit.id.rfind('-'))));

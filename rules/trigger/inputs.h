@@ -35,7 +35,7 @@ struct Input {
   Instant deadline{};  // Its place in Inputs::deadlines.
   bool watched{};
   bool required{};
-  bool is_iceberg{};
+  bool has_snapshots{};
   bool is_stale{};  // The table has told of a change, and tells of no more until the view is refreshed.
 
   bool in_use() const { return watched || required; }

@@ -38,7 +38,7 @@ struct Effects {
   std::set<RunKey> save_writes{};
   std::vector<PartitionState> save_partitions{};  // Each with only the slices that have changed.
   std::shared_ptr<const Backfill> save_backfill{};
-  std::shared_ptr<const Ranges> save_backfill_ranges{};
+  Ranges backfill_ranges{};
   std::vector<Alert> alerts{};
 
   std::vector<Notice> announcements{};

@@ -1,6 +1,6 @@
 #pragma once
 
-// A backup is a data directory of its own, marked so that a daemon distrusts it (see DataDirectory::distrust).
+// A backup is a data directory of its own, marked as restored (see DataDirectory::restore_note).
 // It holds no output of commands. Every failure is a StorageError, and leaves no half-made copy that could be opened.
 
 #include <filesystem>

@@ -205,12 +205,12 @@ TC_OLD(HttpTarget, it.url, it.headers, it.wait_for_callback);
 TC_OLD(EngineTarget, it.kind, it.url, it.settings, it.spec);
 TC_OLD(RunSpec, it.target, it.parameters, it.file_arrival, it.timeout, it.max_retries, it.retry_interval,
        it.idempotent);
-TC_OLD(Range, it.from, it.to, it.updated, it.commit_timestamp, it.is_iceberg);
-TC_OLD(OldRun, it.key, it.number, it.job_id, it.job, it.cause, it.partition, it.revision, it.tables, it.parameters,
-       it.full, it.named_by_token, it.old_state, it.attempt, it.token_attempt, it.retries, it.unknown_retries,
-       it.has_slot, it.retry_at, it.cancel_requested, it.resolved, it.covered_by, it.spec, it.created_at,
-       it.admitted_at, it.started_at, it.ended_at, it.exit_code, it.message, it.window, it.backfill, it.held,
-       it.ignores_missing, it.is_repeat, it.remote);
+TC_OLD(Range, it.from, it.to, it.updated, it.commit_timestamp, it.has_snapshots);
+TC_OLD(OldRun, it.key, it.number, it.job_id, it.job, it.cause, it.partition, it.revision, it.tables.edit(),
+       it.parameters, it.full, it.named_by_token, it.old_state, it.attempt, it.token_attempt, it.retries,
+       it.unknown_retries, it.has_slot, it.retry_at, it.cancel_requested, it.resolved, it.covered_by, it.spec,
+       it.created_at, it.admitted_at, it.started_at, it.ended_at, it.exit_code, it.message, it.window, it.backfill,
+       it.held, it.ignores_missing, it.is_repeat, it.remote);
 TC_OLD(Alert, it.number, it.kind, it.job, it.table, it.run, it.message, it.raised);
 
 template <class Record>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Who is owed which alert: the stored deliveries, read against the configuration in force.
+// Who has yet to get which alert: the stored deliveries, read against the configuration in force.
 
 #include <functional>
 #include <span>
@@ -34,8 +34,8 @@ class Deliveries {
   void set_recipients(std::shared_ptr<const Recipients> recipients);
   const Recipients& recipients() const { return *recipients_; }
 
-  // Visits the alerts that someone is owed, from `from` on and until the visitor returns false. It closes the
-  // deliveries that nobody is owed any more.
+  // Visits the alerts that someone has yet to get, from `from` on and until the visitor returns false. It closes the
+  // deliveries that nobody needs any more.
   void scan(Sequence from, const Visitor& visit);
 
   std::optional<Alert> find(Sequence number) const;

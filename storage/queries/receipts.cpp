@@ -125,7 +125,7 @@ std::string why_no_run(const CommitEntry& entry, Life current_life, bool is_watc
     case Verdict::other_source: return "The table's `source` names another sender.";
     case Verdict::more_partitions: return "It is a duplicate.";
     case Verdict::notice: return "It is a notice, which had the table's own log read. Only that log counts.";
-    case Verdict::history: return "It was in the table's log before the first look.";
+    case Verdict::history: return "It was in the table's log before the first read.";
     case Verdict::named: return "It is a notice that named a commit of the table's history, which made that a change.";
     case Verdict::change: break;
   }

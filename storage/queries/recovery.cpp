@@ -12,7 +12,7 @@ namespace {
 
 using keys::Kind;
 
-// A trigger learns where its tables stand by looking. From the logs it needs only the first change after each
+// A trigger learns where its tables stand by a refresh. From the logs it needs only the first change after each
 // cursor, which dates `ready`, and while a range is opening, the versions that may start it.
 void catch_up(const Reader& reader, const std::map<TableName, Table>& tables, RecoveredJob& recovered) {
   const Trigger& trigger = recovered.job.trigger;
@@ -38,7 +38,7 @@ void catch_up(const Reader& reader, const std::map<TableName, Table>& tables, Re
       return needs_first_change || cursor.opening;
     });
   }
-  std::ranges::sort(recovered.missed, {}, [](const TableChanged& bump) { return bump.view.record; });
+  std::ranges::sort(recovered.missed, {}, [](const TableChanged& change) { return change.view.record; });
 }
 
 // Calls `take` with the job of each record of the kind. Only a repair leaves one without its job, which starts afresh.

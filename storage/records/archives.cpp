@@ -125,7 +125,7 @@ Batch batch_of(const Step& step) {
   }
   if (const auto& backfill = effects.save_backfill) {
     batch.put(keys::backfill(backfill->id), encode(*backfill));
-    batch.put(keys::backfill_ranges(backfill->id), encode(BackfillRanges{*effects.save_backfill_ranges}));
+    batch.put(keys::backfill_ranges(backfill->id), encode(BackfillRanges{effects.backfill_ranges}));
   }
   if (effects.save_written_logs) batch.put(keys::written_logs(id), encode(job.chain->logs));
   for (const RunKey& run : effects.save_writes) {

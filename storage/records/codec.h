@@ -14,6 +14,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/names.h"
+#include "base/shared_map.h"
 
 namespace tablecue::codec {
 
@@ -77,7 +78,7 @@ class Encoder {
   void operator()(protozero::pbf_tag_type tag, const T& value) {
     if constexpr (Optional<T>) {
       if (value) put(tag, *value);
-    } else if constexpr (is_a<T, std::vector> || is_a<T, std::map>) {
+    } else if constexpr (is_a<T, std::vector> || is_a<T, std::map> || is_a<T, SharedMap>) {
       for (const auto& item : value) put(tag, item);
     } else if constexpr (Scalar<T>) {
       if (value != T{}) put(tag, value);
@@ -166,6 +167,8 @@ class Decoder {
       get_one(field.emplace());
     } else if constexpr (is_a<T, std::vector>) {
       get_one(field.emplace_back());
+    } else if constexpr (is_a<T, SharedMap>) {
+      get(field.edit());
     } else if constexpr (is_a<T, std::map>) {
       field.insert(field.end(), read<std::pair<typename T::key_type, typename T::mapped_type>>());
     } else {

@@ -15,25 +15,25 @@ namespace tablecue {
 // The values are the first half of sha256sum over each part's length, a colon and the part.
 BOOST_AUTO_TEST_CASE(keys_never_change) {
   Run run{.job = "revenue"};
-  run.tables[{"orders"}] = {.from = {.version = {4}}, .to = {.version = {7}}};
+  run.tables.edit()[{"orders"}] = {.from = {.version = {4}}, .to = {.version = {7}}};
   BOOST_TEST(triggered_key("default", run).value == "tc-0a3aa74bf3412c31db46a6b565218cbc");
   BOOST_TEST(forced_key("default", "revenue", std::nullopt, "monday").value == "tc-2b0ca95126273b8194585bb37d5789c4");
 }
 
 BOOST_AUTO_TEST_CASE(every_part_of_a_key_counts) {
   Run base{.job = "j"};
-  base.tables[{"t"}] = {};
+  base.tables.edit()[{"t"}] = {};
   std::set<RunKey> keys{triggered_key("i", base), triggered_key("other", base), forced_key("i", "j", std::nullopt, "")};
   const std::vector<void (*)(Run&)> changes{
       [](Run& run) { run.job = "k"; },
       [](Run& run) { run.partition = ""; },
       [](Run& run) { run.revision = 2; },
-      [](Run& run) { run.tables[{"u"}] = {}; },
-      [](Run& run) { run.tables[{"t"}].to.life = {1}; },
-      [](Run& run) { run.tables[{"t"}].from.version = {0}; },
-      [](Run& run) { run.tables[{"t"}].to.version = {0}; },
-      [](Run& run) { run.tables[{"t"}].from.id = "x"; },
-      [](Run& run) { run.tables[{"t"}].to.id = "x"; },
+      [](Run& run) { run.tables.edit()[{"u"}] = {}; },
+      [](Run& run) { run.tables.edit()[{"t"}].to.life = {1}; },
+      [](Run& run) { run.tables.edit()[{"t"}].from.version = {0}; },
+      [](Run& run) { run.tables.edit()[{"t"}].to.version = {0}; },
+      [](Run& run) { run.tables.edit()[{"t"}].from.id = "x"; },
+      [](Run& run) { run.tables.edit()[{"t"}].to.id = "x"; },
   };
   for (const auto change : changes) {
     Run run = base;

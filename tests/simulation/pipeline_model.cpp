@@ -46,6 +46,8 @@ void PipelineModel::on_write(const Batch& batch) {
     } else if (kind == keys::Kind::job) {
       const auto record = decode<JobRecord>(*value);
       jobs_.at(record.name.front()).paused = record.paused;
+    } else if (kind == keys::Kind::backfill) {
+      for (const RunKey& run : decode<Backfill>(*value).runs) planned_.insert(run);
     } else if (kind == keys::Kind::run) {
       runs.push_back(decode<Run>(*value));
     }
@@ -240,6 +242,8 @@ void PipelineModel::review(JobModel& job) {
 
 void PipelineModel::on_rest() {
   rested_ = order_;
+  for (const RunKey& key : std::exchange(planned_, {}))
+    REQUIRE(runs_.contains(key), "a backfill lacks its run {}", key);
   for (auto& [letter, job] : jobs_) {
     if (job.partition_by() == nullptr) continue;
     for (auto& [day, state] : job.days) {

@@ -142,6 +142,7 @@ class PipelineModel {
   std::map<TableName, TableModel> tables_;
   std::map<char, JobModel> jobs_;  // By the first letter of the name, which a rename keeps.
   std::map<RunKey, RunModel> runs_;
+  std::set<RunKey> planned_;                            // By the backfills since the last rest.
   std::map<std::string, std::vector<RunKey>> answers_;  // To each request for forced runs.
 };
 

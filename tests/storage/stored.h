@@ -40,8 +40,7 @@ struct Stored {
   }
 
   // Saved as queued, and then in its state.
-  Run add_run(const std::string& key, JobId job, RunState state, std::map<TableName, Range> ranges = {},
-              int ended = 0) {
+  Run add_run(const std::string& key, JobId job, RunState state, Ranges ranges = {}, int ended = 0) {
     Run run{.key = RunKey{key}, .number = journal.next_sequence(), .job_id = job, .tables = std::move(ranges)};
     save(run);
     run.phase = phase_after(state);

@@ -32,13 +32,13 @@ class Airflow final : public Engine {
                 .body = fmt::format(R"({{"dag_run_id":"{}","logical_date":null,"conf":{}}})", key(), attempt_.document),
                 .creates = true,
                 .then = [this](const Reply& reply) -> Next {
-                  if (reply.status() == 409) return look(key());
+                  if (reply.status() == 409) return poll(key());
                   if (reply.ok()) return read_run(reply);
                   return dag_refusal(reply);
                 }};
   }
 
-  Next look(const std::string&) override {
+  Next poll(const std::string&) override {
     return Call{.path = run_path(), .then = [this](const Reply& reply) -> Next {
                   if (reply.is_not_found()) return Finding{absent};
                   Finding run = read_run(reply);

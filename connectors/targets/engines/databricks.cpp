@@ -28,7 +28,7 @@ class Databricks final : public Engine {
 
   Next start() override { return run_now(refused); }
 
-  Next look(const std::string& id) override {
+  Next poll(const std::string& id) override {
     // Only a start finds a run by its token. It is also refused for a run that was deleted.
     if (id.empty()) return run_now(unclear);
     return Call{.path = "/api/2.2/jobs/runs/get?run_id=" + percent_encode(id), .then = [this, id](const Reply& reply) {

@@ -103,7 +103,7 @@ class Engine {
   virtual Next start() = 0;
 
   // With an empty id, by the idempotency key.
-  virtual Next look(const std::string& id) = 0;
+  virtual Next poll(const std::string& id) = 0;
 
   virtual Next stop(const std::string& id) = 0;
 
@@ -135,7 +135,7 @@ class Engine {
   Finding refusal(std::string_view what, const Reply& reply) const;
   Finding surprise(const Reply& reply) const;
 
-  // The reply to a stop. That the run has gone or ended is for the next look to say.
+  // The reply to a stop. That the run has gone or ended is for the next poll to say.
   Finding stop_reply(const Reply& reply) const;
 
   // A state that a later version of the engine has added is taken for a live one.

@@ -87,11 +87,11 @@ class Kubernetes final : public Engine {
                 }};
   }
 
-  Next look(const std::string&) override {
+  Next poll(const std::string&) override {
     return Call{.path = job_path(), .then = [this](const Reply& reply) { return read_job(reply); }};
   }
 
-  // By default a deleted Job's Pods would run on. The precondition spares a Job that has ended since the last look.
+  // By default a deleted Job's Pods would run on. The precondition spares a Job that has ended since the last poll.
   Next stop(const std::string&) override {
     return Call{.method = "DELETE",
                 .path = job_path(),
@@ -153,12 +153,12 @@ class Kubernetes final : public Engine {
                    with_reason(with_reason(says("shows the Job as failed"), field("reason")), field("message")));
       }
     }
-    if (!reply.text("/metadata/deletionTimestamp").empty()) return look_for_pods();
+    if (!reply.text("/metadata/deletionTimestamp").empty()) return find_pods();
     return job(live, reply.text("/spec/suspend") == "true" ? "The Job is suspended in Kubernetes" : "");
   }
 
   // A Job that is being deleted has ended once its Pods have. Without the right to list them, its removal shows that.
-  Call look_for_pods() const {
+  Call find_pods() const {
     return {.path = fmt::format("/api/v1/namespaces/{}/pods?limit=1&labelSelector={}&fieldSelector={}",
                                 percent_encode(namespace_name()), percent_encode("job-name=" + key()),
                                 percent_encode("status.phase!=Succeeded,status.phase!=Failed")),

@@ -60,7 +60,7 @@ class Prefect final : public Engine {
     });
   }
 
-  Next look(const std::string& id) override {
+  Next poll(const std::string& id) override {
     if (!id.empty()) {
       return Call{.path = "/flow_runs/" + percent_encode(id), .then = [this](const Reply& reply) {
                     return reply.is_not_found() ? Finding{absent} : read_run(reply, "");

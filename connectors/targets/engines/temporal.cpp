@@ -1,4 +1,4 @@
-// Temporal's HTTP API. The idempotency key is the workflow's id, so a look also follows a continue-as-new.
+// Temporal's HTTP API. The idempotency key is the workflow's id, so a poll also follows a continue-as-new.
 
 #include <fmt/core.h>
 
@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 constexpr Duration default_terminate_after = 60s;
 constexpr std::int64_t already_exists = 6;   // A gRPC status.
 constexpr std::int64_t events_at_start = 2;  // The workflow is started, and its first task scheduled.
-constexpr int looks_before_worry = 4;        // A worker gets a second or so to take the first task.
+constexpr int polls_before_worry = 4;        // A worker gets a second or so to take the first task.
 
 class Temporal final : public Engine {
  public:
@@ -32,7 +32,7 @@ class Temporal final : public Engine {
         }};
   }
 
-  Next look(const std::string&) override {
+  Next poll(const std::string&) override {
     return Call{.path = workflow_path(), .then = [this](const Reply& reply) { return read_workflow(reply); }};
   }
 
@@ -105,7 +105,7 @@ class Temporal final : public Engine {
                       fmt::format("Temporal's workers keep failing the workflow's task. They may not know the type {}",
                                   quote(setting("workflow_type"))));
     }
-    const bool is_waiting = events_ == events_at_start && ++idle_looks_ > looks_before_worry;
+    const bool is_waiting = events_ == events_at_start && ++idle_polls_ > polls_before_worry;
     return workflow(live, is_waiting ? no_worker() : "");
   }
 
@@ -119,8 +119,8 @@ class Temporal final : public Engine {
             }};
   }
 
-  std::int64_t events_{};  // At the last look.
-  std::int64_t idle_looks_{};
+  std::int64_t events_{};  // At the last poll.
+  std::int64_t idle_polls_{};
 };
 
 }  // namespace

@@ -51,7 +51,7 @@ function buttons(run) {
     run.state === 'unknown' ? ' The last attempt may have done its work, which would then be done twice.' : '';
   return [
     resolve('succeeded', 'Its range counts as done, and no later run covers it.'),
-    run.state === 'unknown' && resolve('failed', 'Its range stays owed, and the job goes on.'),
+    run.state === 'unknown' && resolve('failed', 'The next run covers its range, and the job goes on.'),
     button('Retry', 'Retry this run?', `A new attempt starts with the same key and range.${risk}`, 'retry'),
   ];
 }

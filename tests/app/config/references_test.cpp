@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 BOOST_AUTO_TEST_CASE(references_expand_once_and_are_escaped) {
   Run run{.job = "a b\r\n", .parameters = {{"p", "{{job.name}}"}}};
   run.created_at = std::chrono::sys_days{2026y / 1 / 4} + 9h;
-  Range& range = run.tables[{"m.s.t"}] = {{.version = {4}}, {.version = {7}}, true, run.created_at};
+  Range& range = run.tables.edit()[{"m.s.t"}] = {{.version = {4}}, {.version = {7}}, true, run.created_at};
   const auto plain = [&](std::string_view text) { return expand_references(text, run, Landing::plain); };
   BOOST_TEST(plain("{{ job.trigger.table_update.`M.s.t`.version }}") == "7");
   BOOST_TEST(plain("{{job.trigger.table_update.m.s.t.from_version}}") == "4");
@@ -28,7 +28,7 @@ BOOST_AUTO_TEST_CASE(every_time_has_every_argument) {
   const WallTime friday = std::chrono::sys_days{2026y / 2 / 6} + 7h + 8min + 9s;
   Run run;
   run.created_at = friday;
-  run.tables[{"t"}].commit_timestamp = friday;
+  run.tables.edit()[{"t"}].commit_timestamp = friday;
   const auto expand = [&](const std::string& name) {
     return expand_references("{{" + name + "}}", run, Landing::plain);
   };
@@ -50,7 +50,7 @@ BOOST_AUTO_TEST_CASE(every_time_has_every_argument) {
   run.admitted_at = friday + 24h;
   BOOST_TEST(expand("job.start_time.is_weekday") == "false");
   BOOST_TEST(expand("job.trigger.time.is_weekday") == "true");
-  run.tables[{"t"}].commit_timestamp.reset();
+  run.tables.edit()[{"t"}].commit_timestamp.reset();
   BOOST_TEST(expand("job.trigger.table_update.t.commit_timestamp.year").empty());
 }
 

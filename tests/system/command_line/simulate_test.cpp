@@ -102,7 +102,7 @@ BOOST_AUTO_TEST_CASE(a_table_that_was_read_replays_without_its_files) {
   TestDaemon daemon(config);
   write_file(daemon.folder() / "inbox/earlier.csv", "1\n");
   daemon.start();
-  wait_until("the first look is over", [&] { return at(daemon.get_json("/v1/tables"), "/tables/0/id") != "null"; });
+  wait_until("the first read is over", [&] { return at(daemon.get_json("/v1/tables"), "/tables/0/id") != "null"; });
   const Words simulate{"simulate", "-c", daemon.config_file()};
   BOOST_TEST(at(json_of(daemon, simulate), "/jobs/0/simulated/count") == "0");
 
@@ -127,7 +127,7 @@ BOOST_AUTO_TEST_CASE(a_delta_log_replays_with_its_history_its_partitions_and_its
   };
   for (const int version : {0, 1, 2}) write_version(version);
   daemon.start();
-  wait_until("the first look is over", [&] { return at(daemon.get_json("/v1/tables/t"), "/version") == "2"; });
+  wait_until("the first read is over", [&] { return at(daemon.get_json("/v1/tables/t"), "/version") == "2"; });
   daemon.commit("t", 2);
   wait_for_runs(0);
   write_version(3);

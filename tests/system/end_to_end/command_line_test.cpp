@@ -218,7 +218,7 @@ BOOST_AUTO_TEST_CASE(file_arrival) {
   TestDaemon daemon(example("file-arrival.yaml"));
   write_file(daemon.folder() / "inbox/earlier.csv", "1\n");
   daemon.start();
-  wait_until("the first look is over", [&] { return !daemon.get_json("/v1/tables/inbox").at("id").is_null(); });
+  wait_until("the first read is over", [&] { return !daemon.get_json("/v1/tables/inbox").at("id").is_null(); });
   write_file(daemon.folder() / "inbox/first.csv", "2\n");
   BOOST_TEST(first_log_of(daemon, "import_files") == "earlier.csv\nfirst.csv\n");
 }
