@@ -16,8 +16,12 @@ find_package(ZLIB REQUIRED)
 # These ship no CMake package.
 find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 find_library(AVRO_LIBRARY avro REQUIRED)
+find_library(BZIP2_LIBRARY bz2 REQUIRED)
 find_library(CAF_CORE_LIBRARY caf_core REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
+find_library(LZ4_LIBRARY lz4 REQUIRED)
 find_library(PG_QUERY_LIBRARY pg_query REQUIRED)
 find_library(SNAPPY_LIBRARY snappy REQUIRED)
+# Static, since only its compact protocol is used, and the shared library holds its servers and sockets too.
+find_library(THRIFT_LIBRARY NAMES libthrift.a thrift REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)

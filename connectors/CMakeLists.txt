@@ -4,5 +4,6 @@ tablecue_library(alerts OPTIMISE g PUBLIC tablecue_client PRIVATE tablecue_docum
 tablecue_library(feeds PUBLIC tablecue_rules PRIVATE OpenSSL::Crypto simdjson::simdjson)
 tablecue_library(formats FOLDERS catalogs formats stores
   PUBLIC tablecue_feeds
-  PRIVATE tablecue_client OpenSSL::Crypto pugixml::pugixml ${AVRO_LIBRARY} ${SNAPPY_LIBRARY} ${ZSTD_LIBRARY})
+  PRIVATE tablecue_client CURL::libcurl OpenSSL::Crypto pugixml::pugixml ZLIB::ZLIB
+    ${AVRO_LIBRARY} ${BZIP2_LIBRARY} ${LZ4_LIBRARY} ${SNAPPY_LIBRARY} ${THRIFT_LIBRARY} ${ZSTD_LIBRARY})
 add_subdirectory(targets)

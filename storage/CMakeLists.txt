@@ -1,6 +1,6 @@
 include(records/layouts.cmake)
 # Apart from the database, so that the actors cannot reach past the journal.
-tablecue_library(records FOLDERS records queries PUBLIC tablecue_rules)
+tablecue_library(records FOLDERS records queries PUBLIC tablecue_documents)
 target_include_directories(tablecue_records PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 tablecue_library(store FOLDERS log store

@@ -11,6 +11,7 @@
 #include "rules/run/keys.h"
 #include "rules/run/permits.h"
 #include "rules/run/references.h"
+#include "storage/queries/files.h"
 
 namespace tablecue {
 namespace {
@@ -23,9 +24,11 @@ Attempt attempt_of(Run run, bool only_adopt, const Context& context) {
   const Target target = with_secrets(run.spec->target, [&](const std::string& name) {
     return only_adopt ? environment_variable(name).value_or("") : environment_variable(name);
   });
+  RunFiles files = files_of_run(context.journal.durable(), run, run.is_command());
   Attempt attempt{.id = id,
                   .target = expand_references(target, run),
-                  .document = run_document(run),
+                  .document = run_document(run, &files),
+                  .files = run.has_files() ? std::optional(std::move(files.lines)) : std::nullopt,
                   .idempotency_key = idempotency_key(run),
                   .timeout = run.spec->timeout,
                   .elapsed = run.started_at ? context.clock.now().instant - run.started_at->instant : Duration::zero(),

@@ -9,10 +9,7 @@
 namespace tablecue {
 
 struct ReadOrder {
-  std::shared_ptr<const TableSpec> table{};
-  std::string cursor{};
-  std::function<bool(std::string_view id)> is_known{};
-  bool only_probe{};
+  ReadStart start{};
   bool is_prompted{};  // It goes before polls.
   // Called once, on any thread, unless the daemon stops first. It must not wait.
   std::function<void(Reading, Duration took)> on_done{};

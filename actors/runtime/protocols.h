@@ -85,13 +85,16 @@ struct ReadDue {
   Instant at{};
 };
 
+// The last reading is durable.
+struct ReadStored {};
+
 struct ReadDone {
   std::shared_ptr<Reading> reading{};  // By pointer, which keeps every message to a table small.
   Duration took{};
 };
 
 struct TableMessage {
-  std::variant<Deliver, Refresh, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone> body{};
+  std::variant<Deliver, Refresh, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone, ReadStored> body{};
 };
 
 // To a trigger --------------------------------------------------------------------------------------------------------

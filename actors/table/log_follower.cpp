@@ -14,9 +14,9 @@ bool same_value(const std::shared_ptr<const T>& one, const std::shared_ptr<const
 }
 
 bool reads_alike(const TableSpec& one, const TableSpec& other) {
-  return log_identity(one) == log_identity(other) && one.poll == other.poll &&
-         one.allow_missing == other.allow_missing && same_value(one.stores, other.stores) &&
-         same_value(one.catalog, other.catalog);
+  return log_identity(one) == log_identity(other) && one.poll == other.poll && one.include == other.include &&
+         one.exclude == other.exclude && one.allow_missing == other.allow_missing &&
+         same_value(one.stores, other.stores) && same_value(one.catalog, other.catalog);
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ void LogFollower::start_over() {
 }
 
 void LogFollower::disown() {
-  if (state_ == State::storing) state_ = State::idle;
+  carried_.reset();
   if (state_ != State::reading) return;
   state_ = State::disowned;
   context_.reads->abandon(spec_->name);
@@ -58,7 +58,6 @@ void LogFollower::prompt(const Expectation& expected) {
 void LogFollower::wake(Instant at) {
   if (at != wake_at_) return;
   wake_at_.reset();
-  if (state_ == State::storing) state_ = State::idle;
   advance();
 }
 
@@ -72,18 +71,25 @@ bool LogFollower::has_lasted(Reading::Status status, Duration took) {
   return note_failure(schedule_, status, took, now()) >= max_read_failure_;
 }
 
-std::function<void()> LogFollower::end_reading(const ReadResult& result, const ReadArchive& archive) {
+std::function<void()> LogFollower::end_reading(const ReadResult& result, std::any carried, bool is_stored,
+                                               const ReadArchive& archive) {
   schedule_.expected = still_expected(std::move(schedule_.expected), table_, archive);
   on_read(schedule_, *spec_, result, now());
-  // The next reading must see this one's ids, which are handed in only after this returns. And a long log is read no
-  // faster than it is stored.
-  if (schedule_.due && *schedule_.due <= now()) {
+  carried_ = std::move(carried);
+  // The next reading must see what this one has stored. And a long log is read no faster than it is stored.
+  if (is_stored || (schedule_.due && *schedule_.due <= now())) {
     state_ = State::storing;
-    wake_at_ = now();
-    return [&self = self_, at = *wake_at_] { self.send({ReadDue{at}}); };
+    wake_at_.reset();
+    return [&self = self_] { self.send({ReadStored{}}); };
   }
   arm();
   return {};
+}
+
+void LogFollower::on_stored() {
+  if (state_ != State::storing) return;
+  state_ = State::idle;
+  if (spec_) advance();
 }
 
 void LogFollower::advance() {
@@ -93,19 +99,17 @@ void LogFollower::advance() {
     return;
   }
   state_ = State::reading;
-  const auto is_known = [&journal = context_.journal, spec = spec_,
-                         life = table_.view.position.life](std::string_view id) {
-    const auto memory = StoredTableArchive(journal, spec->name, {}).read_memory(name_of_id(id));
-    return memory && memory->life == life;
-  };
   const auto on_done = [&self = self_](Reading reading, Duration took) {
     self.send({ReadDone{std::make_shared<Reading>(std::move(reading)), took}});
   };
-  context_.reads->read({.table = spec_,
-                        .cursor = table_.log->cursor,
-                        .is_known = is_known,
-                        .is_prompted = begin_read(schedule_),
-                        .on_done = on_done});
+  context_.reads->read(
+      {.start = {.table = spec_,
+                 .cursor = table_.log->cursor,
+                 .known = std::make_shared<StoredKnownTable>(context_.journal, spec_->name, table_.view.position.life),
+                 .is_history = table_.log->history != LogState::History::none,
+                 .carried = std::exchange(carried_, {})},
+       .is_prompted = begin_read(schedule_),
+       .on_done = on_done});
 }
 
 // An early wake finds the real deadline, and sleeps again.

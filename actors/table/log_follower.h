@@ -26,7 +26,9 @@ class LogFollower {
   bool accept_reading();
   bool has_lasted(Reading::Status status, Duration took);
   // Returns what to call once the reading is durable, if anything.
-  std::function<void()> end_reading(const ReadResult& result, const ReadArchive& archive);
+  std::function<void()> end_reading(const ReadResult& result, std::any carried, bool is_stored,
+                                    const ReadArchive& archive);
+  void on_stored();
 
  private:
   enum class State { idle, reading, disowned, storing };
@@ -42,6 +44,7 @@ class LogFollower {
   std::shared_ptr<const TableSpec> spec_;
   Duration max_read_failure_{};
   ReadSchedule schedule_;
+  std::any carried_;
   State state_{};
   std::optional<Instant> wake_at_;
 };

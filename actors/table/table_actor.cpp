@@ -75,16 +75,20 @@ class TableActor final : public Actor<TableMessage> {
     if (follower_) follower_->wake(due.at);
   }
 
+  void on(const ReadStored& /*event*/) { (follower_ ? follower_ : retired_follower_)->on_stored(); }
+
   void on(const ReadDone& done) {
     if (!(follower_ ? follower_ : retired_follower_)->accept_reading()) return;
     const Standing before(table_);
-    const Reading::Status status = done.reading->status;
-    const bool has_more = done.reading->has_more;
+    Reading& reading = *done.reading;
+    const ReadResult result{reading.status, reading.has_more, done.took, reading.read_again};
+    std::any carried = std::move(reading.carried);
     LogRecord record = new_record(std::string(log_source));
     StoredTableArchive archive = archive_for(record);
-    const bool has_lasted = follower_->has_lasted(status, done.took);
-    take_reading(table_, follower_->spec(), std::move(*done.reading), has_lasted, record, archive);
-    auto on_durable = follower_->end_reading({status, has_more, done.took}, archive);
+    const bool has_lasted = follower_->has_lasted(result.status, done.took);
+    take_reading(table_, follower_->spec(), std::move(reading), has_lasted, record, archive);
+    auto on_durable =
+        follower_->end_reading(result, std::move(carried), table_.view.record == record.sequence, archive);
     store(std::move(archive).finish(table_, record), before, record, std::move(on_durable));
     if (before.health != Health::ok && table_.view.health == Health::ok) spdlog::info("table {} is back", name_);
     if (before.health != table_.view.health && table_.view.health != Health::ok) {

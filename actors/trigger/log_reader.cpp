@@ -11,7 +11,9 @@ bool LogReader::has_unread(Step& step) { return next_partition_log(step) || next
 bool LogReader::read(Step& step, const Reader& reader) {
   while (!step.effects.has_more) {
     if (const auto log = next_partition_log(step)) {
-      read(step, reader, *log, take_partition_record);
+      log->partitions_after
+          ? take_present_partitions(step, log->table, partitions_after(reader, log->table, *log->partitions_after))
+          : read(step, reader, *log, take_partition_record);
     } else if (const auto written = next_written_log(step)) {
       read(step, reader, *written, take_written_record);
     } else {

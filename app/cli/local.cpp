@@ -48,7 +48,7 @@ void check(const ConfigSource& source, bool connect, bool json) {
   };
   const Config config = load(source);
   warn(security_warnings(config, load_identity(config).get()));
-  const Findings findings = probe_tables(config.tables);
+  const Findings findings = probe_tables(config.tables, config);
   warn(findings.warnings);
   warn(partition_warnings(config));
   findings.refuse_mistakes(source.file);

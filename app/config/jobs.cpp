@@ -193,8 +193,11 @@ class JobReader {
     });
     if (list.node.size == 0) list.refuse("is empty, so the job would never fire");
     sort_distinct(base_tables_);
-    std::ranges::copy_if(base_tables_, std::back_inserter(job_.trigger.snapshot_tables),
-                         [&](const TableName& table) { return tables_.has_snapshots(table); });
+    for (const TableName& name : base_tables_) {
+      const TableSpec* const table = tables_.find(name);
+      if (table != nullptr && table->has_snapshots()) job_.trigger.snapshot_tables.push_back(name);
+      if (table != nullptr && table->has_files()) job_.trigger.file_tables.push_back(name);
+    }
     for (const TableName& name : base_tables_) {
       const TableSpec* const table = tables_.find(name);
       if (table != nullptr && table->expect_every != Duration::zero())

@@ -34,6 +34,8 @@ class TableReader {
                        {"catalog", [&](const Value& value) { read_catalog(value, entry.key); }},
                        {"name_in_catalog", [&](const Value& value) { read_name_in_catalog(value); }},
                        {"marker", [&](const Value& value) { read_marker(value); }},
+                       {"include", [&](const Value& value) { read_globs(value, table_.include); }},
+                       {"exclude", [&](const Value& value) { read_globs(value, table_.exclude); }},
                        {"aliases", [&](const Value& value) { read_aliases(value); }},
                        {"source", [&](const Value& value) { read_source(value); }},
                        {"allow_missing", [&](const Value& value) { table_.allow_missing = as_bool(value); }},
@@ -86,6 +88,20 @@ class TableReader {
     table_.marker = trimmed(as_name(value));
     if (table_.marker.find_first_of("/*") != std::string::npos)
       value.refuse_as("Write a file's name, such as _SUCCESS");
+  }
+
+  void read_globs(const Value& list, std::vector<std::string>& globs) {
+    if (table_.format != Format::files) list.refuse("needs format: files");
+    reader_.read_items(list, [&](const Value& item) {
+      std::string_view glob = trimmed(as_name(item));
+      if (glob.starts_with("./")) glob.remove_prefix(1);
+      if (glob.find('{') != std::string_view::npos) item.refuse_as("Write a list of globs in place of the braces");
+      if (glob.starts_with('!')) item.refuse_as("Write it without the ! under the other of include and exclude");
+      if (glob.find('\\') != std::string_view::npos) item.refuse_as("Write / between folders, and [*] for a plain *");
+      if (glob.find("://") != std::string_view::npos || glob.starts_with(table_.location + '/'))
+        item.refuse("must be relative to the table's location");
+      globs.emplace_back(glob);
+    });
   }
 
   void read_aliases(const Value& list) {

@@ -59,7 +59,10 @@ void Tables::check_aliases() {
 
 const TableSpec& Tables::files_at(const Value& url) {
   const std::string location = as_location(url, around_.folder);
-  if (location.find('*') != std::string::npos) url.refuse("takes no wildcard. Every file under it counts");
+  if (location.find('*') != std::string::npos)
+    url.refuse(
+        "takes no wildcard. Every file under it counts, unless a table with format: files and `include` has this "
+        "location");
   if (const auto found = locations_.find(location); found != locations_.end()) {
     const TableSpec& table = specs_[found->second.index];
     if (table.format == TableSpec::Format::files) return table;

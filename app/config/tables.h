@@ -30,10 +30,6 @@ class Tables {
     return found == indexes_.end() ? nullptr : &specs_[found->second];
   }
 
-  bool has_snapshots(const TableName& name) const {
-    return find(name) != nullptr && find(name)->format == TableSpec::Format::iceberg;
-  }
-
   // The table that `name` names, or those under the view, sorted. An undeclared name is recorded as a mistake and
   // stands for itself.
   std::vector<TableName> tables_under(const Value& name);

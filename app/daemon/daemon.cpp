@@ -236,7 +236,8 @@ class Daemon final : public Host {
 
   // Returns the warnings.
   std::vector<std::string> check_new_tables(const Config& config) const try {
-    Findings findings = probe_tables(new_and_edited(config.tables, locations()->tables()), stopping_.get_token());
+    Findings findings =
+        probe_tables(new_and_edited(config.tables, locations()->tables()), config, stopping_.get_token());
     if (stopping_.stop_requested()) throw Refusal(Refusal::Kind::unavailable, "the daemon is stopping");
     findings.refuse_mistakes(source_.file.string());
     return std::move(findings.warnings);

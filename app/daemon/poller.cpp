@@ -6,10 +6,10 @@
 namespace tablecue {
 
 void Poller::read(ReadOrder order) {
-  std::string origin = origin_of_table(*order.table);
+  std::string origin = origin_of_table(*order.start.table);
   const std::lock_guard lock(mutex_);
   if (is_stopped_) return;
-  const auto [entry, is_new] = tasks_.try_emplace(order.table->name);
+  const auto [entry, is_new] = tasks_.try_emplace(order.start.table->name);
   TC_CHECK(is_new);
   Task& task = entry->second;
   task.order = std::move(order);
@@ -86,7 +86,7 @@ ReadOrder Poller::remove(Task& task) {
   const auto origin = origins_.find(task.origin);
   const auto& [prompted, polls, reads] = origin->second;
   if (prompted.empty() && polls.empty() && reads == 0) origins_.erase(origin);
-  tasks_.erase(order.table->name);
+  tasks_.erase(order.start.table->name);
   return order;
 }
 
@@ -97,8 +97,7 @@ void Poller::work() try {
     if (is_stopped_) return;
     Task& task = *handed_out_.front();
     handed_out_.pop_front();
-    const ReadOrder& order = task.order;
-    const ReadRequest request{order.table, order.cursor, order.is_known, order.only_probe, task.stop.get_token()};
+    const ReadRequest request{task.order.start, task.stop.get_token()};
     lock.unlock();
     const auto began = std::chrono::steady_clock::now();
     Reading reading = read_table(request);

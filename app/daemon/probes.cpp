@@ -37,9 +37,7 @@ Results probe(std::span<const TableSpec> tables, const std::stop_token& stop) {
       --awaited;
       changed.notify_one();
     };
-    poller.read({.table = std::make_shared<const TableSpec>(tables[index]),
-                 .is_known = [](std::string_view) { return false; },
-                 .only_probe = true,
+    poller.read({.start = {.table = std::make_shared<const TableSpec>(tables[index]), .only_probe = true},
                  .is_prompted = true,
                  .on_done = on_done});
   }
@@ -72,8 +70,23 @@ void judge(const TableSpec& table, const std::optional<Reading>& reading, Findin
     } else {
       findings.mistakes.push_back(problem + " If that is expected, give it allow_missing: true.");
     }
+  } else if (reading->status == Status::unsupported) {
+    findings.mistakes.push_back(fmt::format("table {} cannot be read: {}.", name, reading->cause));
   } else if (reading->status != Status::ok) {
     findings.warnings.push_back(fmt::format("table {} cannot be read: {}.", name, reading->cause));
+  }
+}
+
+void judge_columns(const JobSpec& job, const TableName& table, const std::vector<std::string>& columns,
+                   Findings& findings) {
+  std::vector<std::string> shown(columns.size());
+  std::ranges::transform(columns, shown.begin(), quote);
+  for (const std::string& wanted : job.trigger.partition_by->columns_of(table).names) {
+    if (std::ranges::count(columns, wanted, ascii_lower) > 0) continue;
+    findings.warnings.push_back(fmt::format(
+        "job {} has partition_by {}, but table {} {}, so its changes start nothing.", quote(job.name), quote(wanted),
+        quote(table.value),
+        columns.empty() ? "is not partitioned" : fmt::format("is partitioned only by {}", fmt::join(shown, ", "))));
   }
 }
 
@@ -97,10 +110,22 @@ void Findings::refuse_mistakes(const std::string& file) const {
   if (!mistakes.empty()) throw ConfigError(fmt::format("{}: {}", file, fmt::join(mistakes, "\n" + file + ": ")));
 }
 
-Findings probe_tables(std::span<const TableSpec> tables, const std::stop_token& stop) {
+Findings probe_tables(std::span<const TableSpec> tables, const Config& config, const std::stop_token& stop) {
   const Results results = probe(tables, stop);
   Findings findings;
-  for (std::size_t index = 0; index < tables.size(); ++index) judge(tables[index], results[index], findings);
+  std::unordered_map<TableName, const std::vector<std::string>*> columns;
+  for (std::size_t index = 0; index < tables.size(); ++index) {
+    judge(tables[index], results[index], findings);
+    if (results[index] && results[index]->columns) columns[tables[index].name] = &*results[index]->columns;
+  }
+  for (const auto& job : config.jobs) {
+    if (!job->trigger.partition_by) continue;
+    for (const TriggerEntry& entry : job->trigger.entries) {
+      for (const TableName& table : entry.tables) {
+        if (columns.contains(table)) judge_columns(*job, table, *columns.at(table), findings);
+      }
+    }
+  }
   cut_short(findings.mistakes);
   cut_short(findings.warnings);
   return findings;

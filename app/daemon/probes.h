@@ -21,7 +21,7 @@ struct Findings {
 };
 
 // Probes the readable ones in parallel, and waits. Tables that do not answer in time get a warning.
-Findings probe_tables(std::span<const TableSpec> tables, const std::stop_token& stop = {});
+Findings probe_tables(std::span<const TableSpec> tables, const Config& config, const std::stop_token& stop = {});
 
 // Of each Delta table that a partitioned job watches, but whose store's events are all that tells of it.
 std::vector<std::string> partition_warnings(const Config& config);

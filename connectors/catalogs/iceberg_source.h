@@ -15,7 +15,7 @@ struct LoadedMetadata {
   std::string validator{};  // Given back, it spares the next load if nothing has changed. May be empty.
 };
 
-// Null if `validator` still holds, or for a probe.
+// Null if `validator` still holds.
 std::optional<LoadedMetadata> load_from_catalog(const ReadRequest& request, const std::string& validator);
 std::optional<LoadedMetadata> load_from_version_hint(const ReadRequest& request, const std::string& validator);
 

@@ -227,7 +227,6 @@ std::optional<LoadedMetadata> load_from_catalog(const ReadRequest& request, cons
     LoadedMetadata loaded{.metadata = parse_iceberg_metadata(reply.body)};
     const std::string_view etag = reply.header("etag");
     if (etag.size() <= max_etag_bytes && !has_control_character(etag)) loaded.validator = etag;
-    if (request.only_probe) return std::nullopt;
     return loaded;
   } catch (const ReadFault& fault) {
     throw fault.in("the catalog's reply for " + quote(name));

@@ -49,7 +49,7 @@ OutboundReply fetch_repeatable(OutboundRequest request, const std::stop_token& s
   curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 0L);
   curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);  // In an object's key, ".." is a name like any other.
   if (signer) {
-    curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, ("aws:amz:" + signer->region + ":s3").c_str());
+    curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, ("aws:amz:" + signer->region + ":" + signer->service).c_str());
     curl_easy_setopt(handle, CURLOPT_USERNAME, signer->access_key.c_str());
     curl_easy_setopt(handle, CURLOPT_PASSWORD, signer->secret_key.c_str());
   }

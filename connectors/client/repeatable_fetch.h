@@ -13,6 +13,7 @@ struct S3Signer {
   std::string access_key{};
   std::string secret_key{};
   std::string session_token{};
+  std::string service{"s3"};
 };
 
 // As `fetch`, for a request that may safely arrive twice: it reuses the calling thread's connections. A stop ends it

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
 #include "base/text.h"
@@ -79,14 +80,33 @@ json::object document_of(const Run& run) {
 
 }  // namespace
 
+void RunFiles::add(const TableName& table, const DataFile& file) {
+  lines += json::serialize(json::object{{"table", plain(table)},
+                                        {"path", valid_utf8(file.path)},
+                                        {"size", file.size ? json::value(*file.size) : nullptr}});
+  lines += '\n';
+  ++count;
+}
+
+void add_files(json::object& document, const RunFiles& files) {
+  json::array& first = document["files"].emplace_array();
+  for (std::string_view lines = files.lines; !lines.empty() && first.size() < RunFiles::max_in_document;) {
+    first.push_back(json::parse(lines.substr(0, lines.find('\n'))));
+    lines.remove_prefix(lines.find('\n') + 1);
+  }
+  document["files_truncated"] = files.is_truncated();
+}
+
 // A table at a time, since a thousand as one JSON value would take several times their text.
-std::string run_document(const Run& run) {
+std::string run_document(const Run& run, const RunFiles* files) {
   std::string tables;
   for (const auto& [table, range] : run.tables) {
     tables.append(tables.empty() ? "" : ",").append(json::serialize(plain(table))) +=
         ':' + json::serialize(entry_of(range));
   }
-  std::string text = json::serialize(document_of(run));
+  json::object document = document_of(run);
+  if (files != nullptr && run.has_files()) add_files(document, *files);
+  std::string text = json::serialize(document);
   constexpr std::string_view opening = R"(,"tables":{)";  // No string holds it, as its quotes would be escaped.
   return text.insert(text.find(opening) + opening.size(), tables);
 }
@@ -173,7 +193,11 @@ json::object to_json(const CommitEntry& entry) {
   object["data_change"] = commit.data_change && verdict != Verdict::event && !is_notice;
   object["operation"] = null_if_empty(commit.operation);
   object["timestamp"] = plain(commit.timestamp);
-  object["partitions"] = plain(commit.partitions);
+  json::array& partitions = object["partitions"].emplace_array();
+  for (PartitionValues values : commit.partitions) {
+    std::erase_if(values, [](const auto& item) { return item.first.starts_with(alias_mark); });
+    partitions.push_back(plain(values));
+  }
   object["table_id"] = null_if_empty(commit.table_id);
   object["life"] = entry.logged.life.value;
   object["source"] = entry.source;

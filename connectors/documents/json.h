@@ -5,6 +5,7 @@
 #include <boost/json/object.hpp>
 #include <boost/json/value.hpp>
 
+#include "connectors/documents/run_document.h"
 #include "rules/table/table.h"
 #include "rules/trigger/job.h"
 #include "rules/trigger/status.h"
@@ -13,6 +14,9 @@ namespace tablecue {
 
 // The run document plus state and times.
 boost::json::object to_json(const Run& run, Moment now);
+
+// Adds `files` and `files_truncated` to a run.
+void add_files(boost::json::object& document, const RunFiles& files);
 
 boost::json::object to_json(const JobStatus& job);
 boost::json::object to_json(const TableStatus& table);

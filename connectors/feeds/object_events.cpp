@@ -70,7 +70,8 @@ std::string tag_of(const ObjectEvent& event, const TableSpec& table) {
 }
 
 void add_file_notice(const ObjectEvent& event, const TableSpec& table, std::string_view path, FeedResult& result) {
-  std::optional<Commit> commit = commit_of_file(table, path, tag_of(event, table));
+  std::optional<Commit> commit =
+      commit_of_file(table, path, tag_of(event, table), to_number<std::uint64_t>(event.size));
   if (!commit) return;
   if (event.removed) {
     add_hint(event, table, result);

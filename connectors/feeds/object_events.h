@@ -14,6 +14,7 @@ struct ObjectEvent {
   bool removed{};
   std::string_view sequencer{};  // Hexadecimal, and higher for a later event of the same object; or empty.
   std::string_view etag{};
+  std::string_view size{};        // In bytes, if the event says.
   std::string_view request_id{};  // With `time` and `etag`, tells events apart where there is no sequencer.
   std::string_view time{};
 };

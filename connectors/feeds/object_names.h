@@ -11,9 +11,12 @@
 
 namespace tablecue {
 
-// The commit for one state of a file, with its id and partitions; null for a file that is skipped, or that is not the
-// table's marker. `path` is relative to the table's location. `tag` tells one writing of the file from another: its
-// ETag, without quotes, or a generation.
-std::optional<Commit> commit_of_file(const TableSpec& table, std::string_view path, std::string_view tag);
+// `path` is relative to the table's location. `tag` tells one writing of the file from another: its ETag, without
+// quotes, or a generation.
+std::string id_of_file(std::string_view path, std::string_view tag);
+
+// The commit for one writing of a file; null for a file that is skipped, or that is not the table's marker.
+std::optional<Commit> commit_of_file(const TableSpec& table, std::string_view path, std::string_view tag,
+                                     std::optional<std::uint64_t> size = std::nullopt);
 
 }  // namespace tablecue

@@ -193,6 +193,7 @@ std::string unpacked(std::string_view codec, std::string_view block) {
   if (codec.empty() || codec == "null") return std::string(block);
   if (codec == "deflate") return decompress(Codec::deflate, block, max_block_bytes);
   if (codec == "zstandard") return decompress(Codec::zstd, block, max_block_bytes);
+  if (codec == "bzip2") return decompress(Codec::bzip2, block, max_block_bytes);
   if (codec != "snappy") throw ReadFault::damaged(fmt::format("its codec {} is not supported", quote(codec)));
   return decompress(Codec::snappy, Input(block).take(block.size() - snappy_checksum_bytes), max_block_bytes);
 }

@@ -8,10 +8,6 @@
 
 namespace tablecue {
 
-// A commit with more names none, and the reading says so.
-constexpr std::size_t max_commit_partitions = 100'000;
-constexpr std::size_t max_partition_bytes = std::size_t{16} << 20;  // Counts as too many partitions.
-
 // Says when a reading is large or long enough to be handed over with has_more.
 class ReadingBudget {
  public:

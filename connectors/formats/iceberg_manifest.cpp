@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "connectors/formats/avro.h"
-#include "connectors/formats/formats.h"
 #include "connectors/formats/json.h"
+#include "connectors/formats/partitions.h"
 #include "connectors/stores/cursor.h"
 #include "connectors/stores/fault.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 namespace chrono = std::chrono;
 
-constexpr std::int64_t existing_entry = 0;
+constexpr std::size_t max_manifests = 1'000'000;
 constexpr std::size_t max_address_bytes = 4096;
 constexpr std::size_t max_decimal_digits = 38;
 constexpr std::size_t uuid_bytes = 16;
@@ -118,44 +118,45 @@ std::optional<std::string> value_text(const AvroScalar& value, std::string_view 
 
 }  // namespace
 
-std::vector<std::string> parse_manifest_list(std::string_view bytes, std::int64_t snapshot) {
-  std::vector<std::string> addresses;
+std::vector<ListedManifest> parse_manifest_list(std::string_view bytes) {
+  std::vector<ListedManifest> manifests;
   AvroFile(bytes).for_each_row({"manifest_path", "added_snapshot_id"}, [&](const AvroRow& row) {
     const auto address = only<std::string_view>(row[0]);
-    if (!address || address->size() > max_address_bytes)
+    if (!address || address->empty() || address->size() > max_address_bytes)
       throw ReadFault::damaged("an entry has no valid manifest_path");
-    if (only<std::int64_t>(row[1]).value_or(snapshot) != snapshot) return;
-    if (addresses.size() == max_snapshot_manifests) {
-      throw ReadFault::damaged(fmt::format("it adds over the limit of {} manifests", max_snapshot_manifests));
-    }
-    addresses.emplace_back(*address);
+    if (manifests.size() == max_manifests)
+      throw ReadFault::damaged(fmt::format("it lists over the limit of {} manifests", max_manifests));
+    manifests.push_back({std::string(*address), only<std::int64_t>(row[1])});
   });
-  return addresses;
+  return manifests;
 }
 
-std::set<PartitionValues> parse_manifest(std::string_view bytes, std::int64_t snapshot) {
+void parse_manifest(std::string_view bytes, const std::function<void(const ManifestEntry&)>& visit) {
+  using Status = ManifestEntry::Status;
   const AvroFile file(bytes);
   const std::vector<PartitionField> fields = partition_fields(file);
-  std::set<PartitionValues> partitions;
-  std::size_t total_bytes = 0;
-  file.for_each_row({"status", "snapshot_id", "data_file.partition"}, [&](const AvroRow& row) {
-    const auto status = only<std::int64_t>(row[0]);
-    if (!status || row[2].size() != fields.size()) throw ReadFault::damaged("an entry does not fit its partition spec");
-    // An entry with no snapshot id inherits the manifest's.
-    if (status == existing_entry || only<std::int64_t>(row[1]).value_or(snapshot) != snapshot) return;
-    PartitionValues partition;
-    std::size_t size = 0;
+  const std::vector<std::string_view> wanted{"status",
+                                             "snapshot_id",
+                                             "data_file.partition",
+                                             "data_file.file_path",
+                                             "data_file.content_offset",
+                                             "data_file.record_count"};
+  file.for_each_row(wanted, [&](const AvroRow& row) {
+    const std::int64_t status = only<std::int64_t>(row[0]).value_or(-1);
+    if (status < 0 || status > static_cast<int>(Status::deleted) || row[2].size() != fields.size())
+      throw ReadFault::damaged("an entry does not fit its partition spec");
+    // Several deletion vectors share a file.
+    const auto offset = only<std::int64_t>(row[4]);
+    ManifestEntry entry{
+        .status = static_cast<Status>(status),
+        .snapshot = only<std::int64_t>(row[1]),
+        .hash = hash_of_file(only<std::string_view>(row[3]).value_or(""), offset ? std::to_string(*offset) : ""),
+        .has_rows = only<std::int64_t>(row[5]) != 0};
     for (std::size_t at = 0; at < fields.size(); ++at) {
-      if (fields[at].kind == "void") continue;
-      const auto& value = partition[fields[at].name] = value_text(row[2][at], fields[at].kind);
-      size += sizeof(PartitionValues::value_type) + fields[at].name.size() + (value ? value->size() : 0);
+      if (fields[at].kind != "void") entry.partition[fields[at].name] = value_text(row[2][at], fields[at].kind);
     }
-    if (!partition.empty() && partitions.insert(std::move(partition)).second) total_bytes += size;
-    if (partitions.size() > max_commit_partitions || total_bytes > max_partition_bytes) {
-      throw ReadFault::damaged("it has too many partitions to list");
-    }
+    visit(entry);
   });
-  return partitions;
 }
 
 }  // namespace tablecue

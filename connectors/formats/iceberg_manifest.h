@@ -3,7 +3,7 @@
 // Iceberg's Avro files, parsed. Both throw a ReadFault at damage.
 
 #include <cstdint>
-#include <set>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,14 +12,25 @@
 
 namespace tablecue {
 
-// More for one snapshot, and its partitions are lost.
-constexpr std::size_t max_snapshot_manifests = 1000;
+struct ListedManifest {
+  std::string address{};
+  std::optional<std::int64_t> snapshot{};  // The one that wrote it.
+};
 
-// The addresses of the manifests that this snapshot wrote.
-std::vector<std::string> parse_manifest_list(std::string_view bytes, std::int64_t snapshot);
+// A data file or a delete file.
+struct ManifestEntry {
+  enum class Status { existing, added, deleted };
 
-// The partitions in which this snapshot added or deleted a file, by the names of the partition fields. Years, months,
-// days and hours read 2026, 2026-01, 2026-01-01 and 2026-01-01-05.
-std::set<PartitionValues> parse_manifest(std::string_view bytes, std::int64_t snapshot);
+  Status status{};
+  std::optional<std::int64_t> snapshot{};  // Null stands for the manifest's.
+  std::uint64_t hash{};
+  bool has_rows{};
+  // By the names of the partition fields. Years, months, days and hours read 2026, 2026-01, 2026-01-01 and
+  // 2026-01-01-05.
+  PartitionValues partition{};
+};
+
+std::vector<ListedManifest> parse_manifest_list(std::string_view bytes);
+void parse_manifest(std::string_view bytes, const std::function<void(const ManifestEntry&)>& visit);
 
 }  // namespace tablecue

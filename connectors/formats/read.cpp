@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "connectors/client/http_client.h"
 #include "connectors/formats/formats.h"
+#include "connectors/formats/partitions.h"
 #include "connectors/stores/fault.h"
 #include "connectors/stores/store.h"
 
@@ -16,9 +17,9 @@ constexpr std::size_t max_gap_bytes = 500;
 
 bool ReadingBudget::is_spent(const Reading& reading) const {
   if (reading.commits.empty()) return false;
-  std::size_t partitions = 0;
-  for (const Commit& commit : reading.commits) partitions += commit.partitions.size();
-  return reading.commits.size() >= max_commits_ || partitions >= max_commit_partitions ||
+  std::size_t items = reading.partitions.size() + reading.file_ids.size();
+  for (const Commit& commit : reading.commits) items += commit.partitions.size();
+  return reading.commits.size() >= max_commits_ || items >= max_reading_partitions ||
          std::chrono::steady_clock::now() - began_ > max_reading_time;
 }
 

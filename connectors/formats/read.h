@@ -2,7 +2,6 @@
 
 // Reading a table's own log: Delta, Iceberg or plain files, on a local disk or an S3-compatible store.
 
-#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -14,15 +13,10 @@
 namespace tablecue {
 
 // A first read reads this many of the newest Delta commits, or moves of Iceberg's main, in full. All that came before,
-// cleaned up or not, stands as one commit that changes data and names no partition.
+// cleaned up or not, stands as one commit that changes data.
 constexpr std::size_t max_history_commits = 1000;
 
-struct ReadRequest {
-  std::shared_ptr<const TableSpec> table{};
-  std::string cursor{};  // From the last reading that was stored; empty for a first read.
-  // Whether an earlier reading gave a commit with this id. Plain files need it, since a listing has no order in time.
-  std::function<bool(std::string_view id)> is_known{};
-  bool only_probe{};  // Find out the status as cheaply as can be, and give no commits.
+struct ReadRequest : ReadStart {
   std::stop_token stop{};
 };
 

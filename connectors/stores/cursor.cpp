@@ -63,4 +63,10 @@ void TableIdentity::begin_life(const std::string& own_id, std::string_view evide
   shown = will_do ? own : std::string(derived_id_prefix) + fingerprint(fmt::format("{} {} {}", own, former, evidence));
 }
 
+bool TableIdentity::learn(const std::string& own_id) {
+  if (own_id.empty()) return false;
+  own = own_id;
+  return former.find(fingerprint(own)) == std::string::npos && std::exchange(shown, own) != own;
+}
+
 }  // namespace tablecue

@@ -29,6 +29,8 @@ struct TableIdentity {
 
   // Another table is here, or the same one with another log. `evidence` is anything that is particular to that log.
   void begin_life(const std::string& own_id, std::string_view evidence);
+  // The log has told its id, in this life. Returns whether `shown` has become that.
+  bool learn(const std::string& own_id);
 };
 
 }  // namespace tablecue

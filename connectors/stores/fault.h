@@ -17,6 +17,7 @@ class ReadFault : public std::runtime_error {
   static ReadFault forbidden(const std::string& cause) { return {Reading::Status::forbidden, cause}; }
   static ReadFault failing(const std::string& cause) { return {Reading::Status::failing, cause}; }
   static ReadFault damaged(const std::string& cause) { return {Reading::Status::damaged, cause}; }
+  static ReadFault unsupported(const std::string& cause) { return {Reading::Status::unsupported, cause}; }
 
   Reading::Status status() const { return status_; }
 

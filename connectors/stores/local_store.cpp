@@ -12,8 +12,12 @@
 namespace tablecue {
 namespace {
 
-// Larger than a store's, since each page reads its folders anew.
-constexpr std::size_t page_size = 10'000;
+constexpr std::size_t page_size = 1000;
+
+// The names in each folder that a listing has begun and not finished.
+using OpenFolders = std::map<std::string, std::vector<std::string>>;
+
+WallTime time_of(timespec time) { return WallTime{std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1000)}; }
 
 bool is_absence(int error) { return error == ENOENT || error == ENOTDIR; }
 
@@ -44,8 +48,10 @@ class LocalStore final : public Store {
   LocalStore(std::string folder, std::stop_token stop) : root_(std::move(folder) + "/"), stop_(std::move(stop)) {}
 
   Listing list(const ListQuery& query) override {
-    Listing listing;
-    walk(query, "", listing);
+    const auto* const kept = std::any_cast<std::shared_ptr<OpenFolders>>(&query.memory);
+    const auto folders = kept != nullptr ? *kept : std::make_shared<OpenFolders>();
+    Listing listing{.memory = folders, .time = std::chrono::floor<Duration>(std::chrono::system_clock::now())};
+    walk(query, "", *folders, listing);
     return listing;
   }
 
@@ -98,14 +104,20 @@ class LocalStore final : public Store {
     return names;
   }
 
-  void walk(const ListQuery& query, const std::string& subfolder, Listing& listing) const {
-    for (std::string& name : names_in(query, subfolder)) {
+  void walk(const ListQuery& query, const std::string& subfolder, OpenFolders& folders, Listing& listing) const {
+    if (!folders.contains(subfolder)) folders.emplace(subfolder, names_in(query, subfolder));
+    const std::vector<std::string>& names = folders.at(subfolder);
+    auto next = std::ranges::upper_bound(names, query.page);
+    if (next != names.begin() && std::prev(next)->ends_with('/') && query.page.starts_with(*std::prev(next))) --next;
+    for (; next != names.end(); ++next) {
+      const std::string& name = *next;
       if (listing.files.size() == page_size) {
         listing.next_page = listing.files.back().name;
         return;
       }
       if (name.ends_with('/')) {
-        walk(query, name, listing);
+        walk(query, name, folders, listing);
+        if (!listing.next_page.empty()) return;
         continue;
       }
       const std::string path = root_ + query.folder + name;
@@ -114,12 +126,14 @@ class LocalStore final : public Store {
         if (const int error = errno; !is_absence(error) && error != ELOOP) throw fault_of(error, path);
       } else if (S_ISREG(status.st_mode)) {
         const auto [seconds, nanoseconds] = status.st_mtim;
-        listing.files.push_back({.name = std::move(name),
+        listing.files.push_back({.name = name,
                                  .size = static_cast<std::uint64_t>(status.st_size),
-                                 .modified = WallTime{std::chrono::seconds(seconds) + Duration(nanoseconds / 1000)},
-                                 .tag = fmt::format("{}-{}.{:09}", status.st_size, seconds, nanoseconds)});
+                                 .modified = time_of(status.st_mtim),
+                                 .tag = fmt::format("{}-{}.{:09}", status.st_size, seconds, nanoseconds),
+                                 .arrived = time_of(status.st_ctim)});
       }
     }
+    folders.erase(subfolder);
   }
 
   std::string root_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <curl/curl.h>
 #include <pugixml.hpp>
 
 #include "base/encoding.h"
@@ -19,6 +20,7 @@ namespace {
 
 constexpr std::size_t max_listing_bytes = std::size_t{8} << 20;
 constexpr std::size_t max_error_bytes = std::size_t{64} << 10;
+constexpr std::ptrdiff_t keys_in_a_page = 1000;
 // Pages that hold only subfolders or deleted keys; more in a row are taken for a loop.
 constexpr std::size_t max_empty_pages = 1000;
 
@@ -36,7 +38,7 @@ StoredFile file_of(pugi::xml_node item, bool is_encoded, std::string_view prefix
   }
   StoredFile file{.name = key.substr(prefix.size()), .size = static_cast<std::uint64_t>(*size)};
   try {
-    file.modified = parse_timestamp(item.child_value("LastModified"));
+    file.modified = file.arrived = parse_timestamp(item.child_value("LastModified"));
   } catch (const Refusal&) {
     throw ReadFault::damaged(fmt::format("the listing's entry {} has no valid time", quote(key)));
   }
@@ -57,23 +59,7 @@ class S3Store final : public Store {
   }
 
   Listing list(const ListQuery& query) override {
-    const std::string prefix = prefix_ + query.folder;
-    std::string url = bucket_url(spec_, bucket_) + "/?";
-    if (!query.page.empty()) url += fmt::format("continuation-token={}&", percent_encode(query.page));
-    if (!query.recursive) url += "delimiter=%2F&";
-    url += "encoding-type=url&list-type=2";
-    if (!prefix.empty()) url += "&prefix=" + percent_encode(prefix);
-    if (query.page.empty() && !query.after.empty()) url += "&start-after=" + percent_encode(prefix + query.after);
-    const OutboundReply reply = send({.url = url, .max_reply_bytes = max_listing_bytes});
-    if (reply.status != 200) throw fault_of(reply, prefix);
-
-    Listing listing = parse_s3_listing(reply.body, prefix);
-    empty_pages_ = listing.files.empty() && !listing.next_page.empty() ? empty_pages_ + 1 : 0;
-    if (empty_pages_ > max_empty_pages || (!query.page.empty() && listing.next_page == query.page)) {
-      throw ReadFault::damaged("the store's listing does not advance");
-    }
-    std::erase_if(listing.files, [&](const StoredFile& file) { return file.name <= query.after; });
-    return listing;
+    return is_directory_bucket() ? list_unordered(query) : list_page(query);
   }
 
   std::optional<std::string> get(const std::string& path, std::uint64_t offset, std::size_t length) override {
@@ -94,9 +80,57 @@ class S3Store final : public Store {
   bool shows_partial_files() const override { return false; }
 
  private:
+  bool is_directory_bucket() const { return bucket_.ends_with("--x-s3"); }
+
+  Listing list_page(const ListQuery& query) {
+    const std::string prefix = prefix_ + query.folder;
+    std::string url = bucket_url(spec_, bucket_) + "/?";
+    if (!query.page.empty()) url += fmt::format("continuation-token={}&", percent_encode(query.page));
+    if (!query.recursive) url += "delimiter=%2F&";
+    url += "encoding-type=url&list-type=2";
+    if (!prefix.empty()) url += "&prefix=" + percent_encode(prefix);
+    if (query.page.empty() && !query.after.empty() && !is_directory_bucket())
+      url += "&start-after=" + percent_encode(prefix + query.after);
+    const auto began = std::chrono::system_clock::now();
+    const OutboundReply reply = send({.url = url, .max_reply_bytes = max_listing_bytes});
+    if (reply.status != 200) throw fault_of(reply, prefix);
+
+    Listing listing = parse_s3_listing(reply.body, prefix);
+    const time_t date = curl_getdate(std::string(reply.header("date")).c_str(), nullptr);
+    // The header is from the reply's end, and in whole seconds.
+    listing.time = date < 0 ? std::chrono::floor<std::chrono::seconds>(began)
+                            : WallTime{std::chrono::seconds(date)} -
+                                  std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now() - began);
+    empty_pages_ = listing.files.empty() && !listing.next_page.empty() ? empty_pages_ + 1 : 0;
+    if (empty_pages_ > max_empty_pages || (!query.page.empty() && listing.next_page == query.page)) {
+      throw ReadFault::damaged("the store's listing does not advance");
+    }
+    std::erase_if(listing.files, [&](const StoredFile& file) { return file.name <= query.after; });
+    return listing;
+  }
+
+  // A directory bucket lists in no order and from no given name, so all its pages come first.
+  Listing list_unordered(const ListQuery& query) {
+    const auto* const kept = std::any_cast<std::shared_ptr<Listing>>(&query.memory);
+    const auto all = kept != nullptr ? *kept : std::make_shared<Listing>();
+    ListQuery whole{.folder = query.folder, .after = query.after, .recursive = query.recursive};
+    for (bool more = kept == nullptr; more;) {
+      Listing page = list_page(whole);
+      if (whole.page.empty()) all->time = page.time;
+      std::ranges::move(page.files, std::back_inserter(all->files));
+      more = turn_page(whole, page);
+      if (!more) std::ranges::sort(all->files, {}, &StoredFile::name);
+    }
+    const auto first = std::ranges::upper_bound(all->files, query.page, {}, &StoredFile::name);
+    const auto last = std::ranges::next(first, keys_in_a_page, all->files.end());
+    return {{first, last}, last == all->files.end() ? "" : std::prev(last)->name, all, all->time};
+  }
+
   OutboundReply send(OutboundRequest request) const {
     std::optional<S3Signer> signer;
-    if (!spec_.access_key.empty()) signer = {spec_.region, spec_.access_key, spec_.secret_key, spec_.session_token};
+    if (!spec_.access_key.empty())
+      signer = {spec_.region, spec_.access_key, spec_.secret_key, spec_.session_token,
+                is_directory_bucket() ? "s3express" : "s3"};
     OutboundReply reply = fetch_repeatable(std::move(request), stop_, signer);
     throw_if_stopped(stop_);
     return reply;

@@ -48,6 +48,7 @@ std::optional<std::string> get_whole(Store& store, const std::string& path, std:
 
 bool turn_page(ListQuery& query, const Listing& listing) {
   query.page = listing.next_page;
+  query.memory = listing.memory;
   return !query.page.empty();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -15,7 +16,8 @@ struct StoredFile {
   std::string name{};  // Relative to the folder that was listed.
   std::uint64_t size{};
   WallTime modified{};
-  std::string tag{};  // The ETag without its quotes; on a disk, the size and modification time.
+  std::string tag{};   // The ETag without its quotes; on a disk, the size and modification time.
+  WallTime arrived{};  // On a disk, a file that is moved or copied may keep an older `modified`.
 
   // Unlike an ETag, it also tells two writings of the same content apart.
   std::string writing() const;
@@ -25,12 +27,15 @@ struct ListQuery {
   std::string folder{};  // Empty, or ending in "/".
   std::string after{};   // Only names that sort after this, byte by byte.
   bool recursive{};      // A store may leave out subfolders whose names start with "_" or ".".
-  std::string page{};    // The last listing's next_page.
+  std::string page{};    // The last listing's next_page,
+  std::any memory{};     // and its memory.
 };
 
 struct Listing {
   std::vector<StoredFile> files{};  // Sorted. There may be none on a page that is not the last.
   std::string next_page{};          // Empty on the last page.
+  std::any memory{};  // Spares a store that cannot list from a name the reading of all names for each page.
+  WallTime time{};    // By the store's own clock, and no later than the listing began.
 };
 
 // The files under one location. Its methods throw a ReadFault.

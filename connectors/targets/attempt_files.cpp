@@ -62,7 +62,7 @@ std::string FilesId::get() {
   if (!stored_.empty() && access(path.c_str(), F_OK) == 0) return stored_;
   stored_.clear();
   std::random_device random;
-  const std::string fresh = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+  std::string fresh = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
   try {
     if (const auto found = read_if_present(path); found && found->size() == id_bytes) return stored_ = *found;
     make_attempt_folders(paths_.data_dir);
@@ -83,6 +83,7 @@ bool has_trace_of_start(const AttemptPaths& paths) {
 
 void remove_attempt_files(const AttemptPaths& paths) {
   remove_file(paths.document());
+  remove_file(paths.files());
   remove_file(paths.claim());
   TC_CRASH_POINT("daemon_removed_claim");
   remove_file(paths.exit_draft());

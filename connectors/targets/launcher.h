@@ -13,6 +13,7 @@ struct Attempt {
   AttemptId id{};
   Target target{};  // References expanded. A command's env has its TABLECUE_ variables, except TABLECUE_RUN_FILE.
   std::string document{};
+  std::optional<std::string> files{};  // For $TABLECUE_FILES, if the run has a files table.
   std::string idempotency_key{};
   std::string callback_token{};
   Duration timeout{};  // Zero for none.

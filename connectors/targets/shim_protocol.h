@@ -33,6 +33,7 @@ struct AttemptPaths {
   std::string folder() const { return data_dir + "/attempts"; }
   std::string lock() const { return folder() + "/" + name + ".lock"; }
   std::string document() const { return folder() + "/" + name + ".json"; }
+  std::string files() const { return folder() + "/" + name + ".jsonl"; }
   std::string claim() const { return folder() + "/" + name + ".claim"; }
   std::string exit_draft() const { return folder() + "/" + name + ".draft"; }
   std::string exit_record() const { return folder() + "/" + name + ".exit"; }

@@ -16,7 +16,7 @@ namespace {
 // The daemon's credential, and what describes another run if the daemon is itself a job's command.
 constexpr std::array withheld_variables{"TABLECUE_TOKEN",     "TABLECUE_RUN_FILE", "TABLECUE_RUN_KEY",
                                         "TABLECUE_JOB",       "TABLECUE_ATTEMPT",  "TABLECUE_UPDATED_TABLES",
-                                        "TABLECUE_PARTITION", "TABLECUE_LEFT_OUT"};
+                                        "TABLECUE_PARTITION", "TABLECUE_LEFT_OUT", "TABLECUE_FILES"};
 
 std::vector<std::string> assignments(const TextMap& variables) {
   std::vector<std::string> lines;
@@ -75,6 +75,7 @@ ShimSpawner::ShimSpawner(LaunchSettings settings) : settings_(std::move(settings
 SpawnedShim ShimSpawner::spawn(const Attempt& attempt, const AttemptPaths& paths, Descriptor lock) const {
   // No sync: after a power cut, either the attempt is over or this is written again.
   write_all(open_file(paths.document(), O_WRONLY | O_CREAT | O_TRUNC), attempt.document, paths.document());
+  if (attempt.files) write_all(open_file(paths.files(), O_WRONLY | O_CREAT | O_TRUNC), *attempt.files, paths.files());
   TC_CRASH_POINT("daemon_wrote_document");
 
   // In memory, so that secrets reach no disk and an oversized argument stops the command, not the shim.
@@ -82,6 +83,7 @@ SpawnedShim ShimSpawner::spawn(const Attempt& attempt, const AttemptPaths& paths
   TextMap inherited = inherited_;
   std::erase_if(inherited, [this](const auto& variable) { return settings_.is_secret(variable.second); });
   inherited["TABLECUE_RUN_FILE"] = paths.document();  // The shim has it too, to be found by it if its claim is lost.
+  if (attempt.files) inherited["TABLECUE_FILES"] = paths.files();
   write_all(order, encode(order_for(attempt, paths, settings_.max_log_bytes, inherited)), "the shim's order");
   checked(lseek(order.get(), 0, SEEK_SET), "the shim's order");
   Pipe report = make_pipe();

@@ -51,6 +51,7 @@ constexpr auto all_routes = std::to_array<Route>({
     {"GET", "v1/runs/*", Access::read, routes::get_run},
     {"GET", "v1/runs/*/log", Access::read, routes::get_run_log},
     {"GET", "v1/runs/*/commits", Access::read, routes::list_run_commits},
+    {"GET", "v1/runs/*/files", Access::read, routes::list_run_files},
     {"POST", "v1/runs/*/retry", Access::operate, routes::retry_run},
     {"POST", "v1/runs/*/cancel", Access::operate, routes::cancel_run},
     {"POST", "v1/runs/*/resolve", Access::resolve, routes::resolve_run},

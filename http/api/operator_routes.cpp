@@ -4,6 +4,7 @@
 #include "http/api/arguments.h"
 #include "http/api/replies.h"
 #include "rules/run/keys.h"
+#include "storage/queries/files.h"
 #include "storage/records/scan.h"
 
 namespace tablecue::routes {
@@ -91,8 +92,19 @@ void list_runs(Call& call) {
 }
 
 void get_run(Call& call) {
-  in_background(call,
-                [](Call& call) { call.respond(json_response(to_json(run_of(call), call.services.clock.now()))); });
+  in_background(call, [](Call& call) {
+    const Run run = run_of(call);
+    boost::json::object object = to_json(run, call.services.clock.now());
+    if (run.has_files()) add_files(object, files_of_run(call.services.reader, run, false));
+    call.respond(json_response(object));
+  });
+}
+
+void list_run_files(Call& call) {
+  in_background(call, [](Call& call) {
+    call.respond(
+        {.body = files_of_run(call.services.reader, run_of(call), true).lines, .content_type = "application/jsonl"});
+  });
 }
 
 void get_run_log(Call& call) {

@@ -42,6 +42,7 @@ void trace_commit(Call& call);
 void list_runs(Call& call);
 void get_run(Call& call);
 void get_run_log(Call& call);
+void list_run_files(Call& call);
 void list_run_commits(Call& call);
 void retry_run(Call& call);
 void cancel_run(Call& call);

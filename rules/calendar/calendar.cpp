@@ -8,6 +8,7 @@
 
 #include "base/check.h"
 #include "base/encoding.h"
+#include "base/prose.h"
 #include "base/refusal.h"
 #include "base/text.h"
 #include "rules/calendar/date_spelling.h"
@@ -19,9 +20,6 @@ namespace {
 using std::chrono::hours;
 using std::chrono::minutes;
 using std::chrono::seconds;
-
-// How Hive and Spark write a null in a folder's name.
-constexpr std::string_view hive_null = "__HIVE_DEFAULT_PARTITION__";
 
 // Loading the configuration has read the zone's file, and cctz keeps what it has read.
 cctz::time_zone zone_named(const std::string& name) {
@@ -85,15 +83,21 @@ void coarsen(const PartitionSpec& spec, SpeltDate& date, Period period, const st
   }
 }
 
+PartitionValues::const_iterator find_column(const PartitionValues& values, const std::string& column) {
+  if (const auto exact = values.find(column); exact != values.end()) return exact;
+  const auto in_lower_case = [](const auto& item) { return ascii_lower(item.first); };
+  const auto own = std::ranges::find(values, column, in_lower_case);
+  return own != values.end() ? own : std::ranges::find(values, alias_mark + column, in_lower_case);
+}
+
+bool is_null(const std::optional<std::string>& value) { return !value || value->empty() || value == hive_null; }
+
 // Empty unless every column has a value.
 std::vector<std::string> values_in(const PartitionValues& values, const std::vector<std::string>& columns) {
   std::vector<std::string> found;
   for (const std::string& column : columns) {
-    auto value = values.find(column);
-    if (value == values.end()) {
-      value = std::ranges::find(values, column, [](const auto& item) { return ascii_lower(item.first); });
-    }
-    if (value == values.end() || !value->second || value->second->empty() || value->second == hive_null) return {};
+    const auto value = find_column(values, column);
+    if (value == values.end() || is_null(value->second)) return {};
     found.push_back(*value->second);
   }
   return found;
@@ -171,11 +175,24 @@ std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, 
 
   std::vector<Placement> placements;
   const Period job_period = period.value_or(date->period);
+  // How finely a source column is partitioned is the table's own affair, and may change. No job waits for its parts.
+  const bool is_part = date->period < job_period && find_column(values, columns.names.back())->first[0] != alias_mark;
   for (WallTime time = window.start; time < window.end; time = placements.back().partition.window->end) {
-    placements.push_back(
-        {partition_at(spec, job_period, time), date->period < job_period ? std::optional(window) : std::nullopt});
+    placements.push_back({partition_at(spec, job_period, time), is_part ? std::optional(window) : std::nullopt});
   }
   return placements;
+}
+
+std::string why_no_value(const PartitionSpec& spec, const TableName& table, const PartitionValues& values) {
+  for (const std::string& column : spec.columns_of(table).names) {
+    const auto value = find_column(values, column);
+    if (value != values.end() && is_null(value->second)) return fmt::format("{} is null there", column);
+  }
+  std::vector<std::string> columns;
+  for (const auto& [column, value] : values) {
+    if (!column.starts_with(alias_mark)) columns.push_back(quote(column));
+  }
+  return columns.empty() ? "" : "it is partitioned by " + list_of(columns);
 }
 
 bool writes_to(const PartitionSpec& spec, const TableName& table, const Commit& commit, std::string_view name) {

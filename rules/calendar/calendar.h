@@ -34,6 +34,9 @@ std::optional<Period> period_suggested_by(std::string_view column);
 // Empty if the values hold none for the table's columns. One that cannot be read, or can in two ways, is a Refusal.
 std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, const PartitionValues& values);
 
+// For values that `place` finds none in: a clause, or nothing if they are empty.
+std::string why_no_value(const PartitionSpec& spec, const TableName& table, const PartitionValues& values);
+
 // Whether the commit has written to the partition. Values that cannot be read count for none.
 bool writes_to(const PartitionSpec& spec, const TableName& table, const Commit& commit, std::string_view name);
 

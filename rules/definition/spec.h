@@ -62,6 +62,8 @@ struct TableSpec {
   Format format{};
   std::vector<std::string> aliases{};  // As written.
   std::string marker{};
+  std::vector<std::string> include{};  // Globs, as are those to exclude.
+  std::vector<std::string> exclude{};
 
   bool readable{};          // Its own log is the only truth.
   Shared<Stores> stores{};  // All that are configured, since a catalog may point into any of them.
@@ -73,7 +75,8 @@ struct TableSpec {
 
   // All that the rules know of a format.
   bool has_snapshots() const { return format == Format::iceberg; }  // Its commits' ids name them.
-  bool is_unordered() const { return format == Format::files; }     // An older commit may be found after a newer.
+  bool has_files() const { return format == Format::files; }
+  bool is_unordered() const { return format == Format::files; }  // An older commit may be found after a newer.
 
   bool operator==(const TableSpec&) const = default;
 };
@@ -197,7 +200,8 @@ struct TriggerSpec {
   Duration expire_after{};
   StartFrom start_from{};
   bool paused{};
-  std::vector<TableName> snapshot_tables{};  // Among those of `entries`; sorted.
+  std::vector<TableName> snapshot_tables{};  // Among those of `entries`; sorted,
+  std::vector<TableName> file_tables{};      // as are these.
   Shared<PartitionSpec> partition_by{};
   std::vector<std::pair<TableName, Duration>> expected{};  // Those of `entries` that have expect_every_seconds.
 

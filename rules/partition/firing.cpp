@@ -259,7 +259,7 @@ class Firing {
     }
     Run* run = forced != nullptr ? forced : &made;
     run->window = state.partition.window;
-    run->tables = whole_ranges(job_.inputs, forced != nullptr ? nullptr : &state);
+    run->tables = whole_ranges(step_, forced != nullptr ? nullptr : &state);
     run->message.clear();
     number_run(step_, state, *run);
     if (forced == nullptr) state.unfinished.push_back((run = &step_.add(std::move(made)))->key);

@@ -96,6 +96,27 @@ bool add_part(Slice& slice, const Placement& placement) {
   return slice.is_whole = true;
 }
 
+// The table's slice of the partition, in the table's present life.
+std::pair<PartitionState&, Slice&> open_slice(Step& step, const TableName& table, const Partition& partition) {
+  Partitions& partitions = *step.job.partitions;
+  LogPlace& log = partitions.logs[table];
+  PartitionState& state = change_partition(step, partition);
+  Slice& slice = change_slice(step, state, table);
+  if (slice.life != log.life) {
+    // What made the partition ready may have gone with the table's old life.
+    if (slice.is_whole) state.ready.reset();
+    if (slice.is_whole) forget_wait(step.job, state.partition.name);
+    slice = {.life = log.life};
+  }
+  log.has_values = true;
+  if (const auto& window = partition.window) {
+    log.earliest = std::min(window->start, log.earliest.value_or(window->start));
+    if (std::exchange(partitions.stored.period, period_of(*window)) != period_of(*window))
+      step.effects.save_partitioning = true;
+  }
+  return {state, slice};
+}
+
 class RecordReader {
  public:
   RecordReader(Step& step, const TableName& table, const LogRecord& record)
@@ -129,15 +150,19 @@ class RecordReader {
   bool take(const LoggedCommit& logged, bool is_live) {
     if (!std::exchange(log_.has_data, true) && input_.required) rejudge_all(partitions_);
     const PartitionSpec& spec = *step_.job.partition_by();
-    const auto no_value = [&] {
-      return fmt::format("it names no value for {}", fmt::join(spec.columns_of(table_).names, " and "));
-    };
-    const std::vector<PartitionValues>& named = logged.commit.partitions;
-    std::string problem = named.empty() ? no_value() : "";
+    const Commit& commit = logged.commit;
+    const std::vector<PartitionValues>& named = commit.partitions;
+    if (logged.verdict != Verdict::history && !commit.is_rest) log_.change = record_.sequence;
+    if (logged.verdict == Verdict::history && commit.precedes_state) {
+      log_.has_values = log_.has_values || !named.empty();
+      return step_.spend();
+    }
+    std::string problem = commit.partition_problem;
+    if (problem.empty() && named.empty()) problem = no_value(commit, {});
     for (; log_.next_partition < named.size() && step_.spend(); ++log_.next_partition) {
       try {
         const auto placements = place(spec, table_, named[log_.next_partition]);
-        if (placements.empty()) problem = no_value();
+        if (placements.empty() && problem.empty()) problem = no_value(commit, named[log_.next_partition]);
         if (is_live && !has_room(placements)) break;
         for (const Placement& placement : placements) add(logged, placement, is_live);
       } catch (const Refusal& refusal) {
@@ -146,6 +171,18 @@ class RecordReader {
     }
     if (is_live && !problem.empty()) note_unplaced(logged.commit, problem);
     return log_.next_partition == named.size();
+  }
+
+  std::string no_value(const Commit& commit, const PartitionValues& values) const {
+    const PartitionSpec& spec = *step_.job.partition_by();
+    std::string cause = why_no_value(spec, table_, values);
+    if (cause.empty() && !commit.files.empty()) {
+      cause = fmt::format("{} lies in no key=value folder", quote(commit.files.front().path));
+    } else if (cause.empty() && record_.source == log_source) {
+      cause = "the table is not partitioned";
+    }
+    return fmt::format("it names no value for {}{}{}", fmt::join(spec.columns_of(table_).names, " and "),
+                       cause.empty() ? "" : ", since ", cause);
   }
 
   // At the limit the table's log keeps the rest. Other tables go on, as they may complete the partitions that wait.
@@ -169,26 +206,15 @@ class RecordReader {
   }
 
   void add(const LoggedCommit& logged, const Placement& placement, bool is_live) {
-    PartitionState& state = change_partition(step_, placement.partition);
-    Slice& slice = change_slice(step_, state, table_);
-    if (slice.life != logged.life) {
-      // What made the partition ready may have gone with the table's old life.
-      if (slice.is_whole) state.ready.reset();
-      if (slice.is_whole) forget_wait(step_.job, state.partition.name);
-      slice = {.life = logged.life};
-    }
+    const auto [state, slice] = open_slice(step_, table_, placement.partition);
     const auto& version = logged.commit.version;
-    const bool is_change = add_part(slice, placement) || !version || *version > slice.version ||
+    const bool is_newer = version ? *version > slice.version : !logged.commit.is_rest || slice.change != log_.change;
+    const bool is_change = add_part(slice, placement) || is_newer ||
                            (TC_PLANTED("duplicate-reopens-partition") && *version == slice.version);
     // A notice may yet name a commit of the history, which then counts.
     if (version && logged.verdict != Verdict::history) slice.version = std::max(slice.version, *version);
-    log_.has_values = true;
+    if (!version && is_live) slice.change = log_.change;
     const auto& window = placement.partition.window;
-    if (window) {
-      log_.earliest = std::min(window->start, log_.earliest.value_or(window->start));
-      if (std::exchange(partitions_.stored.period, period_of(*window)) != period_of(*window))
-        step_.effects.save_partitioning = true;
-    }
     if (is_change) slice.changed_at = std::max(slice.changed_at, record_.received.instant);
     if (is_change && is_live) {
       slice.is_pending = true;
@@ -266,7 +292,12 @@ std::optional<UnreadLog> next_partition_log(Step& step) {
     const TableView& view = job.inputs.items.at(table).view;
     const LogPlace& log = log_place_of(job, table);
     if (log.life != view.position.life) partitions.stalled.erase(table);
-    if (view.record > log.read && !partitions.stalled.contains(table)) return UnreadLog{table, log.read, view.record};
+    if (partitions.stalled.contains(table)) continue;
+    if (view.record > log.read) return UnreadLog{table, log.read, view.record};
+    // Only now, or a change that waits in the log would pass for a partition that was always there.
+    if (view.stated > log.stated) return UnreadLog{.table = table, .partitions_after = ""};
+    if (view.stated == log.stated && log.stated_after)
+      return UnreadLog{.table = table, .partitions_after = log.stated_after};
   }
   if (partitions.stalled.empty() && std::exchange(partitions.stored.is_at_limit, false))
     step.effects.save_partitioning = true;
@@ -282,6 +313,31 @@ bool has_room_again(const Step& step) {
 bool take_partition_record(Step& step, const TableName& table, const LogRecord& record) {
   step.effects.save_log_places.insert(table);
   return RecordReader(step, table, record).read();
+}
+
+void take_present_partitions(Step& step, const TableName& table, const KnownPartitions& present) {
+  step.effects.save_log_places.insert(table);
+  LogPlace& log = step.job.partitions->logs[table];
+  const TableView& view = step.job.inputs.items.at(table).view;
+  if (std::exchange(log.stated, view.stated) != view.stated) log.stated_after.emplace();
+  if (present.empty()) {
+    log.stated_after.reset();
+    if (log.has_values) rejudge_all(*step.job.partitions);
+  }
+  for (const auto& [key, known] : present) {
+    if (!step.spend()) return;
+    log.stated_after = key;
+    try {
+      for (const Placement& placement : place(*step.job.partition_by(), table, known.values)) {
+        const auto [state, slice] = open_slice(step, table, placement.partition);
+        if (add_part(slice, placement)) slice.changed_at = std::max(slice.changed_at, view.changed_at);
+        add_to_totals(state, slice);
+        log.has_data = true;
+      }
+    } catch (const Refusal&) {
+      continue;  // The job is told if it ever changes.
+    }
+  }
 }
 
 }  // namespace tablecue

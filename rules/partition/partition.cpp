@@ -19,8 +19,9 @@ PartitionState& read_partition(Step& step, const Partition& partition) {
   PartitionState& state = found->second;
   if (is_new) {
     auto stored = step.archive.find_partition(step.job.record.id, partition.name);
-    if (stored) state = *std::move(stored);
-    state.has_all_slices = !stored;
+    const bool is_stored = stored.has_value();
+    if (is_stored) state = *std::move(stored);
+    state.has_all_slices = !is_stored;
     state.is_indexed = state.is_open();
     state.review = partitions.review;
     state.partition = present_partition(step.job, partition);

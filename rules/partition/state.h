@@ -16,6 +16,7 @@ struct Slice {
   VersionSet seconds{};  // For a finer table: those of the window that are in, counted from its start.
   Instant changed_at{};
   bool is_pending{};  // No run has taken its last change.
+  Sequence change{};  // The record of that, if it has no version.
   UnknownFields unknown{};
 };
 
@@ -63,6 +64,9 @@ struct LogPlace {
   std::optional<WallTime> earliest{};  // The start of the oldest window that one has named.
   std::string unplaced{};              // The newest change that went to no partition, and why.
   Instant unplaced_at{};
+  Sequence change{};                          // The record of the last change, which others may go on with.
+  Sequence stated{};                          // The TableView::stated whose partitions are taken,
+  std::optional<std::string> stated_after{};  // or, while that goes on, those up to this key.
   UnknownFields unknown{};
 };
 

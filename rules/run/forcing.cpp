@@ -95,6 +95,7 @@ Run force_one(Step& step, const ForceRequest& request) {
     if (request.fingerprint) run.spec = job.spec->fingerprint;
   } else {
     run.tables = next_ranges(job.inputs, run.full = request.full);
+    keep_loadable(step, run.tables);
     if (!request.dry_run) move_cursors(step, request.full);
   }
   run.named_by_token = request.named_by_token;
@@ -231,7 +232,7 @@ void Forcing::decide(Step& step) {
   if (!exists_) require_room(job, partitions.size());
   forced_ = {.id = exists_ || request_.named_by_token || !request_.dry_run ? backfill_.id : "",
              .total = backfill_.runs.size(),
-             .ranges = exists_ ? step.archive.ranges_of_backfill(backfill_.id) : whole_ranges(job.inputs, nullptr)};
+             .ranges = exists_ ? step.archive.ranges_of_backfill(backfill_.id) : whole_ranges(step, nullptr)};
   if (request_.lists_runs) {
     require_listable(forced_.total, forced_.ranges);
     forced_.runs.emplace().reserve(forced_.total);

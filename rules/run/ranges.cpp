@@ -34,17 +34,26 @@ void reach_back(Position& from, const Position& earlier) {
 }
 
 Range range_to_head(const Input& input, Position from, bool updated) {
-  return {std::move(from), input.view.position, updated, input.view.commit_timestamp, input.has_snapshots};
+  return {std::move(from),     input.view.position, updated, input.view.commit_timestamp,
+          input.has_snapshots, input.has_files};
+}
+
+Range loadable(const Step& step, const TableName& table, Range range) {
+  const auto input = step.job.inputs.items.find(table);
+  if (input == step.job.inputs.items.end() || !input->second.view.tells_loadable) return range;
+  return loadable_range(std::move(range), step.archive.loadable(table));
 }
 
 }  // namespace
 
 Ranges next_ranges(const Inputs& inputs, bool full) {
-  if (full) return whole_ranges(inputs, nullptr);
   Ranges ranges;
   for (const auto& [table, input] : inputs.items) {
     if (!input.watched) continue;
-    ranges.edit().emplace(table, range_to_head(input, start_of_range(input.cursor, input.view), input.changed()));
+    const Position& to = input.view.position;
+    ranges.edit().emplace(table, full
+                                     ? range_to_head(input, {.life = to.life}, to.has_data())
+                                     : range_to_head(input, start_of_range(input.cursor, input.view), input.changed()));
   }
   return ranges;
 }
@@ -68,15 +77,21 @@ void move_cursors(Step& step, bool full) {
   step.effects.save_trigger = true;
 }
 
-Ranges whole_ranges(const Inputs& inputs, const PartitionState* partition) {
+void keep_loadable(const Step& step, Ranges& ranges) {
+  for (auto& [table, range] : ranges.edit()) range = loadable(step, table, std::move(range));
+}
+
+Ranges whole_ranges(const Step& step, const PartitionState* partition) {
   Ranges ranges;
-  for (const auto& [table, input] : inputs.items) {
+  for (const auto& [table, input] : step.job.inputs.items) {
     if (!input.watched) continue;
     const Position& to = input.view.position;
     const bool updated = partition == nullptr
                              ? to.has_data()
                              : partition->slices.contains(table) && partition->slices.at(table).is_pending;
-    ranges.edit().emplace(table, range_to_head(input, {.life = to.life}, updated));
+    Range range = loadable(step, table, range_to_head(input, {.life = to.life}, updated));
+    if (input.has_files) range.partition_by = step.job.spec->trigger.partition_by;
+    ranges.edit().emplace(table, std::move(range));
   }
   return ranges;
 }
@@ -96,6 +111,7 @@ std::vector<Run*> fold_failures(Step& step, Run& run) {
       }
     }
   }
+  keep_loadable(step, run.tables);
   return folded;
 }
 

@@ -48,6 +48,10 @@ bool Run::closed() const {
   return is_in_line() && phase != Phase::unknown;
 }
 
+bool Run::has_files() const {
+  return std::ranges::any_of(tables, [](const auto& item) { return item.second.has_files; });
+}
+
 std::vector<TableName> Run::updated_tables() const {
   std::vector<TableName> updated;
   for (const auto& [table, range] : tables) {

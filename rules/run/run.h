@@ -56,6 +56,9 @@ struct Range {
   bool updated{};
   std::optional<WallTime> commit_timestamp{};
   bool has_snapshots{};
+  bool has_files{};
+  // For the files of a partition's run, which stay the same whatever becomes of its job.
+  std::shared_ptr<const PartitionSpec> partition_by{};
 
   // False for a table whose commits have no versions: its run document shows null for both.
   bool numbered() const { return to.version != no_version || (to.id.empty() && !has_snapshots); }
@@ -161,6 +164,7 @@ struct Run {
   // Until they start, the runs of a backfill have the same ranges, which are stored once.
   bool shares_ranges() const { return !backfill.empty() && tables.empty(); }
   bool is_command() const { return std::holds_alternative<CommandTarget>(spec->target); }
+  bool has_files() const;
   // Sorted.
   std::vector<TableName> updated_tables() const;
 };

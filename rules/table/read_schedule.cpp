@@ -74,7 +74,7 @@ void on_read(ReadSchedule& schedule, const TableSpec& spec, const ReadResult& re
     schedule.due = now;
   } else {
     schedule.faults = 0;
-    schedule.due = next_poll(spec, now);
+    schedule.due = result.read_again ? now : next_poll(spec, now);
     if (schedule.rechecks == max_rechecks && !schedule.is_prompted) schedule.expected = {};
     schedule.has_open_notice = !schedule.expected.empty();
     if (schedule.has_open_notice && !schedule.is_prompted) {

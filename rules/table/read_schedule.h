@@ -31,6 +31,7 @@ struct ReadResult {
   Reading::Status status{};
   bool has_more{};
   Duration took{};
+  bool read_again{};
 };
 
 ReadSchedule first_schedule(bool is_prompted, Instant now);

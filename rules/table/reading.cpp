@@ -14,12 +14,17 @@ using Status = Reading::Status;
 
 std::string name_of_version(Version version) { return fmt::format("v{}", version); }
 
+std::string name_of_commit(const Commit& commit) {
+  return commit.version ? name_of_version(*commit.version) : name_of_id(commit.id);
+}
+
 bool has_commits(const Table& table) { return table.has_unnumbered || !table.seen.spans.empty(); }
 
 // A read without a cursor shows the whole log again.
 void begin_full_read(Table& table) {
   LogState& log = *table.log;
   log.cursor.clear();
+  table.view.stated = {};
   const bool is_in_first_read = log.history == History::all;
   log.history = is_in_first_read || (!log.was_found && !has_commits(table)) ? History::all : History::older;
   log.history_until = table.view.commit_timestamp;
@@ -50,7 +55,12 @@ class Change {
       view.position.id = commit.id;
     }
     view.commit_timestamp = commit.timestamp.value_or(record_.received.wall);
+    remember_files(commit.files, record_.sequence);
     mark_change();
+  }
+
+  void remember_files(const std::vector<DataFile>& files, Sequence sequence) {
+    for (const DataFile& file : files) archive_.remember_file(life(), sequence, file);
   }
 
   void mark_change() {
@@ -101,7 +111,7 @@ class Prompts : Change {
 
   void take_new(Commit commit, bool is_hint, bool counts) {
     const bool names_commit = !is_hint && commit.carries_data();
-    const std::string name = commit.version ? name_of_version(*commit.version) : name_of_id(commit.id);
+    const std::string name = name_of_commit(commit);
     const auto kind = names_commit ? kind_of(name) : std::nullopt;
     const bool is_read = commit.version ? table_.seen.contains(*commit.version) : kind.has_value();
     const bool is_repeat = names_commit && commit.version && archive_.life_of_notice(name) == life();
@@ -160,15 +170,20 @@ class Application : Change {
     };
     const auto before = state();
     const bool is_whole = reading.status == Status::ok && !reading.has_more;
+    if (!reading.real_table_id.empty()) table_.table_id = reading.real_table_id;
     if (log().cursor.empty() && !reading.commits.empty()) recognise_log(reading, is_whole);
-    if (!reading.gap.empty()) note_gap(reading.gap);
     if (reading.status == Status::ok || !reading.commits.empty()) log().was_found = true;
-    for (Commit& commit : reading.commits) take(std::move(commit));
+    is_gap_told_ = !reading.gap.empty();
+    for (Commit& commit : reading.commits) commit.is_rest ? take_rest(std::move(commit)) : take(std::move(commit));
+    if (is_gap_told_ && log().history != History::all) note_gap(reading.gap);
+    remember_contents(reading);
+    if (reading.loadable || same_rows_) remember_loadable(std::move(reading.loadable));
     // A first cursor is stored, since without it the log would have to be recognised again.
     const bool is_first_cursor = log().cursor.empty() && !reading.cursor.empty();
     if (reading.status == Status::ok || !reading.cursor.empty()) log().cursor = std::move(reading.cursor);
 
     if (is_whole || (reading.status == Status::missing && log().history == History::all)) end_full_read();
+    if (!reading.state_problem.empty()) note_gap(reading.state_problem);
     if (is_whole || reading.status == Status::missing) log().is_prompted = false;
     // A table that is back stays marked until it has caught up, so that what gathered makes one run.
     if (reading.status != Status::ok || is_whole) set_health(reading.status, reading.cause, has_lasted);
@@ -214,15 +229,55 @@ class Application : Change {
       take_history(std::move(commit));
     } else if (is_older(commit)) {
       remember(commit, spec_.is_unordered() ? Kind::passed_over : Kind::counted);
+      remember_files(commit.files, Sequence{});
       note_seen(commit);
     } else {
       if (commit.version && !table_.seen.spans.empty()) check_for_gap(commit);
       if (!commit.version) remember(commit, Kind::counted);
       note_seen(commit);
-      if (commit.data_change) move_to(commit);
+      commit.data_change ? move_to(commit) : note_same_rows(commit);
       const Verdict verdict = commit.data_change ? Verdict::change : Verdict::no_data;
       keep(std::move(commit), verdict);
     }
+  }
+
+  // It shares the fate of the commit that it belongs to.
+  void take_rest(Commit commit) {
+    const std::string name = name_of_commit(commit);
+    const Position& position = table_.view.position;
+    if (kind_of(name) == Kind::history && !was_noticed(commit)) {
+      ReadMemory memory = *archive_.read_memory(name);
+      std::ranges::move(commit.partitions, std::back_inserter(memory.partitions));
+      archive_.remember_read(name, std::move(memory));
+      has_remembered_ = true;
+    } else if (commit.version ? commit.version == position.version : commit.id == position.id) {
+      keep(std::move(commit), Verdict::more_partitions);
+    }
+  }
+
+  void remember_contents(const Reading& reading) {
+    for (const auto& [key, partition] : reading.partitions) archive_.remember_partition(key, partition);
+    for (const std::string& id : reading.file_ids) archive_.remember_read(name_of_id(id), {life(), Kind::counted});
+    remember_files(reading.old_files, Sequence{});
+    if (reading.states_partitions) table_.view.stated = record_.sequence;
+    has_remembered_ = has_remembered_ || !reading.partitions.empty() || !reading.file_ids.empty() ||
+                      !reading.old_files.empty() || reading.states_partitions;
+  }
+
+  void note_same_rows(const Commit& commit) {
+    same_rows_ = {table_.view.position, {.version = commit.version.value_or(no_version), .id = commit.id}};
+  }
+
+  void remember_loadable(std::optional<Loadable> found) {
+    const Loadable stored = table_.view.tells_loadable ? archive_.loadable() : Loadable{};
+    Loadable loadable = found ? *std::move(found) : stored;
+    loadable.life = life();
+    loadable.same_rows = same_rows_ && same_rows_->change.life == life() ? same_rows_ : stored.same_rows;
+    // Until something is cleaned up, every version can be loaded.
+    const bool says_nothing = !spec_.has_snapshots() && loadable.oldest == Version{0} && !loadable.same_rows;
+    if (table_.view.tells_loadable ? loadable == stored : says_nothing) return;
+    archive_.remember_loadable(loadable);
+    table_.view.tells_loadable = has_remembered_ = true;
   }
 
   bool is_new_version(const Commit& commit) {
@@ -257,14 +312,15 @@ class Application : Change {
     if (has_data) {
       move_to(commit);
       table_.view.history = table_.view.position;
+    } else {
+      note_same_rows(commit);
     }
     const bool is_named = commit.data_change && was_noticed(commit);
     if (is_named && !log().named) log().named = Commit{.version = commit.version, .id = commit.id};
     if (is_named && !commit.partitions.empty()) {
       keep(commit, Verdict::more_partitions);
     } else if (commit.data_change && !commit.partitions.empty()) {
-      archive_.remember_read(commit.version ? name_of_version(*commit.version) : name_of_id(commit.id),
-                             {life(), Kind::history, commit.partitions});
+      archive_.remember_read(name_of_commit(commit), {life(), Kind::history, commit.partitions});
     }
     keep(std::move(commit), Verdict::history);
   }
@@ -281,16 +337,14 @@ class Application : Change {
 
   void check_for_gap(Commit& commit) {
     const std::int64_t last_seen = table_.seen.highest().value;
-    if (commit.version->value - 1 <= last_seen) return;
+    if (commit.version->value - 1 <= last_seen || is_gap_told_) return;
     commit.data_change = true;
-    if (log().gap.empty() || log().gap_found != record_.received.instant) {
-      note_gap(fmt::format("The log has no versions between {} and {}. They count as a change.", last_seen,
-                           *commit.version));
-    }
+    note_gap(
+        fmt::format("The log has no versions between {} and {}. They count as a change.", last_seen, *commit.version));
   }
 
   void note_gap(const std::string& sentence) {
-    if (log().history == History::all) return;
+    has_remembered_ = true;
     log().gap = valid_utf8(sentence);
     log().gap_found = record_.received.instant;
   }
@@ -348,6 +402,8 @@ class Application : Change {
 
   const TableSpec& spec_;
   bool has_remembered_{};
+  bool is_gap_told_{};
+  std::optional<SameRows> same_rows_;
 };
 
 }  // namespace
@@ -366,6 +422,7 @@ bool follow_log(Table& table, const std::string& identity) {
   if (!table.log) table.log.emplace();
   LogState& log = *table.log;
   log.identity = identity;
+  table.view.tells_loadable = false;
   if (!identity.empty()) {
     begin_full_read(table);
     return true;
@@ -376,6 +433,7 @@ bool follow_log(Table& table, const std::string& identity) {
     table.view.health = Health::ok;
     table.view.cause.clear();
   }
+  table.view.stated = {};
   log = {.was_found = log.was_found};
   return true;
 }

@@ -2,22 +2,36 @@
 
 // A readable table: its own log is the only truth, and a notice is a reason to read it.
 
+#include <any>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "rules/table/loadable.h"
 #include "rules/table/table.h"
 
 namespace tablecue {
+
+// One of a readable table's present partitions.
+struct KnownPartition {
+  // The sum of its files' hashes, by which two states are compared. Zero once it has no files.
+  std::uint64_t digest{};
+  PartitionValues values{};
+};
+
+// By keys that the reader makes.
+using KnownPartitions = std::map<std::string, KnownPartition>;
 
 // What one read of a table's log gave.
 struct Reading {
   enum class Status {
     ok,
-    missing,    // The store or catalog answered, and the table is not there.
-    forbidden,  // It answered that we may not look.
-    failing,    // No answer, or one that may well be different in a moment.
-    damaged     // A file or a reply makes no sense.
+    missing,     // The store or catalog answered, and the table is not there.
+    forbidden,   // It answered that we may not look.
+    failing,     // No answer, or one that may well be different in a moment.
+    damaged,     // A file or a reply makes no sense.
+    unsupported  // The table needs a feature of its format that is not read.
   };
 
   Status status{};
@@ -31,6 +45,42 @@ struct Reading {
   bool has_more{};       // The reading was cut short at its size limit: read again at once.
   // What is known to be missing from `commits`, as a sentence; or empty. A gap comes with a commit that changes data.
   std::string gap{};
+  std::string state_problem{};  // Why the table's present partitions are not known, as a sentence; or empty.
+  bool read_again{};            // It is whole, but has left what came while it ran to the next one.
+
+  // To be remembered with the commits, for later readings to ask.
+  KnownPartitions partitions{};         // Those that have changed.
+  bool states_partitions{};             // With this reading, all that are present have been given.
+  std::vector<std::string> file_ids{};  // Of files that are no commits, such as those under a marker.
+  std::vector<DataFile> old_files{};    // Files that were read before their paths were kept.
+  std::optional<Loadable> loadable{};
+  // The table's own id, which takes the place of a made-up one and begins no life. It comes before any commit.
+  std::string real_table_id{};
+
+  std::optional<std::vector<std::string>> columns{};  // From a probe: what a job can partition by, if that is known.
+  std::any carried{};  // With has_more: spares the next reading a listing or a parse. It is not stored.
+};
+
+// What a table remembers of earlier readings. Safe from any thread.
+class KnownTable {
+ public:
+  virtual ~KnownTable() = default;
+
+  // Whether this life has had a commit or a file with the id. Plain files need it, as a listing has no order in time.
+  virtual bool has_id(std::string_view id) const = 0;
+  virtual std::uint64_t digest_of(const std::string& partition) const = 0;
+  // The next few in order; none at the end.
+  virtual KnownPartitions partitions_after(const std::string& partition) const = 0;
+};
+
+// Where a reading begins.
+struct ReadStart {
+  std::shared_ptr<const TableSpec> table{};
+  std::string cursor{};                       // From the last reading that was stored; empty for a first read.
+  std::shared_ptr<const KnownTable> known{};  // A probe needs none.
+  bool is_history{};                          // What a first read finds is no news, unless the table was missing.
+  bool only_probe{};                          // Find out the status and the columns, and give no commits.
+  std::any carried{};
 };
 
 // Starts a table_id that a reader has made up, because the log does not show its own or has shown it before.
@@ -56,6 +106,9 @@ class ReadArchive : public TableArchive {
   // Kept for ever.
   virtual std::optional<ReadMemory> read_memory(std::string_view name) const = 0;
   virtual void remember_read(std::string_view name, ReadMemory memory) = 0;
+  virtual void remember_partition(const std::string& key, const KnownPartition& partition) = 0;
+  virtual Loadable loadable() const = 0;
+  virtual void remember_loadable(const Loadable& loadable) = 0;
 
   // Kept for the retention time.
   virtual std::optional<Life> life_of_notice(std::string_view name) const = 0;

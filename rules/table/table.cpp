@@ -178,6 +178,7 @@ class Intake {
       return Verdict::late;
     }
     position.sequence = record_.sequence;
+    for (const DataFile& file : commit.files) archive_.remember_file(life(), record_.sequence, file);
     table_.view.changed_at = record_.received.instant;
     table_.view.commit_timestamp = commit.timestamp.value_or(record_.received.wall);
     return Verdict::change;

@@ -39,6 +39,8 @@ struct TableView {
   std::optional<WallTime> commit_timestamp{};
   std::string cause{};                // Why a reading left it dropped or out of reach.
   std::optional<Position> history{};  // Where the first read at its log left it, in this life.
+  Sequence stated{};                  // The record since which its present partitions are known, if they are.
+  bool tells_loadable{};              // Its reader has said which commits can be loaded.
 
   bool has_only_history() const { return history && history->sequence == position.sequence; }
   // The record of the newest change that may start a job.
@@ -119,6 +121,9 @@ class TableArchive {
 
   virtual VersionSet old_versions(Life life, Version block) const = 0;
   virtual void save_old_versions(Life life, Version block, const VersionSet& versions) = 0;
+
+  // Sequence 0 puts it before every commit.
+  virtual void remember_file(Life life, Sequence sequence, const DataFile& file) = 0;
 
   virtual std::optional<LogFileMemory> log_file(Version version) const = 0;
   virtual void remember_log_file(Version version, const LogFileMemory& memory) = 0;

@@ -50,7 +50,7 @@ class Watchers {
     // History may satisfy a `requires`, but watchers still await their change.
     const bool tells_all = Standing(table) != before || (moved && table.view.has_only_history());
     const bool has_late = std::ranges::count(record.commits, Verdict::late, &LoggedCommit::verdict) > 0;
-    const bool has_commits = !record.commits.empty();
+    const bool has_commits = !record.commits.empty() || table.view.stated == record.sequence;
     if (!tells_all && !(moved && any_awaits_change_) && !has_late && !(has_commits && any_awaits_record_)) return;
     for (Watcher& watcher : watchers_) {
       const bool awaited_record = has_commits && std::exchange(watcher.interest.any_record, false);

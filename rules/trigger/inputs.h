@@ -36,6 +36,7 @@ struct Input {
   bool watched{};
   bool required{};
   bool has_snapshots{};
+  bool has_files{};
   bool is_stale{};  // The table has told of a change, and tells of no more until the view is refreshed.
 
   bool in_use() const { return watched || required; }

@@ -6,6 +6,7 @@
 #include "rules/chain/wait.h"
 #include "rules/partition/state.h"
 #include "rules/run/backfill.h"
+#include "rules/table/loadable.h"
 #include "rules/trigger/job.h"
 
 namespace tablecue {
@@ -22,6 +23,8 @@ struct UnreadLog {
   TableName table{};
   Sequence read{};
   Sequence last{};
+  // If set, the records are read, and the table's present partitions come next: those after this key.
+  std::optional<std::string> partitions_after{};
 };
 
 // The caller stores the first group in one batch, then tells other actors the second, and acts on the third only when
@@ -64,6 +67,7 @@ class JobArchive {
   virtual std::optional<Slice> find_slice(JobId job, const std::string& partition, const TableName& table) const = 0;
   virtual std::optional<Backfill> find_backfill(const std::string& id) const = 0;
   virtual Ranges ranges_of_backfill(const std::string& id) const = 0;
+  virtual Loadable loadable(const TableName& table) const = 0;
   virtual Sequence next_sequence() = 0;
 };
 

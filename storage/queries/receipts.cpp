@@ -168,7 +168,11 @@ CommitEntry find_commit(const Reader& reader, const TableName& table, std::optio
 
 void explain_partitions(const Reader& reader, const Watcher& job, const CommitEntry& entry, Receipt& receipt) {
   std::set<std::string> names = partitions_of(*job.partition_by, entry);
-  if (names.empty()) receipt.why = "It names no partition that the job can read.";
+  if (const std::string& problem = entry.logged.commit.partition_problem; !problem.empty()) {
+    receipt.why = fmt::format("It may change partitions that it does not name: {}.", problem);
+  } else if (names.empty()) {
+    receipt.why = "It names no partition that the job can read.";
+  }
   for (const Receipt::Carrier& run : receipt.runs) names.erase(run.partition.value_or(""));
   std::vector<std::string> waiting;
   std::vector<std::string> skipped;

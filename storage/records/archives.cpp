@@ -3,6 +3,7 @@
 #include "rules/chain/state.h"
 #include "storage/records/keys.h"
 #include "storage/records/records.h"
+#include "storage/records/scan.h"
 
 namespace tablecue {
 
@@ -67,9 +68,24 @@ void StoredTableArchive::remember_notice(std::string_view name, Life life) {
   written_[keys::notice(table_, name)] = encode(StoredId{now_, life});
 }
 
+void StoredTableArchive::remember_file(Life life, Sequence sequence, const DataFile& file) {
+  batch_.put(keys::file(table_, life, file.path, sequence), encode(file));
+}
+
+void StoredTableArchive::remember_partition(const std::string& key, const KnownPartition& partition) {
+  if (partition.digest == 0) return batch_.erase(keys::known_partition(table_, key));
+  batch_.put(keys::known_partition(table_, key), encode(partition));
+}
+
+Loadable StoredTableArchive::loadable() const { return decode<Loadable>(get(keys::loadable(table_)).value_or("")); }
+
+void StoredTableArchive::remember_loadable(const Loadable& loadable) {
+  written_[keys::loadable(table_)] = encode(loadable);
+}
+
 Batch StoredTableArchive::finish(const Table& table, const LogRecord& record) && {
-  Batch batch;
-  batch.writes.reserve(written_.size() + 1);
+  Batch batch = std::move(batch_);
+  batch.writes.reserve(batch.writes.size() + written_.size() + 1);
   for (auto& [key, value] : written_) batch.put(key, std::move(value));
   if (table.view.record == record.sequence)
     batch.put(keys::log(table_, record.sequence), encode_log_entry(table, record));
@@ -79,6 +95,23 @@ Batch StoredTableArchive::finish(const Table& table, const LogRecord& record) &&
 std::optional<std::string> StoredTableArchive::get(const std::string& key) const {
   const auto found = written_.find(key);
   return found != written_.end() ? found->second : journal_.get_latest(key);
+}
+
+bool StoredKnownTable::has_id(std::string_view id) const {
+  const auto memory = StoredTableArchive(journal_, table_, {}).read_memory(name_of_id(id));
+  return memory && memory->life == life_;
+}
+
+std::uint64_t StoredKnownTable::digest_of(const std::string& partition) const {
+  return decode<KnownPartition>(journal_.durable().get(keys::known_partition(table_, partition)).value_or("")).digest;
+}
+
+KnownPartitions StoredKnownTable::partitions_after(const std::string& partition) const {
+  return tablecue::partitions_after(journal_.durable(), table_, partition);
+}
+
+Loadable StoredJobArchive::loadable(const TableName& table) const {
+  return decode<Loadable>(journal_.get_latest(keys::loadable(table)).value_or(""));
 }
 
 std::optional<Run> StoredJobArchive::find_run(const RunKey& key) const {

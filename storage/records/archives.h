@@ -25,10 +25,14 @@ class StoredTableArchive final : public ReadArchive {
   void retire(std::string_view table_id) override;
   VersionSet old_versions(Life life, Version block) const override;
   void save_old_versions(Life life, Version block, const VersionSet& versions) override;
+  void remember_file(Life life, Sequence sequence, const DataFile& file) override;
   std::optional<LogFileMemory> log_file(Version version) const override;
   void remember_log_file(Version version, const LogFileMemory& memory) override;
   std::optional<ReadMemory> read_memory(std::string_view name) const override;
   void remember_read(std::string_view name, ReadMemory memory) override;
+  void remember_partition(const std::string& key, const KnownPartition& partition) override;
+  Loadable loadable() const override;
+  void remember_loadable(const Loadable& loadable) override;
   std::optional<Life> life_of_notice(std::string_view name) const override;
   void remember_notice(std::string_view name, Life life) override;
 
@@ -43,6 +47,23 @@ class StoredTableArchive final : public ReadArchive {
   Instant now_;
   bool was_read_;
   std::unordered_map<std::string, std::string> written_;
+  Batch batch_;  // What the request never reads back.
+};
+
+// It sees the partitions that are durable.
+class StoredKnownTable final : public KnownTable {
+ public:
+  StoredKnownTable(const Journal& journal, TableName table, Life life)
+      : journal_(journal), table_(std::move(table)), life_(life) {}
+
+  bool has_id(std::string_view id) const override;
+  std::uint64_t digest_of(const std::string& partition) const override;
+  KnownPartitions partitions_after(const std::string& partition) const override;
+
+ private:
+  const Journal& journal_;
+  TableName table_;
+  Life life_;
 };
 
 class StoredJobArchive final : public JobArchive {
@@ -54,6 +75,7 @@ class StoredJobArchive final : public JobArchive {
   std::optional<Slice> find_slice(JobId job, const std::string& partition, const TableName& table) const override;
   std::optional<Backfill> find_backfill(const std::string& id) const override;
   Ranges ranges_of_backfill(const std::string& id) const override;
+  Loadable loadable(const TableName& table) const override;
   Sequence next_sequence() override { return journal_.next_sequence(); }
 
  private:

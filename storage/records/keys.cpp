@@ -96,11 +96,27 @@ std::string retired(const TableName& table, std::string_view table_id) {
   return prefix(Kind::retired, table).append(table_id);
 }
 
+std::string loadable(const TableName& table) { return prefix(Kind::loadable, table); }
+
+std::string known_partition(const TableName& table, std::string_view key) {
+  return prefix(Kind::known_partition, table).append(key);
+}
+
+std::string files(const TableName& table, Life life) { return with_number(prefix(Kind::file, table), life.value); }
+
+std::string files_beside(const TableName& table, Life life, std::string_view path) {
+  return files(table, life).append(path.substr(0, path.rfind('/') + 1)).append(1, '\0');
+}
+
+std::string file(const TableName& table, Life life, std::string_view path, Sequence sequence) {
+  return numbered(files_beside(table, life, path).append(path.substr(path.rfind('/') + 1)).append(1, '\0'), sequence);
+}
+
 bool is_read_back(std::string_view key) {
   const auto kind = static_cast<Kind>(key.front());
   return kind == Kind::commit_id || kind == Kind::log_file || kind == Kind::old_versions || kind == Kind::retired ||
          kind == Kind::run || kind == Kind::read || kind == Kind::notice || kind == Kind::partition ||
-         kind == Kind::slice || kind == Kind::backfill || kind == Kind::backfill_ranges;
+         kind == Kind::slice || kind == Kind::backfill || kind == Kind::backfill_ranges || kind == Kind::loadable;
 }
 
 TableName table_of(std::string_view key) {

@@ -12,7 +12,10 @@ namespace tablecue::keys {
 
 // Stored on disk: never change a letter, and never reuse a retired one.
 enum class Kind : char {
+  file = 'F',             // table, life, folder, name, sequence -> DataFile. Kept for ever.
   backfill_ranges = 'K',  // id -> BackfillRanges. Lives as long as the backfill.
+  loadable = 'L',         // table -> Loadable. Kept for ever.
+  known_partition = 'P',  // table, the reader's key -> KnownPartition, while it is present.
   alert = 'a',            // number -> Alert. Kept for the retention time, and until it is delivered.
   job_run = 'b',          // job id, run number -> run key. Lives as long as the run.
   log = 'c',              // table, sequence -> Table and LogRecord. The newest of each table is kept for ever.
@@ -80,6 +83,12 @@ std::string backfill_ranges(std::string_view id);
 std::string definition(std::string_view name);
 std::string old_versions(const TableName& table, Life life, Version block);
 std::string retired(const TableName& table, std::string_view table_id);
+std::string loadable(const TableName& table);
+std::string known_partition(const TableName& table, std::string_view key);
+std::string file(const TableName& table, Life life, std::string_view path, Sequence sequence);
+// The prefixes of a life's files, and of those in the folder of `path`. The second ends in a zero byte.
+std::string files(const TableName& table, Life life);
+std::string files_beside(const TableName& table, Life life, std::string_view path);
 
 // Whether a rule looks this key up, and so must see it before it is durable.
 bool is_read_back(std::string_view key);

@@ -44,6 +44,18 @@ void scan_tables(const Reader& reader, const std::function<bool(TableName, Table
   }
 }
 
+KnownPartitions partitions_after(const Reader& reader, const TableName& table, const std::string& key) {
+  constexpr std::size_t page_size = 200;
+  const std::string prefix = keys::known_partition(table, "");
+  const auto at = reader.iterate(prefix);
+  KnownPartitions page;
+  for (bool is_there = at->seek_at_or_after(prefix + key + '\0'); is_there && page.size() < page_size;
+       is_there = at->next()) {
+    page.emplace_hint(page.end(), at->key().substr(prefix.size()), decode<KnownPartition>(at->value()));
+  }
+  return page;
+}
+
 std::optional<Run> find_run(const Reader& reader, const RunKey& key) {
   return decode_if_any<Run>(reader.get(keys::run(key)));
 }

@@ -33,6 +33,9 @@ void scan_runs(const Reader& reader, const std::string& index, Sequence from, Di
 // Every table that has a log, as its newest record left it.
 void scan_tables(const Reader& reader, const std::function<bool(TableName, Table)>& visit);
 
+// The next few hundred of a table's present partitions.
+KnownPartitions partitions_after(const Reader& reader, const TableName& table, const std::string& key);
+
 std::optional<Run> find_run(const Reader& reader, const RunKey& key);
 // Gives a run that shares its backfill's ranges a copy of them.
 Run with_ranges(const Reader& reader, Run run);

@@ -1,5 +1,5 @@
 tablecue_library(fuzz_targets
-  SOURCES configuration.cpp feeds.cpp records.cpp table_logs.cpp targets.cpp
+  SOURCES configuration.cpp feeds.cpp parquet.cpp records.cpp table_logs.cpp targets.cpp
   PUBLIC tablecue_rules
   PRIVATE tablecue_any_sender tablecue_config tablecue_formats tablecue_maintenance tablecue_test_support spdlog::spdlog)
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "connectors/formats/delta_commit.h"
+#include "connectors/formats/delta_actions.h"
 #include "connectors/formats/iceberg_manifest.h"
 #include "connectors/formats/iceberg_metadata.h"
 #include "connectors/stores/cursor.h"
@@ -19,34 +19,40 @@ namespace {
 constexpr std::string_view delta_log = "tests/data/delta-orders/_delta_log";
 constexpr std::string_view iceberg_log = "tests/data/iceberg-customers/metadata";
 
-// Null at damage, which is the only fault that a parser may find.
+// Null at damage or a newer format, which are the only faults that a parser may find.
 template <class Parse>
 auto unless_damaged(const Parse& parse) -> std::optional<decltype(parse())> try {
   return parse();
 } catch (const ReadFault& fault) {
-  INVARIANT(fault.status() == Reading::Status::damaged && !std::string_view(fault.what()).empty());
+  INVARIANT(fault.status() == Reading::Status::damaged || fault.status() == Reading::Status::unsupported);
+  INVARIANT(!std::string_view(fault.what()).empty());
   return std::nullopt;
 }
 
 bool check_delta_commit(std::string_view bytes) {
-  const auto whole = unless_damaged([&] { return parse_delta_commit(bytes); });
-  const auto in_pieces = unless_damaged([&] {
-    constexpr std::size_t piece_bytes = 61;
-    DeltaCommitParser parser;
-    for (std::size_t at = 0; at < bytes.size(); at += piece_bytes) parser.feed(bytes.substr(at, piece_bytes));
-    return parser.finish();
-  });
+  using Files = std::vector<std::pair<std::uint64_t, std::optional<std::string>>>;
+  const auto parse = [&](std::size_t piece_bytes, Files& files) {
+    return unless_damaged([&] {
+      DeltaJsonParser parser([&](const DeltaFile& file) { files.emplace_back(file.hash, file.partition); });
+      for (std::size_t at = 0; at < bytes.size(); at += piece_bytes) parser.feed(bytes.substr(at, piece_bytes));
+      return parser.finish();
+    });
+  };
+  Files files;
+  Files files_in_pieces;
+  const auto whole = parse(bytes.size(), files);
+  const auto in_pieces = parse(61, files_in_pieces);
   INVARIANT(whole.has_value() == in_pieces.has_value());
   if (!whole) return false;
-  INVARIANT(whole->data_change == in_pieces->data_change && whole->partitions == in_pieces->partitions);
+  INVARIANT(whole->data_change == in_pieces->data_change && files == files_in_pieces);
   INVARIANT(whole->operation == in_pieces->operation && valid_utf8(whole->operation) == whole->operation);
-  INVARIANT(whole->data_change || whole->partitions.empty());
+  INVARIANT(!whole->data_change || !files.empty());
   INVARIANT(!whole->timestamp || format_time(*whole->timestamp).find('-') == 4);
   return true;
 }
 
 bool check_delta_checksum(std::string_view bytes) {
-  const auto metadata = unless_damaged([&] { return parse_delta_checksum(bytes); }).value_or(std::nullopt);
+  const auto metadata = unless_damaged([&] { return parse_delta_checksum(bytes).metadata; }).value_or(std::nullopt);
   if (metadata) INVARIANT(metadata->id == ascii_lower(metadata->id) && metadata->id.size() <= max_name_bytes);
   return metadata.has_value();
 }
@@ -61,34 +67,28 @@ bool check_iceberg_metadata(std::string_view bytes) {
   INVARIANT((moves.empty() ? no_snapshot : moves.back().snapshot) == current);
   std::int64_t from = no_snapshot;
   for (const Move& move : moves) {
-    const auto difference = unless_damaged([&] { return difference_between(*metadata, from, 0, move.snapshot); });
+    const auto difference = unless_damaged([&] { return difference_between(*metadata, from, "", move.snapshot); });
     if (difference && !difference->added.empty()) INVARIANT(difference->added.front()->id == move.snapshot);
     from = move.snapshot;
   }
   return true;
 }
 
-// The input of both Avro targets is a snapshot's id, a space, and the file.
-std::pair<std::int64_t, std::string_view> snapshot_and_file(std::string_view input) {
-  const std::size_t space = input.find(' ');
-  return {to_number(input.substr(0, space)).value_or(0), input.substr(space + 1)};
+bool check_manifest_list(std::string_view bytes) {
+  const auto manifests = unless_damaged([&] { return parse_manifest_list(bytes); });
+  for (const ListedManifest& manifest : manifests.value_or(std::vector<ListedManifest>{}))
+    INVARIANT(!manifest.address.empty());
+  return manifests && !manifests->empty();
 }
 
-bool check_manifest_list(std::string_view input) {
-  const auto parts = snapshot_and_file(input);
-  const auto addresses = unless_damaged([&] { return parse_manifest_list(parts.second, parts.first); });
-  if (addresses) INVARIANT(addresses->size() <= max_snapshot_manifests);
-  return addresses && !addresses->empty();
-}
-
-bool check_manifest(std::string_view input) {
-  const auto parts = snapshot_and_file(input);
-  const auto partitions = unless_damaged([&] { return parse_manifest(parts.second, parts.first); });
-  if (!partitions) return false;
-  for (const PartitionValues& partition : *partitions) {
-    INVARIANT(!partition.empty() && partition.size() == partitions->begin()->size());
-  }
-  return true;
+bool check_manifest(std::string_view bytes) {
+  std::set<std::size_t> widths;
+  const auto is_read = unless_damaged([&] {
+    parse_manifest(bytes, [&](const ManifestEntry& entry) { widths.insert(entry.partition.size()); });
+    return true;
+  });
+  INVARIANT(widths.size() <= 1);
+  return is_read.has_value();
 }
 
 bool check_s3_reply(std::string_view xml) {
@@ -115,30 +115,6 @@ std::vector<std::string> captured(std::string_view folder, std::string_view endi
   return contents;
 }
 
-struct AvroCorpora {
-  std::vector<std::string> lists{};
-  std::vector<std::string> manifests{};
-};
-
-// Each captured snapshot's list, and the manifests that it wrote.
-AvroCorpora captured_avro_files() {
-  const auto file_at = [](const std::filesystem::path& address) {
-    return read_file(source_path(iceberg_log) / address.filename());
-  };
-  std::map<std::int64_t, Snapshot> snapshots;
-  for (const std::string& text : captured(iceberg_log, ".json"))
-    snapshots.merge(parse_iceberg_metadata(text).snapshots);
-  AvroCorpora corpora;
-  for (const auto& [id, snapshot] : snapshots) {
-    const std::string list = file_at(snapshot.manifest_list);
-    corpora.lists.push_back(fmt::format("{} {}", id, list));
-    for (const std::string& address : parse_manifest_list(list, id)) {
-      corpora.manifests.push_back(fmt::format("{} {}", id, file_at(address)));
-    }
-  }
-  return corpora;
-}
-
 const std::vector<std::string> delta_checksums{
     R"({"numFiles": 1, "metadata": {"id": "AB-12", "partitionColumns": ["day"], )"
     R"("configuration": {"delta.columnMapping.mode": "name"}, "schemaString": "{\"type\": \"struct\", \"fields\": )"
@@ -156,12 +132,15 @@ const std::vector<std::string> s3_replies{
 }  // namespace
 
 std::vector<FuzzTarget> table_log_targets() {
-  const AvroCorpora avro = captured_avro_files();
+  std::vector<std::string> lists;
+  std::vector<std::string> manifests;
+  for (const auto& file : captured_files(iceberg_log, ".avro"))
+    (file.filename().string().starts_with("snap-") ? lists : manifests).push_back(read_file(file));
   return {{"delta-commit", check_delta_commit, captured(delta_log, ".json")},
           {"delta-checksum", check_delta_checksum, delta_checksums},
           {"iceberg-metadata", check_iceberg_metadata, captured(iceberg_log, ".json")},
-          {"iceberg-manifest-list", check_manifest_list, avro.lists},
-          {"iceberg-manifest", check_manifest, avro.manifests},
+          {"iceberg-manifest-list", check_manifest_list, lists},
+          {"iceberg-manifest", check_manifest, manifests},
           {"s3-reply", check_s3_reply, s3_replies}};
 }
 

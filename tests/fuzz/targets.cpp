@@ -7,7 +7,8 @@ namespace tablecue::testing {
 std::span<const FuzzTarget> fuzz_targets() {
   static const std::vector<FuzzTarget> targets = [] {
     std::vector<FuzzTarget> all;
-    for (const auto& topic : {configuration_targets(), feed_targets(), record_targets(), table_log_targets()}) {
+    for (const auto& topic :
+         {configuration_targets(), feed_targets(), parquet_targets(), record_targets(), table_log_targets()}) {
       all.insert(all.end(), topic.begin(), topic.end());
     }
     return all;

@@ -17,6 +17,7 @@ inline bool is_one_clean_line(std::string_view text) {
 
 std::vector<FuzzTarget> configuration_targets();
 std::vector<FuzzTarget> feed_targets();
+std::vector<FuzzTarget> parquet_targets();
 std::vector<FuzzTarget> record_targets();
 std::vector<FuzzTarget> table_log_targets();
 

@@ -1,5 +1,6 @@
 #include "tests/support/stand_in_store.h"
 
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include "base/text.h"
@@ -118,7 +119,10 @@ TargetReply StandInStore::list(std::map<std::string, std::string> query) const {
   if (is_under(prefix)) {
     items += fmt::format("<NextContinuationToken>{}</NextContinuationToken>", percent_encode(object->first));
   }
-  return {.body = fmt::format("<ListBucketResult><Name>lake</Name><EncodingType>url</EncodingType>"
+  const auto next_write = std::chrono::floor<std::chrono::seconds>(last_write_) + std::chrono::seconds(1);
+  return {.headers = {{"Date", fmt::format("{:%a, %d %b %Y %T} GMT",
+                                           fmt::gmtime(std::chrono::system_clock::to_time_t(next_write)))}},
+          .body = fmt::format("<ListBucketResult><Name>lake</Name><EncodingType>url</EncodingType>"
                               "<IsTruncated>{}</IsTruncated>{}</ListBucketResult>",
                               is_under(prefix), items)};
 }

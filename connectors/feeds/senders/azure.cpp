@@ -23,6 +23,7 @@ ObjectEvent object_at(Json event, std::string_view url_pointer, bool removed) {
           .removed = removed,
           .sequencer = event.text("/data/sequencer"),
           .etag = event.text("/data/eTag"),
+          .size = event.text("/data/contentLength"),
           .request_id = event.text("/id"),
           .time = either(event, "/eventTime", "/time")};
 }

@@ -40,6 +40,7 @@ S3Event from_record(Json record) {
           .key = required_text(record, "/s3/object/key"),
           .object = {.sequencer = record.text("/s3/object/sequencer"),
                      .etag = record.text("/s3/object/eTag"),
+                     .size = record.text("/s3/object/size"),
                      .request_id = record.text("/responseElements/x-amz-request-id"),
                      .time = record.text("/eventTime")}};
 }
@@ -61,6 +62,7 @@ S3Event from_eventbridge(Json event) {
           .key_may_be_raw = true,  // AWS does not say whether EventBridge encodes it.
           .object = {.sequencer = event.text("/detail/object/sequencer"),
                      .etag = event.text("/detail/object/etag"),
+                     .size = event.text("/detail/object/size"),
                      .request_id = request_id.empty() ? event.text("/id") : request_id,
                      .time = event.text("/time")}};
 }

@@ -52,7 +52,7 @@ std::string execute(const ShimOrder& order) {
   if (error == E2BIG) {
     const auto size = [](const std::string& text) { return text.size(); };
     const std::string longest = worst_part(order, size);
-    const std::string cause = longest + " is too long for the system. Read large values from $TABLECUE_RUN_FILE";
+    std::string cause = longest + " is too long for the system. Read large values from $TABLECUE_RUN_FILE";
     if (longest != R"(the variable "TABLECUE_UPDATED_TABLES")") return cause;
     // The job did not ask for this one, and may well not use it.
     ShimOrder shorter = order;

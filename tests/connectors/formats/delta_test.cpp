@@ -1,45 +1,13 @@
 #include <boost/test/unit_test.hpp>
 
-#include "connectors/formats/delta_commit.h"
-#include "connectors/stores/fault.h"
+#include "delta_lake.h"
 #include "follower.h"
 #include "tests/support/captures.h"
 
 namespace tablecue::testing {
 namespace {
 
-constexpr auto delta = TableSpec::Format::delta;
-
-std::string log_file(std::int64_t version, std::string_view ending = "json") {
-  return fmt::format("t/_delta_log/{:020}.{}", version, ending);
-}
-
-std::string metadata(std::string_view id) { return fmt::format("{{\"metaData\":{{\"id\":\"{}\"}}}}\n", id); }
-
-std::string add(std::string_view values = "{}", std::string_view path = "p") {
-  return fmt::format("{{\"add\":{{\"path\":\"{}\",\"partitionValues\":{},\"dataChange\":true}}}}\n", path, values);
-}
-
-struct Lake {
-  StandInStore store;
-  Follower follower{delta, "s3://lake/t", store};
-
-  void write(std::int64_t first, std::int64_t last, std::string_view id = "a") {
-    for (std::int64_t version = first; version <= last; ++version) {
-      store.put(log_file(version), version == 0 ? metadata(id) : add("{}", id));
-    }
-  }
-
-  std::size_t requests_of_a_poll() {
-    const std::size_t before = store.request_count();
-    BOOST_TEST(follower.next() == "ok");
-    return store.request_count() - before;
-  }
-
-  std::string table_id() { return follower.read_all().commits.at(0).table_id; }
-};
-
-BOOST_FIXTURE_TEST_SUITE(delta_logs, Lake)
+BOOST_FIXTURE_TEST_SUITE(delta_logs, DeltaLake)
 
 BOOST_AUTO_TEST_CASE(the_capture_gives_what_is_expected) {
   follower.table->location = "s3://lake/sales/orders";
@@ -149,8 +117,8 @@ BOOST_AUTO_TEST_CASE(a_commit_that_a_listing_overlooks_is_no_gap) {
   });
   const Reading reading = follower.read();
   store.recover();
-  BOOST_TEST((reading.has_more && reading.gap.empty()));
-  BOOST_TEST(follower.next() == "1+ 2+");
+  BOOST_TEST(reading.gap.empty());
+  BOOST_TEST(Follower::summary(reading) == "1+ 2+");
 }
 
 BOOST_AUTO_TEST_CASE(a_table_made_again_between_polls_is_read_from_its_start) {
@@ -182,13 +150,15 @@ BOOST_AUTO_TEST_CASE(another_log_always_gets_an_id_never_used_before) {
   replace(0, 2, "a");
 }
 
-BOOST_AUTO_TEST_CASE(learning_the_id_late_begins_no_life_and_a_new_id_does) {
+BOOST_AUTO_TEST_CASE(an_id_that_is_learnt_late_replaces_the_made_up_one) {
   write(5, 6);
-  const std::string derived = table_id();
+  BOOST_TEST(table_id().starts_with(derived_id_prefix));
   store.put(log_file(7), metadata("a"));
-  BOOST_TEST(table_id() == derived);
+  const Reading learnt = follower.read_all();
+  BOOST_TEST((learnt.real_table_id == "a" && learnt.commits.at(0).table_id == "a"));
   store.put(log_file(8), metadata("b"));
-  BOOST_TEST(table_id() == "b");
+  const Reading replaced = follower.read_all();
+  BOOST_TEST((replaced.real_table_id.empty() && replaced.commits.at(0).table_id == "b"));
 }
 
 BOOST_AUTO_TEST_CASE(a_copy_of_the_log_is_the_same_table) {
@@ -213,12 +183,13 @@ BOOST_AUTO_TEST_CASE(a_log_that_is_half_deleted_starts_nothing) {
 
 BOOST_AUTO_TEST_CASE(a_first_look_reads_the_newest_of_a_long_history) {
   write(0, 20'000);
+  store.put(log_file(19'995, "checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json"), metadata("a"));
   store.set_page_size(300);
   Follower other = follower;
   const Reading first = other.read();
   BOOST_TEST(first.has_more);
   BOOST_TEST(first.commits.size() == 250);
-  BOOST_TEST(store.request_count() < 250 + 20);  // Listing it all would take 67.
+  BOOST_TEST(store.request_count() < 250 + 30);  // Listing it all would take 67.
   const Reading all = follower.read_all();
   BOOST_REQUIRE(all.commits.size() == max_history_commits + 1);
   BOOST_TEST(all.commits.front().operation == "EARLIER HISTORY");
@@ -261,21 +232,22 @@ BOOST_AUTO_TEST_CASE(a_half_written_local_file_is_passing_before_it_is_damaged) 
 BOOST_AUTO_TEST_CASE(a_huge_commit_is_read_in_pieces) {
   std::string text;
   for (int line = 0; line < 9; ++line) text += add(R"({"day":"a"})", std::string(std::size_t{1} << 20, 'p'));
-  store.put(log_file(0), text + add(R"({"day":"b"})"));
-  store.put(log_file(1), add() + std::string((std::size_t{4} << 20) - add().size(), ' '));  // Exactly one piece.
-  BOOST_TEST(follower.next() == "0+[day=a][day=b] 1+");
-  BOOST_TEST(store.request_count() == 1 + 3 + 2);
+  write(0, 0);
+  follower.read_all();
+  const std::size_t before = store.request_count();
+  store.put(log_file(1), text + add(R"({"day":"b"})"));
+  store.put(log_file(2), add() + std::string((std::size_t{4} << 20) - add().size(), ' '));  // Exactly one piece.
+  BOOST_TEST(follower.next() == "1+[day=a][day=b] 2+");
+  BOOST_TEST(store.request_count() - before == 2 + 3 + 2);  // A listing, and a look whether version 0 is still there.
 }
 
-BOOST_AUTO_TEST_CASE(lines_and_partitions_are_bounded) {
-  BOOST_CHECK_EXCEPTION(parse_delta_commit(std::string((std::size_t{16} << 20) + 1, ' ')), ReadFault,
-                        [](const ReadFault& fault) { return contains(fault.what(), "line 1 is over the limit"); });
-  std::string text;
-  for (int day = 0; day < 17; ++day) text += add(fmt::format(R"({{"day":"{:1048576}"}})", day));
-  store.put(log_file(0), text);
-  const Reading reading = follower.read();
-  BOOST_TEST(Follower::summary(reading) == "0+");
-  BOOST_TEST(contains(reading.gap, "too many partitions"));
+BOOST_AUTO_TEST_CASE(a_limit_names_its_cause) {
+  store.put(log_file(0), metadata("a", R"("day")") + add_day(std::string(5000, 'a')) + add_day("b"));
+  store.put(log_file(1), std::string((std::size_t{16} << 20) + 1, ' '));
+  const Reading reading = follower.read_all();
+  BOOST_TEST(Follower::summary(reading) == "0+[day=b] damaged");
+  BOOST_TEST(reading.commits[0].partition_problem == "a partition's values are over the limit of 4096 bytes");
+  BOOST_TEST(contains(reading.cause, "line 1 is over the limit"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -5,6 +5,7 @@
 
 #include "connectors/stores/s3_store.h"
 #include "follower.h"
+#include "rules/table/file_paths.h"
 #include "tests/support/captures.h"
 
 namespace tablecue::testing {
@@ -37,7 +38,7 @@ BOOST_AUTO_TEST_CASE(the_capture_gives_what_is_expected) {
     BOOST_TEST((commits.commits[0].partitions == step.partitions));
     BOOST_TEST(follower.next() + marked.next() == "okok");
   }
-  BOOST_TEST(follower.known.contains("day=2026-01-01/part 0001 café.csv@207410166802f3e6657cc1a321b55175"));
+  BOOST_TEST(follower.known.ids.contains("day=2026-01-01/part 0001 café.csv@207410166802f3e6657cc1a321b55175"));
 }
 
 BOOST_AUTO_TEST_CASE(each_writing_counts_once_oldest_first) {
@@ -58,6 +59,46 @@ BOOST_AUTO_TEST_CASE(a_marker_stands_for_the_files_since_the_last_one) {
     store.put("t/_SUCCESS", "");
     BOOST_TEST(follower.next().ends_with("+[day=" + day + "]"));
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_marker_takes_a_slow_writers_older_file) {
+  local.table->marker = "_SUCCESS";
+  write_old("day=b/part");
+  write_old("_SUCCESS");
+  BOOST_TEST(local.next().ends_with("+[day=b]"));
+  write_old("day=a/part");
+  age_file(folder / "day=a/part");
+  write_old("_SUCCESS", "again");
+  BOOST_TEST(local.next().ends_with("+[day=a]"));
+  BOOST_TEST(local.present() == "[day=a][day=b]");
+}
+
+BOOST_AUTO_TEST_CASE(a_file_that_arrives_during_the_first_read_is_left_for_the_next) {
+  for (int number = 0; number < 1100; ++number) store.put(fmt::format("t/{}", number), "x");
+  follower.is_history = true;
+  BOOST_REQUIRE(follower.read().has_more);
+  store.put("t/new", "x", "1");
+  const Reading rest = follower.read_all();
+  BOOST_TEST((rest.commits.size() == 100 && rest.read_again));
+  follower.is_history = false;
+  BOOST_TEST(follower.next() == "new@1+");
+}
+
+BOOST_AUTO_TEST_CASE(globs_choose_files_as_in_a_gitignore) {
+  const auto chosen = [&](std::vector<std::string> include, std::vector<std::string> exclude) {
+    std::string paths;
+    const TableSpec table{.include = std::move(include), .exclude = std::move(exclude)};
+    for (const char* path : {"a.csv", "a.CSV", "x/b.csv", "x/y/c.tmp", "y/x/d.csv"}) {
+      if (is_data_file(table, path)) paths += fmt::format("{} ", path);
+    }
+    return paths;
+  };
+  BOOST_TEST(chosen({"*.csv"}, {}) == "a.csv x/b.csv y/x/d.csv ");
+  BOOST_TEST(chosen({"/*.[cC][sS][vV]"}, {}) == "a.csv a.CSV ");
+  BOOST_TEST(chosen({"x/*.csv"}, {}) == "x/b.csv ");
+  BOOST_TEST(chosen({"x/**"}, {"*.tmp"}) == "x/b.csv ");
+  BOOST_TEST(chosen({}, {"x/"}) == "a.csv a.CSV ");
+  BOOST_TEST(chosen({"**/y/?.*", "a.csv"}, {}) == "a.csv x/y/c.tmp ");
 }
 
 BOOST_AUTO_TEST_CASE(a_large_folder_comes_in_bounded_readings) {
@@ -81,11 +122,11 @@ BOOST_AUTO_TEST_CASE(a_disk_lists_in_a_stores_order_and_in_pages) {
   std::string names;
   for (const StoredFile& file : disk->list({.after = "a/b", .recursive = true}).files) names += file.name + " ";
   BOOST_TEST(names == "a/c/d a0 ");
-  for (int number = 0; number < 10'000; ++number) {
+  for (int number = 0; number < 1000; ++number) {
     std::filesystem::create_hard_link(folder / "a0", folder / fmt::format("a/c/{}", number));
   }
   const Listing first = disk->list({.recursive = true});
-  BOOST_TEST(first.files.size() == 10'000);
+  BOOST_TEST(first.files.size() == 1000);
   BOOST_TEST(disk->list({.recursive = true, .page = first.next_page}).files.size() == 4);
 }
 
@@ -171,6 +212,26 @@ BOOST_AUTO_TEST_CASE(requests_are_in_the_form_that_is_signed) {
                       "x-amz-security-token, "));
   BOOST_TEST(requests.at(1).target == "/lake/%C3%A9%20t/a%2Bb");
   BOOST_TEST(requests.at(2).header("authorization") == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_directory_bucket_lists_in_no_order_and_from_no_name) {
+  store.intercept([](const ReceivedRequest& request) {
+    if (contains(request.target, "start-after")) return StandInStore::error(501, "NotImplemented");
+    const bool is_first = !contains(request.target, "continuation-token");
+    std::string body = is_first ? "<IsTruncated>true</IsTruncated><NextContinuationToken>n</NextContinuationToken>"
+                                : "<IsTruncated>false</IsTruncated>";
+    for (const char name : std::string_view(is_first ? "da" : "cb")) {
+      body += fmt::format(
+          "<Contents><Key>t/{}</Key><Size>1</Size><LastModified>2026-01-01T00:00:00Z</LastModified></Contents>", name);
+    }
+    return TargetReply{.body = fmt::format("<ListBucketResult>{}</ListBucketResult>", body)};
+  });
+  std::string names;
+  for (const StoredFile& file :
+       open_s3_store(store.spec(), "s3://lake--use1-az4--x-s3/t", {})->list({.after = "a"}).files)
+    names += file.name;
+  BOOST_TEST(names == "bcd");
+  BOOST_TEST(contains(store.requests().at(0).header("authorization"), "/s3express/aws4_request"));
 }
 
 BOOST_AUTO_TEST_CASE(only_aws_has_the_bucket_in_the_host) {

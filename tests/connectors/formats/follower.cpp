@@ -7,6 +7,26 @@
 #include "base/check.h"
 
 namespace tablecue::testing {
+namespace {
+
+std::string shown(const PartitionValues& partition) {
+  std::string text;
+  for (const auto& [column, value] : partition) {
+    if (!column.starts_with(alias_mark)) text += fmt::format("[{}={}]", column, value.value_or("(null)"));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::uint64_t RememberedTable::digest_of(const std::string& partition) const {
+  return partitions.contains(partition) ? partitions.at(partition).digest : 0;
+}
+
+KnownPartitions RememberedTable::partitions_after(const std::string& partition) const {
+  const auto first = partitions.upper_bound(partition);
+  return {first, std::ranges::next(first, 2, partitions.end())};
+}
 
 Follower::Follower(TableSpec::Format format, std::string location)
     : table(std::make_shared<TableSpec>(TableSpec{.location = std::move(location), .format = format})) {}
@@ -17,10 +37,16 @@ Follower::Follower(TableSpec::Format format, std::string location, const StandIn
 }
 
 Reading Follower::read(const std::stop_token& stop) {
-  const auto is_known = [this](std::string_view id) { return known.contains(id); };
-  Reading reading = read_table({.table = table, .cursor = cursor, .is_known = is_known, .stop = stop});
+  const std::shared_ptr<const KnownTable> unowned(&known, [](const KnownTable*) {});
+  Reading reading = read_table({{table, cursor, unowned, is_history, false, std::move(carried)}, stop});
   cursor = reading.cursor;
-  for (const Commit& commit : reading.commits) known.insert(commit.id);
+  carried = std::exchange(reading.carried, {});
+  for (const Commit& commit : reading.commits) known.ids.insert(commit.id);
+  known.ids.insert(reading.file_ids.begin(), reading.file_ids.end());
+  for (const auto& [key, partition] : reading.partitions) {
+    known.partitions[key] = partition;
+    if (partition.digest == 0) known.partitions.erase(key);
+  }
   return reading;
 }
 
@@ -30,27 +56,39 @@ Reading Follower::read_all() {
     Reading next = read();
     next.commits.insert(next.commits.begin(), all.commits.begin(), all.commits.end());
     next.gap.insert(0, all.gap);
+    if (next.real_table_id.empty()) next.real_table_id = all.real_table_id;
     all = std::move(next);
   }
   return all;
 }
 
-Reading Follower::probe() const { return read_table({.table = table, .only_probe = true}); }
+Reading Follower::probe() const { return read_table({{.table = table, .only_probe = true}}); }
+
+std::string Follower::present() const {
+  std::string text;
+  for (const auto& [key, partition] : known.partitions) text += shown(partition.values);
+  return text;
+}
 
 std::string Follower::summary(const Reading& reading) {
   std::string text;
   for (const Commit& commit : reading.commits) {
     text += (commit.version ? std::to_string(commit.version->value) : commit.id) + (commit.data_change ? "+" : "-");
-    for (const PartitionValues& partition : commit.partitions) {
-      for (const auto& [column, value] : partition) text += fmt::format("[{}={}]", column, value.value_or("(null)"));
-    }
+    for (const PartitionValues& partition : commit.partitions) text += shown(partition);
     text += ' ';
   }
-  constexpr std::array statuses{"ok", "missing", "forbidden", "failing", "damaged"};
+  constexpr std::array statuses{"ok", "missing", "forbidden", "failing", "damaged", "unsupported"};
   if (text.empty() || reading.status != Reading::Status::ok)
     return text + statuses.at(static_cast<int>(reading.status));
   text.pop_back();
   return text;
+}
+
+void lay_old_table(std::string_view step, StandInStore& store) {
+  const auto folder = source_path("tests/data/old-tables") / step;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file()) store.put(entry.path().lexically_relative(folder), read_file(entry.path()));
+  }
 }
 
 std::string gzipped(std::string_view text) {

@@ -9,7 +9,16 @@
 
 namespace tablecue::testing {
 
-// Reads one table as the poller does, keeping its cursor and the ids that it has been given.
+struct RememberedTable : KnownTable {
+  bool has_id(std::string_view id) const override { return ids.contains(id); }
+  std::uint64_t digest_of(const std::string& partition) const override;
+  KnownPartitions partitions_after(const std::string& partition) const override;
+
+  std::set<std::string, std::less<>> ids;
+  KnownPartitions partitions;
+};
+
+// Reads one table as the poller does, and remembers what a table would.
 class Follower {
  public:
   Follower(TableSpec::Format format, std::string location);
@@ -20,13 +29,21 @@ class Follower {
   Reading probe() const;
   std::string next() { return summary(read_all()); }
 
+  // The table's present partitions, as "[day=a][day=b]".
+  std::string present() const;
+
   // "1+[day=a] 2-": each commit's version or id, whether it changes data, and its partitions; then any fault's status.
   static std::string summary(const Reading& reading);
 
   std::shared_ptr<TableSpec> table;
   std::string cursor;
-  std::set<std::string, std::less<>> known;
+  RememberedTable known;
+  std::any carried;  // A restart loses it.
+  bool is_history{};
 };
+
+// A step of a table in tests/data/old-tables, laid over the store's folder of the same name.
+void lay_old_table(std::string_view step, StandInStore& store);
 
 std::string gzipped(std::string_view text);
 

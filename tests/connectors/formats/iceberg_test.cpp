@@ -88,10 +88,10 @@ BOOST_AUTO_TEST_CASE(the_capture_gives_what_is_expected) {
   for (const CaptureStep& step : capture_steps(iceberg)) {
     BOOST_TEST_INFO_SCOPE(step.name);
     reveal(step, store, catalog);
-    const std::size_t ids = follower.known.size();
+    const std::size_t ids = follower.known.ids.size();
     const Reading reading = follower.read_all();
     BOOST_TEST((reading.status == (step.dropped ? Reading::Status::missing : Reading::Status::ok)), reading.cause);
-    BOOST_TEST(follower.known.size() == ids + reading.commits.size());
+    BOOST_TEST(follower.known.ids.size() == ids + reading.commits.size());
     BOOST_TEST(reading.commits.empty() == !step.data_changed);
     std::set<PartitionValues> partitions;
     for (const Commit& commit : reading.commits) {
@@ -132,7 +132,6 @@ BOOST_AUTO_TEST_CASE(a_hint_in_a_store_costs_one_request_and_may_name_gzip) {
   Follower hinted(iceberg, "s3://lake/t", store);
   history.commit(9'007'199'254'740'993);
   store.put("t/metadata/v1.gz.metadata.json", gzipped(history.text()));
-  store.put("t/metadata/v2.metadata.json", "an attempt");
   store.put("t/metadata/version-hint.text", "1");
   store.intercept([](const ReceivedRequest& request) {
     const bool is_absent = request.target.ends_with("/v1.metadata.json");
@@ -174,11 +173,11 @@ BOOST_AUTO_TEST_CASE(compactions_and_empty_appends_change_nothing) {
 BOOST_AUTO_TEST_CASE(expiry_is_a_gap_only_if_it_passes_the_reader) {
   history.commit(1);
   publish();
-  history.commit(2, "replace");
+  history.commit(2, "replace", R"(,"total-records":"7","total-data-files":"2")");
   history.expire_all_but_the_head();
   BOOST_TEST(next() == "2@2-");
   history.head = -1;  // PyIceberg clears the parent that it expires.
-  history.commit(3, "replace");
+  history.commit(3, "replace", R"(,"total-records":"7","total-data-files":"1","deleted-data-files":"1")");
   history.expire_all_but_the_head();
   BOOST_TEST(next() == "3@3-");
   history.commit(4);
@@ -189,6 +188,18 @@ BOOST_AUTO_TEST_CASE(expiry_is_a_gap_only_if_it_passes_the_reader) {
   BOOST_TEST(contains(reading.gap, "expired before they were read"));
   follower.cursor.clear();
   BOOST_TEST(next() == "5@5+");
+}
+
+BOOST_AUTO_TEST_CASE(a_snapshot_whose_parent_is_erased_is_not_taken_for_a_child_or_a_first) {
+  history.commit(1, "append", R"(,"total-records":"7","added-records":"7")");
+  publish();
+  history.head = -1;
+  history.commit(2, "replace", R"(,"total-records":"5")");
+  BOOST_TEST(contains(publish().gap, "expired before they were read"));
+  history.head = -1;
+  history.commit(3, "replace", R"(,"total-records":"4")");
+  history.expire_all_but_the_head();
+  BOOST_TEST(next() == "3@3+");
 }
 
 BOOST_AUTO_TEST_CASE(moves_that_the_log_lacks_still_get_new_ids) {
@@ -222,7 +233,7 @@ BOOST_AUTO_TEST_CASE(a_long_history_comes_in_bounded_readings) {
   BOOST_TEST((first.has_more && first.commits.size() == 250));
   BOOST_TEST(first.commits.at(0).id == "200@200");
   BOOST_TEST(follower.read_all().commits.back().id == "1200@1200");
-  BOOST_TEST(follower.known.size() == max_history_commits + 1);
+  BOOST_TEST(follower.known.ids.size() == max_history_commits + 1);
 }
 
 BOOST_AUTO_TEST_CASE(unreadable_manifests_lose_the_partitions_and_not_the_commit) {
@@ -260,6 +271,54 @@ BOOST_AUTO_TEST_CASE(manifests_come_from_no_other_address) {
   }
   BOOST_TEST(other.request_count() + store.request_count() == 0);
   BOOST_TEST(read_with("s3a" + place.substr(2)) == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_metadata_file_is_the_commit_whatever_the_hint_says) {
+  Follower hinted(iceberg, "s3://lake/t", store);
+  lay_old_table("iceberg-stale-version-hint/before", store);
+  hinted.read_all();
+  lay_old_table("iceberg-stale-version-hint/step1", store);
+  BOOST_TEST(hinted.next() == "255828726537181063@1798225875447+[ts_day=2026-01-02]");
+  BOOST_TEST(hinted.present() == "[ts_day=2026-01-01][ts_day=2026-01-02]");
+}
+
+BOOST_AUTO_TEST_CASE(manifests_that_list_too_little_give_way_to_a_comparison) {
+  Follower hinted(iceberg, "s3://lake/t", store);
+  lay_old_table("iceberg-stale-version-hint/before", store);
+  hinted.read_all();
+  lay_old_table("iceberg-stale-version-hint/step1", store);
+  const std::string name = "t/metadata/v2.metadata.json";
+  std::string metadata = read_file(source_path("tests/data/old-tables/iceberg-stale-version-hint/step1") / name);
+  store.put(name, metadata.insert(metadata.rfind("\"operation\""), R"("deleted-data-files":"1",)"));
+  hinted.known.partitions.begin()->second.digest += 1;  // As if that day had had one more file.
+  BOOST_TEST(hinted.next().ends_with("+[ts_day=2026-01-01][ts_day=2026-01-02]"));
+}
+
+BOOST_AUTO_TEST_CASE(an_overwrite_of_no_rows_changes_nothing) {
+  Follower hinted(iceberg, "s3://lake/t", store);
+  lay_old_table("iceberg-empty-overwrite/before", store);
+  hinted.read_all();
+  lay_old_table("iceberg-empty-overwrite/step1", store);
+  const Reading reading = hinted.read_all();
+  BOOST_TEST((!reading.commits.empty() && std::ranges::none_of(reading.commits, &Commit::data_change)));
+  BOOST_TEST(reading.gap == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_newer_format_is_refused) {
+  Follower hinted(iceberg, "s3://lake/t", store);
+  lay_old_table("iceberg-future-format-version/before", store);
+  BOOST_TEST(hinted.next() == "unsupported");
+  BOOST_TEST(contains(hinted.probe().cause, "version 9 of Iceberg's format"));
+}
+
+BOOST_AUTO_TEST_CASE(files_of_an_earlier_spec_without_partitions_are_told) {
+  Follower hinted(iceberg, "s3://lake/t", store);
+  lay_old_table("iceberg-earlier-spec/before", store);
+  hinted.read_all();
+  lay_old_table("iceberg-earlier-spec/step1", store);
+  const Commit commit = hinted.read_all().commits.at(0);
+  BOOST_TEST(commit.data_change);
+  BOOST_TEST(contains(commit.partition_problem, "written while the table was not partitioned"));
 }
 
 BOOST_AUTO_TEST_CASE(routes_follow_the_catalogs_configuration) {

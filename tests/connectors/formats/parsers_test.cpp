@@ -5,7 +5,7 @@
 #include <zstd.h>
 
 #include "connectors/formats/avro.h"
-#include "connectors/formats/delta_commit.h"
+#include "connectors/formats/delta_actions.h"
 #include "connectors/formats/iceberg_manifest.h"
 #include "connectors/formats/iceberg_metadata.h"
 #include "connectors/stores/fault.h"
@@ -37,8 +37,9 @@ std::string entry(int status, std::optional<std::int64_t> id, const std::string&
 
 std::string values_in(const std::string& manifest) {
   std::string text;
-  for (const PartitionValues& partition : parse_manifest(manifest, snapshot))
-    text += partition.at("p").value_or("(null)");
+  parse_manifest(manifest, [&](const ManifestEntry& entry) {
+    if (entry.partition.contains("p")) text += entry.partition.at("p").value_or("(null)");
+  });
   return text;
 }
 
@@ -78,7 +79,8 @@ void mutate(const std::string& sound, const std::function<void(const std::string
     try {
       parse(bytes);
     } catch (const ReadFault& fault) {
-      if (fault.status() != Reading::Status::damaged) BOOST_ERROR(fault.what());
+      if (fault.status() != Reading::Status::damaged && fault.status() != Reading::Status::unsupported)
+        BOOST_ERROR(fault.what());
       ++refused;
     }
   }
@@ -113,7 +115,7 @@ BOOST_AUTO_TEST_CASE(partition_values_read_as_people_write_them) {
   BOOST_TEST(shown("void", "string", R"("null")", "") == "");
 }
 
-BOOST_AUTO_TEST_CASE(only_what_the_snapshot_added_or_deleted_counts_under_any_codec) {
+BOOST_AUTO_TEST_CASE(a_manifest_reads_under_any_codec) {
   const std::string block = entry(1, snapshot, avro_text("a")) + entry(2, snapshot, avro_text("b")) +
                             entry(1, std::nullopt, avro_text("c")) + entry(0, snapshot, avro_text("x")) +
                             entry(1, snapshot + 1, avro_text("y"));
@@ -124,8 +126,8 @@ BOOST_AUTO_TEST_CASE(only_what_the_snapshot_added_or_deleted_counts_under_any_co
        TextMap{{"null", block}, {"deflate", deflate}, {"snappy", snappy + "crc."}, {"zstandard", zstd_of(block)}}) {
     TextMap header = manifest_header("identity", "string", R"("string")");
     header["avro.codec"] = codec;
-    BOOST_TEST(values_in(avro_file(header, 5, packed)) == "abc");
-    mutate(avro_file(header, 5, packed), [](const std::string& bytes) { parse_manifest(bytes, snapshot); });
+    BOOST_TEST(values_in(avro_file(header, 5, packed)) == "abcxy");
+    mutate(avro_file(header, 5, packed), values_in);
   }
 }
 
@@ -154,22 +156,24 @@ BOOST_AUTO_TEST_CASE(lengths_counts_and_schemas_are_not_trusted) {
 
 BOOST_AUTO_TEST_CASE(mutated_files_are_read_or_refused) {
   for (const char* name : {"00000000000000000000.json", "00000000000000000006.json"}) {
-    mutate(read_file(source_path("tests/data/delta-orders/_delta_log") / name), parse_delta_commit);
+    mutate(read_file(source_path("tests/data/delta-orders/_delta_log") / name), [](const std::string& bytes) {
+      DeltaJsonParser parser([](const DeltaFile&) {});
+      parser.feed(bytes);
+      parser.finish();
+    });
   }
   const auto follow = [](const std::string& bytes) {
     const IcebergMetadata metadata = parse_iceberg_metadata(bytes);
     Move last;
     for (const Move& move : moves_after(metadata, last)) {
-      difference_between(metadata, std::exchange(last, move).snapshot, 0, move.snapshot);
+      difference_between(metadata, std::exchange(last, move).snapshot, "", move.snapshot);
     }
   };
   const std::string metadata = captured("00011-3a4947bd-45aa-4c43-8e20-52b6f02fcc8d.metadata.json");
   mutate(metadata, follow);
   mutate(gzipped(metadata), follow);
-  mutate(captured("fe545e7b-68e7-4b69-95c3-b339603ed758-m0.avro"),
-         [](const std::string& bytes) { parse_manifest(bytes, 7035935196638062586); });
-  mutate(captured("snap-7035935196638062586-0-fe545e7b-68e7-4b69-95c3-b339603ed758.avro"),
-         [](const std::string& bytes) { parse_manifest_list(bytes, 7035935196638062586); });
+  mutate(captured("fe545e7b-68e7-4b69-95c3-b339603ed758-m0.avro"), values_in);
+  mutate(captured("snap-7035935196638062586-0-fe545e7b-68e7-4b69-95c3-b339603ed758.avro"), parse_manifest_list);
   mutate(
       "<ListBucketResult><IsTruncated>false</IsTruncated><EncodingType>url</EncodingType><Contents><Key>t/a+%C3%A9"
       "</Key><LastModified>2026-01-01T00:00:00.000Z</LastModified><ETag>&#34;e&#34;</ETag><Size>1</Size></Contents>"

@@ -3,6 +3,7 @@
 #include <future>
 
 #include <boost/test/unit_test.hpp>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include "connectors/targets/shim_spawner.h"

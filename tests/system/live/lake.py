@@ -33,6 +33,11 @@ READ_POLICY = {
 Responder = Callable[[str, bytes], tuple[int, bytes]]
 
 
+def require_only_loopback(script: str) -> None:
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit(f"run this through {script}, which gives it a network with only loopback")
+
+
 def wait_until(what: str, condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
@@ -63,7 +68,14 @@ def serve(respond: Responder) -> str:
         def log_message(self, format: str, *arguments: Any) -> None:
             pass
 
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    class Server(http.server.ThreadingHTTPServer):
+        request_queue_size = 128  # Past it, a client waits a second before it tries again.
+
+        def handle_error(self, request: Any, client_address: Any) -> None:
+            if not isinstance(sys.exc_info()[1], ConnectionError):  # A client may be killed at any time.
+                super().handle_error(request, client_address)
+
+    server = Server(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_port}"
 
@@ -208,8 +220,7 @@ class Lake:
 
 @contextlib.contextmanager
 def open_lake() -> Iterator[Lake]:
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit("run this through scripts/live-test, which gives it a network with only loopback")
+    require_only_loopback("scripts/live-test")
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         folder = pathlib.Path(name)
         os.environ.update(HOME=name, AWS_EC2_METADATA_DISABLED="true")

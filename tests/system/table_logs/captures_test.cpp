@@ -77,6 +77,7 @@ class Replay {
       version_ = range.at("version").as_int64();
       BOOST_TEST(version_ == step.version->value);
     } else if (format_ == Format::iceberg) {
+      if (step.name == "rollback") snapshot_.clear();  // The run covers the whole table.
       BOOST_TEST(text_at(range, "/from_snapshot_id") == std::exchange(snapshot_, step.snapshot));
       BOOST_TEST(text_at(range, "/snapshot_id") == step.snapshot);
       BOOST_TEST(range.at("version").is_null());
@@ -87,7 +88,8 @@ class Replay {
       for (const json::value& item : commit.at("partitions").as_array())
         partitions.insert({{"day", text_at(item, "/day")}});
     }
-    BOOST_TEST(std::ranges::equal(partitions, step.partitions));
+    BOOST_TEST((step.name == "rollback" ? std::ranges::includes(partitions, step.partitions)
+                                        : std::ranges::equal(partitions, step.partitions)));
   }
 
   Format format_;

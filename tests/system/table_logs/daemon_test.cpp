@@ -12,22 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 namespace json = boost::json;
 
-// Whole or not at all, as table writers do it.
-void place_file(const fs::path& path, std::string_view content) {
-  const fs::path hidden = path.parent_path() / ".part";
-  write_file(hidden, content);
-  fs::rename(hidden, path);
-}
-
-std::vector<std::string> alerts(const TestDaemon& daemon, std::string_view event) {
-  std::vector<std::string> messages;
-  const json::value page = daemon.get_json("/v1/alerts");
-  for (const json::value& alert : page.at("alerts").as_array()) {
-    if (text_at(alert, "/event") == event) messages.push_back(text_at(alert, "/message"));
-  }
-  return messages;
-}
-
 // The Delta table "t" in a store, with version 0 as its history, and the job "j".
 struct Lake {
   Lake() { put_delta(store, "t", 0); }

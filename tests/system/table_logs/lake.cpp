@@ -32,6 +32,21 @@ std::string job_entry(std::string_view job, std::string_view table, std::string_
                      job, table, more_keys);
 }
 
+void place_file(const std::filesystem::path& path, std::string_view content) {
+  const std::filesystem::path hidden = path.parent_path() / ".part";
+  write_file(hidden, content);
+  std::filesystem::rename(hidden, path);
+}
+
+std::vector<std::string> alerts(const TestDaemon& daemon, std::string_view event) {
+  std::vector<std::string> messages;
+  const json::value page = daemon.get_json("/v1/alerts");
+  for (const json::value& alert : page.at("alerts").as_array()) {
+    if (text_at(alert, "/event") == event) messages.push_back(text_at(alert, "/message"));
+  }
+  return messages;
+}
+
 std::string text_at(const json::value& value, std::string_view pointer) {
   const json::value& found = value.at_pointer(pointer);
   return found.is_null() ? "" : std::string(found.as_string());

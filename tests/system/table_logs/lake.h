@@ -20,6 +20,12 @@ void put_delta(StandInStore& store, const std::string& folder, std::int64_t vers
 std::string store_entry(const StandInStore& store, std::string_view prefix = "s3://lake");
 std::string job_entry(std::string_view job, std::string_view table, std::string_view more_keys = "");
 
+// Whole or not at all, as table writers do it.
+void place_file(const std::filesystem::path& path, std::string_view content);
+
+// The messages of the alerts of one kind.
+std::vector<std::string> alerts(const TestDaemon& daemon, std::string_view event);
+
 // Empty for a null.
 std::string text_at(const boost::json::value& value, std::string_view pointer);
 

@@ -39,6 +39,10 @@ class MemoryArchive final : public ReadArchive {
   void remember_read(std::string_view name, ReadMemory memory) override { reads_[std::string(name)] = memory; }
   std::optional<Life> life_of_notice(std::string_view name) const override { return find(notices_, name); }
   void remember_notice(std::string_view name, Life life) override { notices_[std::string(name)] = life; }
+  void remember_file(Life, Sequence, const DataFile&) override {}
+  void remember_partition(const std::string&, const KnownPartition&) override {}
+  Loadable loadable() const override { return loadable_; }
+  void remember_loadable(const Loadable& loadable) override { loadable_ = loadable; }
 
  private:
   template <class T>
@@ -54,6 +58,7 @@ class MemoryArchive final : public ReadArchive {
   std::map<std::string, LogFileMemory> files_;
   std::map<std::string, ReadMemory> reads_;
   std::map<std::string, Life> notices_;
+  Loadable loadable_;
 };
 
 Reading versions(std::int64_t first, std::int64_t last, const std::string& table_id = "one") {
