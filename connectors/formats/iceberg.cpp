@@ -196,12 +196,13 @@ class MoveReader {
   // From the snapshots' own manifests.
   std::optional<bool> give_changes(const SnapshotDifference& difference, Commit& commit) {
     const bool keeps_digests = ledger_.state == State::known;
+    // Beside a change, a compaction counts too, since it may have moved the changed rows to another spec's partition.
     const auto collect = [&](PartitionSums& sums) {
       std::size_t files = 0;
       for (const auto* const snapshots : {&difference.added, &difference.undone}) {
         for (const Snapshot* const snapshot : *snapshots) {
           if (keeps_digests || snapshot->data_change)
-            files += manifests_.sum_changes(*snapshot, snapshots == &difference.undone, sums);
+            files += manifests_.sum_changes(*snapshot, snapshots == &difference.undone, commit.data_change, sums);
         }
       }
       if (files == 0 && commit.data_change && difference.is_complete)

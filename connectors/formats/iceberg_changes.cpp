@@ -23,7 +23,8 @@ std::string normal_address(std::string address) {
 ManifestReader::ManifestReader(const ReadRequest& request, const IcebergMetadata& metadata)
     : request_(request), table_(*request.table), stated_location_(normal_address(metadata.location)) {}
 
-std::size_t ManifestReader::sum_changes(const Snapshot& snapshot, bool is_undone, PartitionSums& sums) const {
+std::size_t ManifestReader::sum_changes(const Snapshot& snapshot, bool is_undone, bool changes_rows,
+                                        PartitionSums& sums) const {
   std::size_t files = 0;
   bool is_own_manifest = false;
   const auto take = [&](const ManifestEntry& entry) {
@@ -32,8 +33,7 @@ std::size_t ManifestReader::sum_changes(const Snapshot& snapshot, bool is_undone
                         (is_own_manifest && entry.status == ManifestEntry::Status::deleted);
     if (entry.status == ManifestEntry::Status::existing || !is_own) return;
     const bool comes = (entry.status == ManifestEntry::Status::added) != is_undone;
-    sums.add(partition_key(entry.partition), comes ? entry.hash : 0 - entry.hash,
-             snapshot.data_change && entry.has_rows);
+    sums.add(partition_key(entry.partition), comes ? entry.hash : 0 - entry.hash, changes_rows && entry.has_rows);
     ++files;
   };
   for (const ListedManifest& manifest : manifests_of(snapshot)) {

@@ -15,7 +15,7 @@ class ManifestReader {
   ManifestReader(const ReadRequest& request, const IcebergMetadata& metadata);
 
   // The files that the snapshot adds and deletes, or the reverse if it `is_undone`. Returns how many they are.
-  std::size_t sum_changes(const Snapshot& snapshot, bool is_undone, PartitionSums& sums) const;
+  std::size_t sum_changes(const Snapshot& snapshot, bool is_undone, bool changes_rows, PartitionSums& sums) const;
   // Every file counts as a change.
   void sum_state(const Snapshot& snapshot, PartitionSums& sums) const;
 

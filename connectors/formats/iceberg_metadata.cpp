@@ -57,6 +57,8 @@ void take_totals(Json summary, Snapshot& snapshot) {
       snapshot.totals_before += fmt::format("{} ", count(total) - count(added) + count(removed));
     }
     is_first = snapshot.totals_before == "0 0 0 ";
+    snapshot.totals += std::to_string(snapshot.sequence);
+    snapshot.totals_before += std::to_string(std::max<std::int64_t>(snapshot.sequence, 0) - 1);
   }
   if (snapshot.parent == no_snapshot && !is_first) snapshot.parent = erased_parent;
 }

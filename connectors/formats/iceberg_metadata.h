@@ -27,7 +27,7 @@ struct Snapshot {
   bool data_change{true};
   std::optional<std::int64_t> rows{};  // In the whole table.
   std::uint64_t files_moved{};         // The data files that its summary says it adds and deletes.
-  // The table's rows, files and bytes after it and before it. Empty if its summary does not tell.
+  // The table's rows, files, bytes and sequence number after it and before it. Empty if its summary does not tell.
   std::string totals{};
   std::string totals_before{};
   std::string manifest_list{};

@@ -115,6 +115,8 @@ class Firing {
     state.totals = {};
     for (auto& [table, slice] : state.slices) {
       const Input& input = job_.inputs.items[table];
+      if (slice.is_pending && slice.life != input.view.position.life && input.view.continues(slice.life))
+        change_slice(step_, state, table).life = input.view.position.life;
       if (input.in_use() && slice.life != input.view.position.life) {
         change_slice(step_, state, table) = {.life = input.view.position.life};
         state.ready.reset();

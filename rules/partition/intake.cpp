@@ -102,6 +102,7 @@ std::pair<PartitionState&, Slice&> open_slice(Step& step, const TableName& table
   LogPlace& log = partitions.logs[table];
   PartitionState& state = change_partition(step, partition);
   Slice& slice = change_slice(step, state, table);
+  if (slice.is_pending && step.job.inputs.items.at(table).view.continues(slice.life)) slice.life = log.life;
   if (slice.life != log.life) {
     // What made the partition ready may have gone with the table's old life.
     if (slice.is_whole) state.ready.reset();
@@ -134,7 +135,8 @@ class RecordReader {
       const Verdict verdict = logged.verdict;
       const bool is_news = verdict == Verdict::change || verdict == Verdict::more_partitions ||
                            (verdict == Verdict::late && !TC_PLANTED("late-version-passed-over"));
-      const bool counts = logged.life == life && logged.commit.data_change && (is_news || verdict == Verdict::history);
+      const bool counts = logged.commit.data_change && (is_news ? input_.view.continues(logged.life)
+                                                                : verdict == Verdict::history && logged.life == life);
       if ((!counts || logged.commit.partitions.empty()) && !step_.spend()) return false;
       if (counts && !take(logged, is_news && input_.watched && record_.sequence > input_.cursor.seen)) return false;
     }
@@ -158,7 +160,7 @@ class RecordReader {
       return step_.spend();
     }
     std::string problem = commit.partition_problem;
-    if (problem.empty() && named.empty()) problem = no_value(commit, {});
+    if (problem.empty() && named.empty() && !commit.is_replacement) problem = no_value(commit, {});
     for (; log_.next_partition < named.size() && step_.spend(); ++log_.next_partition) {
       try {
         const auto placements = place(spec, table_, named[log_.next_partition]);

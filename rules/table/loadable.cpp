@@ -61,7 +61,7 @@ Range loadable_range(Range range, const Loadable& loadable) {
     if (is_same_commit(from, to)) move_within_same_rows(from, end);
     move_within_same_rows(to, end);
   }
-  if (!lineage.can_start(from, to) && same && is_same_commit(same->change, from))
+  if (from.has_data() && !lineage.can_start(from, to) && same && is_same_commit(same->change, from))
     move_within_same_rows(from, same->later);
   if (!lineage.can_start(from, to)) from = {.life = to.life};
   return range;

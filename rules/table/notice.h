@@ -43,6 +43,7 @@ struct Commit {
   // Only a reader sets these.
   std::string partition_problem{};  // Why it may change partitions that it does not name, as a clause.
   bool is_rest{};                   // It only names more partitions of the commit before it.
+  bool is_replacement{};            // It moves no row, but stands for the changes of the life that it ends.
   bool precedes_state{};            // It is history, and the table's state will tell which partitions are left.
 
   // A create with a version is the table's first commit too.

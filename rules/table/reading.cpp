@@ -218,7 +218,14 @@ class Application : Change {
 
   void take(Commit commit) {
     if (!commit.table_id.empty() && commit.table_id != table_.table_id) {
-      if (!table_.table_id.empty()) start_life();
+      const bool is_replaced = !table_.seen.spans.empty() && commit.version > table_.seen.highest();
+      const std::uint32_t replaced_lives = is_replaced ? table_.view.replaced_lives + 1 : 0;
+      if (!table_.table_id.empty()) {
+        commit.is_replacement = is_replaced && !commit.data_change && table_.view.position.has_data();
+        commit.data_change = commit.data_change || commit.is_replacement;
+        start_life();
+        table_.view.replaced_lives = replaced_lives;
+      }
       table_.table_id = commit.table_id;
     }
     if (!(commit.version ? is_new_version(commit) : is_new_id(commit))) return;

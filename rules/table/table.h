@@ -41,7 +41,13 @@ struct TableView {
   std::optional<Position> history{};  // Where the first read at its log left it, in this life.
   Sequence stated{};                  // The record since which its present partitions are known, if they are.
   bool tells_loadable{};              // Its reader has said which commits can be loaded.
+  // How many lives before this one were in the same log: the table was replaced, not dropped.
+  std::uint32_t replaced_lives{};
 
+  // Whether a partition's change in that life is still work to do.
+  bool continues(Life life) const {
+    return life <= position.life && position.life.value - life.value <= replaced_lives;
+  }
   bool has_only_history() const { return history && history->sequence == position.sequence; }
   // The record of the newest change that may start a job.
   Sequence last_change() const { return has_only_history() ? Sequence{} : position.sequence; }

@@ -103,6 +103,17 @@ BOOST_AUTO_TEST_CASE(a_remove_without_values_runs_the_day_that_it_empties) {
     BOOST_TEST(tables.runs(table, table, 2) == "2026-01-02(-1..2) 2026-01-03(-1..2)");
 }
 
+BOOST_AUTO_TEST_CASE(a_day_that_waits_still_runs_when_its_table_is_replaced) {
+  const OldTables tables("delta-old-column-mapping", daily_job("t"));
+  tables.daemon.post_json("/v1/jobs/t/pause");
+  tables.lay("step1");
+  wait_for_table(tables.daemon, "t", "version", 2);
+  place_file(tables.daemon.folder() / "t" / delta_path(3), R"({"metaData":{"id":"new","partitionColumns":["day"]}})");
+  wait_for_table(tables.daemon, "t", "life", 1);
+  tables.daemon.post_json("/v1/jobs/t/resume");
+  BOOST_TEST(tables.runs("t", "t", 1) == "2026-01-03(-1..3)");
+}
+
 BOOST_AUTO_TEST_CASE(a_checkpoint_alone_is_a_table) {
   const OldTables tables("delta-checkpoint-only", job_entry("j", "t"));
   BOOST_TEST(text_at(wait_for_table(tables.daemon, "t", "version", 1), "/state") == "ok");
