@@ -14,7 +14,7 @@ namespace tablecue {
 namespace {
 
 constexpr std::size_t max_key_bytes = 4096;
-constexpr std::size_t max_sums_bytes = std::size_t{24} << 20;
+constexpr std::size_t max_sums_bytes = std::size_t{16} << 20;
 constexpr std::size_t bytes_of_a_sum = 112;  // Beside its key.
 
 constexpr std::string_view unpartitioned_key = "/";
