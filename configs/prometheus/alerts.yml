@@ -19,6 +19,11 @@ groups:
         labels: {severity: ticket}
         annotations: {summary: "Runs have ended as {{ $labels.outcome }}."}
 
+      - alert: TablecueDeadlinesMissed
+        expr: increase(tablecue_deadlines_missed_total[15m]) > 0
+        labels: {severity: page}
+        annotations: {summary: "Work has not succeeded by its deadline. GET /v1/alerts names the jobs."}
+
       - alert: TablecueDiskNearlyFull
         expr: tablecue_disk_free_bytes < 4 * tablecue_disk_min_free_bytes
         for: 5m

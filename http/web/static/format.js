@@ -47,5 +47,7 @@ export function ago(time) {
   return timeElement(time, seconds > 0 ? `${duration(seconds * 1000)} ago` : `in ${duration(-seconds * 1000)}`);
 }
 
+export const clockAndDistance = (time) => time && [clock(time), ' ', html('span', { class: 'muted' }, ago(time))];
+
 export const runTime = (run) =>
   run.started_at && duration((run.ended_at ? Date.parse(run.ended_at) : now()) - Date.parse(run.started_at));

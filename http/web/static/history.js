@@ -6,7 +6,7 @@ import { ago, words } from './format.js';
 import { badge, card, changed, empty, heading, jobLink, pager, prose, runTable, table } from './parts.js';
 
 const pageSize = 50;
-const runStates = ['queued', 'running', 'succeeded', 'failed', 'cancelled', 'unknown'];
+const runStates = ['queued', 'running', 'succeeded', 'failed', 'cancelled', 'unknown', 'skipped'];
 const alertColours = {
   trigger_error: 'error',
   trigger_recovered: 'ok',

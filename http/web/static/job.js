@@ -3,9 +3,10 @@
 import { actionButton, confirmed } from './actions.js';
 import { get, nullIfMissing, path, post, withQuery } from './api.js';
 import { html } from './dom.js';
+import { clockAndDistance, count } from './format.js';
 import { graphDrawing } from './graph.js';
-import { callout, card, empty, heading, prose, runAddress, runTable } from './parts.js';
-import { partitionsCard } from './partitions.js';
+import { callout, card, empty, facts, heading, prose, runAddress, runTable } from './parts.js';
+import { partitionsCard, tickBackfillCard } from './partitions.js';
 import { timelineCard } from './timeline.js';
 
 const runsListed = 10;
@@ -19,15 +20,40 @@ function buttons(job) {
       throw new Error('The configuration pauses this job. Change its pause_status there.');
   };
   const run = async () => {
-    const detail = `${job.name} runs on what is pending, without waiting for its condition or its timers.`;
+    const detail =
+      job.tables.length > 0
+        ? `${job.name} runs on what is pending, without waiting for its condition or its timers.`
+        : `${job.name} runs at once${job.next_tick ? ', without waiting for its next tick' : ''}.`;
     if (!(await confirmed('Run this job now?', detail, 'Run now'))) return null;
     const { runs } = await post(`${address}/runs`);
     if (runs.length !== 1) return `${runs.length} runs are queued.`;
     location.hash = runAddress(runs[0].key);
     return null;
   };
-  return [actionButton(job.paused ? 'Resume' : 'Pause', pause), actionButton('Run now', run, { class: 'primary' })];
+  const skip = async () => {
+    const detail = `${job.name} passes over its pending changes, ticks and failures, and starts nothing. Runs under way go on.`;
+    if (!(await confirmed('Skip all that is pending?', detail, 'Skip'))) return null;
+    const { total } = await post(`${address}/skip`);
+    return total === 0 ? 'Nothing was pending.' : `Recorded ${count(total, 'skipped run')}.`;
+  };
+  return [
+    actionButton(job.paused ? 'Resume' : 'Pause', pause),
+    actionButton('Skip', skip),
+    actionButton('Run now', run, { class: 'primary' }),
+  ];
 }
+
+function timetableCard(job) {
+  const pairs = [
+    ['Next tick', clockAndDistance(job.next_tick)],
+    ['Next deadline', clockAndDistance(job.next_deadline)],
+    ['Pool', job.pool],
+  ];
+  return pairs.some(([, value]) => value) && card(null, null, facts(pairs));
+}
+
+const surroundings = (graph, name) =>
+  graph.tables.length > 0 ? graphDrawing(graph, { job: name }) : empty('This job neither watches nor writes a table.');
 
 export function jobView(name) {
   const partitions = partitionsCard(name);
@@ -38,7 +64,10 @@ export function jobView(name) {
       get('v1/runs', { job: name, limit: runsDrawn }),
       get('v1/graph', { job: name }).catch(nullIfMissing),
     ]);
-    const [timeline, grid] = await Promise.all([timelineCard(job, runs), job.partitioned && partitions(route)]);
+    const [timeline, grid] = await Promise.all([
+      timelineCard(job, runs),
+      job.partitioned ? partitions(route) : tickBackfillCard(route),
+    ]);
     return [
       heading({
         above: html('a', { href: '#/jobs' }, 'Jobs'),
@@ -48,6 +77,7 @@ export function jobView(name) {
       }),
       callout(job.state, prose(job.why)),
       (job.warnings ?? []).map((warning) => callout('warning', prose(warning))),
+      timetableCard(job),
       timeline,
       grid,
       card(
@@ -55,7 +85,7 @@ export function jobView(name) {
         html('a', { href: withQuery('#/runs', { job: name }) }, 'All runs'),
         runs.length > 0 ? runTable(runs.slice(0, runsListed), { withJob: false }) : empty('This job has not run yet.'),
       ),
-      graph && card('Upstream and downstream', null, graphDrawing(graph, { job: name })),
+      graph && card('Upstream and downstream', null, surroundings(graph, name)),
     ];
   };
 }

@@ -3,7 +3,7 @@
 import { refresh } from './actions.js';
 import { get } from './api.js';
 import { html } from './dom.js';
-import { count } from './format.js';
+import { clock, count } from './format.js';
 import { badge, card, changed, empty, heading, jobLink, muted, pager, prose, table } from './parts.js';
 
 const pageSize = 50;
@@ -23,6 +23,24 @@ function stateTile(route, state, number) {
     html('span', {}, state),
   );
 }
+
+function closureOf(pool) {
+  if (pool.closed) return pool.opens_at && ['Closed until ', clock(pool.opens_at)];
+  return pool.closes_at && ['Open until ', clock(pool.closes_at)];
+}
+
+const poolTable = (pools) =>
+  table(
+    [
+      ['State', (pool) => (pool.closed ? badge('warning', 'closed') : badge('ok', 'open')), 'state'],
+      ['Pool', (pool) => html('strong', {}, pool.name), 'lead name'],
+      ['Hours', closureOf, 'prose'],
+      ['Running', (pool) => `${pool.running} of ${pool.slots}`, 'number'],
+      ['Waiting', (pool) => pool.waiting, 'number'],
+    ],
+    pools,
+    (pool) => pool.name,
+  );
 
 export function jobsView() {
   let typingTimer;
@@ -44,7 +62,10 @@ export function jobsView() {
 
   return async (route, summary) => {
     const { state, search, page } = route.query;
-    const reply = await get('v1/jobs', { order: 'worst', limit: pageSize, state, search, page_token: page });
+    const [reply, { pools }] = await Promise.all([
+      get('v1/jobs', { order: 'worst', limit: pageSize, state, search, page_token: page }),
+      get('v1/pools'),
+    ]);
     const total = Object.values(summary.jobs).reduce((sum, number) => sum + number);
     const list = table(
       [
@@ -74,6 +95,7 @@ export function jobsView() {
         Object.entries(summary.jobs).map(([name, number]) => stateTile(route, name, number)),
       ),
       card(null, null, reply.jobs.length > 0 ? list : nothing, pager(route, reply.next_page_token)),
+      pools.length > 0 && card('Pools', null, poolTable(pools)),
     ];
   };
 }

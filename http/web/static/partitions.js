@@ -58,7 +58,10 @@ function details(name, item) {
   ];
 }
 
-function progress(backfill) {
+// The one that the address names, if any.
+const chosenBackfill = ({ query }) => query.backfill && get(path`v1/backfills/${query.backfill}`).catch(nullIfMissing);
+
+function progress(backfill, noun) {
   const cancel = async () => {
     if (await confirmed('Cancel this backfill?', 'Its queued and running runs are cancelled.', 'Cancel backfill')) {
       await post(path`v1/backfills/${backfill.id}/cancel`);
@@ -68,11 +71,17 @@ function progress(backfill) {
   return html(
     'div',
     { class: 'backfill', 'data-key': 'progress' },
-    html('strong', {}, `Backfill of ${count(backfill.total, 'partition')}${backfill.done ? ' has ended' : ''}`),
+    html('strong', {}, `Backfill of ${count(backfill.total, noun)}${backfill.done ? ' has ended' : ''}`),
     shares.map(([state, number]) => badge(state, `${number} ${state}`)),
     backfill.held > 0 && muted(`${backfill.held} waiting for inputs`),
     !backfill.done && actionButton('Cancel backfill', cancel),
   );
+}
+
+// A job without partitions has no grid, but a backfill of its ticks has progress to show.
+export async function tickBackfillCard(route) {
+  const backfill = await chosenBackfill(route);
+  return backfill && card('Ticks', null, progress(backfill, 'tick'));
 }
 
 export function partitionsCard(job) {
@@ -178,7 +187,7 @@ export function partitionsCard(job) {
   return async (route) => {
     const [{ partitions, next_page_token: older }, started] = await Promise.all([
       get(path`v1/jobs/${job}/partitions`, { limit: pageSize, page_token: route.query.page }),
-      route.query.backfill && get(path`v1/backfills/${route.query.backfill}`).catch(nullIfMissing),
+      chosenBackfill(route),
     ]);
     const byName = new Map(partitions.map((item) => [item.partition, item]));
     const states = [...new Set(partitions.map((item) => item.state))].sort();
@@ -198,7 +207,7 @@ export function partitionsCard(job) {
           ],
       pager(route, older),
       form(route),
-      started && progress(started),
+      started && progress(started, 'partition'),
     );
   };
 }

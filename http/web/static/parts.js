@@ -115,12 +115,18 @@ export function position(version, id) {
   return id;
 }
 
-function coverage(run) {
-  if (run.partition !== null) return [run.partition, run.revision > 1 && muted(` revision ${run.revision}`)];
+function changesIn(run) {
   const [first, ...others] = run.updated_tables;
   if (!first) return muted('no new data');
   const { version } = run.tables[first];
   return [first, version !== null && muted(` v${version}`), others.length > 0 && muted(` and ${others.length} more`)];
+}
+
+function coverage(run) {
+  if (run.partition !== null) return [run.partition, run.revision > 1 && muted(` revision ${run.revision}`)];
+  const ticks = run.window && [clock(run.window.start), muted(' to '), clock(run.window.end)];
+  const parts = [ticks, Object.keys(run.tables).length > 0 && changesIn(run)].filter(Boolean);
+  return parts.length > 0 ? commas(parts) : muted('no tick or table');
 }
 
 export const runTable = (runs, { withJob }) =>

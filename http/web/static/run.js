@@ -8,6 +8,7 @@ import {
   callout,
   card,
   changed,
+  commas,
   empty,
   facts,
   heading,
@@ -46,7 +47,7 @@ function buttons(run) {
       button('Cancel run', 'Cancel this run?', 'Its work is stopped, or never starts.', 'cancel')
     );
   }
-  if (run.state === 'succeeded' || run.covered_by) return null;
+  if (run.state === 'succeeded' || run.state === 'skipped' || run.covered_by) return null;
   const risk =
     run.state === 'unknown' ? ' The last attempt may have done its work, which would then be done twice.' : '';
   return [
@@ -67,11 +68,13 @@ const summaryOf = (run) =>
     ['Cause', words(run.cause)],
     ['Partition', run.partition],
     ['Revision', run.partition !== null && run.revision],
-    ['Window', run.window && `${run.window.start} to ${run.window.end}`],
+    ['Tick', clock(run.scheduled_at)],
+    ['Window', run.window && [html('time', {}, run.window.start), ' to ', html('time', {}, run.window.end)]],
+    ['Missing tables', run.missing.length > 0 && commas(run.missing.map(tableLink))],
     ['Created', clock(run.created_at)],
     ['Started', clock(run.started_at)],
     [run.ended_at ? 'Took' : 'Running for', runTime(run)],
-    ['Attempt', run.attempt],
+    ['Attempt', run.state !== 'skipped' && run.attempt],
     ['Next attempt', ago(run.retry_at)],
     ['Exit code', run.exit_code],
     ['Covered by', run.covered_by && runLink(run.covered_by)],
@@ -158,7 +161,7 @@ export function runView(key) {
 
   return async (route) => {
     const run = await get(path`v1/runs/${key}`);
-    const log = await follow(run, route.query.attempt);
+    const log = run.state !== 'skipped' && (await follow(run, route.query.attempt));
     const parameters = Object.entries(run.parameters).map(([name, value]) => [name, html('code', {}, value)]);
     return [
       heading({ above: jobLink(run.job), title: `Run ${shortKey(run.key)}`, state: run.state, actions: buttons(run) }),
@@ -166,8 +169,8 @@ export function runView(key) {
       run.trouble && callout('warning', prose(run.trouble)),
       run.cancel_requested && isUnfinished(run) && callout('warning', 'This run is being cancelled.'),
       card(null, null, summaryOf(run)),
-      logCard(route, run, log),
-      card('Ranges', null, rangesOf(run)),
+      log && logCard(route, run, log),
+      Object.keys(run.tables).length > 0 && card('Ranges', null, rangesOf(run)),
       parameters.length > 0 && card('Parameters', null, facts(parameters)),
     ];
   };

@@ -68,6 +68,15 @@ function drawing(job, runs, lanes) {
       href: runAddress(run.key),
       title: `Run ${shortKey(run.key)}: ${run.state}, ${runTime(run)}`,
     });
+  const skipMark = (run) =>
+    html('a', {
+      class: 'span',
+      'data-state': run.state,
+      style: `left: ${percent(Date.parse(run.created_at) - start)}`,
+      tabindex: -1,
+      href: runAddress(run.key),
+      title: `Run ${shortKey(run.key)}: skipped at ${clockText(run.created_at)}`,
+    });
   const cutMark = ({ isCut, commits }) =>
     isCut &&
     commits.at(-1)?.at > start &&
@@ -89,6 +98,7 @@ function drawing(job, runs, lanes) {
         .filter((run) => run.started_at)
         .reverse()
         .map(runMark),
+      runs.filter((run) => run.state === 'skipped').map(skipMark),
     ),
     html(
       'div',
@@ -104,5 +114,7 @@ export async function timelineCard(job, runs) {
   const lanes = await Promise.all(tables.map(laneOf));
   const note = job.tables.length > tables.length && muted(`${tables.length} of ${count(job.tables.length, 'table')}`);
   const isBlank = runs.length === 0 && lanes.every((lane) => lane.commits.length === 0);
-  return card('Timeline', note, isBlank ? empty('No commit has come yet.') : drawing(job, runs, lanes));
+  const withoutTables = job.next_tick ? 'No tick has started a run yet.' : 'This job has no tables, and has not run.';
+  const nothing = empty(tables.length > 0 ? 'No commit has come yet.' : withoutTables);
+  return card('Timeline', note, isBlank ? nothing : drawing(job, runs, lanes));
 }

@@ -1,5 +1,5 @@
 # For `promtool test rules`: each example rule is silent while all is well, and fires once it is not.
-rule_files: [../../configs/prometheus/alerts.yml]
+rule_files: [../../../configs/prometheus/alerts.yml]
 tests:
   - interval: 1m
     input_series:
@@ -8,6 +8,7 @@ tests:
       - {series: 'tablecue_jobs{state="blocked"}', values: 0+0x20 1+0x20}
       - {series: 'tablecue_attempts_ended_total{outcome="succeeded"}', values: 0+1x41}
       - {series: 'tablecue_attempts_ended_total{outcome="failed"}', values: 0+0x20 1+1x20}
+      - {series: tablecue_deadlines_missed_total, values: 3+0x30 4+0x10}
       - {series: tablecue_disk_min_free_bytes, values: 100+0x41}
       - {series: tablecue_disk_free_bytes, values: 900+0x20 300+0x20}
       - {series: tablecue_alerts_waiting, values: 0+0x20 2+0x20}
@@ -17,4 +18,4 @@ tests:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 40m
-        exp_samples: [{labels: "{}", value: 7}]
+        exp_samples: [{labels: "{}", value: 8}]

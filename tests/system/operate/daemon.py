@@ -13,6 +13,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 PATIENCE_SECONDS = 60
+DISTANT = {"quartz_cron_expression": "0 0 0 1 1 ? 2099"}
+CLOSED = [{"cron": "@daily", "for_seconds": 2 * 86400}]  # The closures overlap, so the pool stays closed.
 
 
 def wait_until(what, condition):
@@ -28,6 +30,10 @@ def wait_until(what, condition):
 def job(tables, command="true", trigger=None, **keys):
     table_update = {"table_names": tables, **(trigger or {})}
     return {"trigger": {"table_update": table_update}, "run": {"command": command}, **keys}
+
+
+def scheduled_job(schedule, command="true", **keys):
+    return {"trigger": {"schedule": schedule}, "run": {"command": command}, **keys}
 
 
 class Daemon:

@@ -9,16 +9,22 @@ import urllib.parse
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
-from daemon import ROOT, Daemon, job, wait_until
+from daemon import CLOSED, DISTANT, ROOT, Daemon, job, scheduled_job, wait_until
 
 CONFIG = {
-    "tables": {"t": {}, "u": {}, "days": {}},
+    "tables": {"t": {}, "u": {}, "days": {}, "late": {},
+               "inbox": {"format": "files", "location": "inbox", "poll_seconds": 1}},
+    "pools": {"shut": {"slots": 1, "closed": CLOSED}, "wide": {"slots": 9, "closed": [{**DISTANT, "for_seconds": 1}]}},
     "jobs": {
         "fine": job(["t"], "echo done", writes=["u"], parameters={"colour": "blue"}),
         # Nothing listens on this port inside the test's namespace, so the alert stays undelivered.
         "fails": job(["t"], "false", webhook_notifications={"on_failure": [{"url": "http://127.0.0.1:9/"}]}),
         "slow": job(["t"], "sleep 60"),
         "daily": job(["days"], trigger={"partition_by": "day"}),
+        "loads": job(["inbox"]),
+        "monthly": scheduled_job({"cron": "@monthly"}, deadline=DISTANT, pool="wide"),
+        "ticks": scheduled_job({"every_seconds": 1}),
+        "due": job(["late"], deadline={"every_seconds": 1, "then": "run"}),
     },
 }
 
@@ -95,6 +101,51 @@ class DescriptionTest(unittest.TestCase):
         self.call("POST /v1/runs/{run}/resolve", {"state": "succeeded", "message": "done elsewhere"}, run=failed)
         self.call_list("GET /v1/alerts")
 
+    def call_files(self):
+        (self.daemon.folder / "inbox").mkdir()
+        (self.daemon.folder / "inbox/a.csv").touch()
+        key = self.daemon.wait_for_runs("loads", "succeeded")["key"]
+        run = self.call("GET /v1/runs/{run}", run=key)
+        self.assertEqual(([file["path"] for file in run["files"]], run["files_truncated"]), (["a.csv"], False))
+        self.assertEqual([json.loads(self.call("GET /v1/runs/{run}/files", run=key))], run["files"])
+
+    def call_schedules(self):
+        monthly = self.call("GET /v1/jobs/{job}", job="monthly")
+        self.assertTrue(monthly["next_tick"] and monthly["next_deadline"] and monthly["pool"])
+        pools = self.call_list("GET /v1/pools")
+        self.assertEqual([(pool["closed"], bool(pool["opens_at"]), bool(pool["closes_at"])) for pool in pools],
+                         [(True, True, False), (False, False, True)])
+        tick = self.call("GET /v1/runs/{run}", run=self.daemon.wait_for_runs("ticks", "succeeded")["key"])
+        self.assertEqual((tick["cause"], tick["scheduled_at"]), ("schedule", tick["window"]["end"]))
+        due = self.call("GET /v1/runs/{run}", run=self.daemon.wait_for_runs("due", "succeeded")["key"])
+        self.assertEqual((due["cause"], due["missing"]), ("deadline", ["late"]))
+        self.assertIn("deadline_missed", [alert["event"] for alert in self.call_list("GET /v1/alerts")])
+        request = {"partitions": {"from": "2024-01-01", "to": "2024-02-01T00:00:00Z"}}
+        backfill = self.call("POST /v1/jobs/{job}/runs", request, job="monthly")
+        self.assertEqual(self.call("GET /v1/backfills/{backfill}", backfill=backfill["id"])["total"], 2)
+
+    def call_skips(self):
+        redone = self.call("POST /v1/jobs/{job}/runs", {"from_versions": {"t": 0}}, job="fine")["runs"][0]
+        self.assertEqual(redone["tables"]["t"]["from_version"], 0)
+        self.assertEqual(self.call("POST /v1/jobs/{job}/skip", job="fine")["total"], 0)
+        self.daemon.post("/v1/jobs/daily/pause")
+        self.daemon.commit("days", None, id="b", partitions=[{"day": "2026-02-01"}])
+        self.assertEqual([run["state"] for run in self.call("POST /v1/jobs/{job}/skip", job="daily")["runs"]],
+                         ["skipped"])
+        self.call_list("GET /v1/runs", query={"state": "skipped"})
+        self.assertEqual(self.call_list("GET /v1/jobs/{job}/partitions", job="daily")[0]["state"], "skipped")
+
+    def call_simulate(self):
+        jobs = {name: spec for name, spec in CONFIG["jobs"].items() if name not in ("ticks", "due")}
+        jobs["monthly"] = {**jobs["monthly"], "deadline": {"cron": "@monthly"}}
+        config = json.dumps({**CONFIG, "jobs": jobs})
+        self.assertTrue(self.call("POST /v1/simulate", {"config": config, "limit": 2})["jobs"])
+        request = {"since": "2024-01-15", "until": "2024-03-01", "fail": ["monthly"], "job": "monthly"}
+        [monthly] = self.call("POST /v1/simulate", {"config": config, **request})["jobs"]
+        self.assertEqual([(run["scheduled_at"][:10], run["state"]) for run in monthly["simulated"]["runs"]],
+                         [("2024-02-01", "failed"), ("2024-03-01", "failed")])
+        self.assertTrue(monthly["missed_deadlines"])
+
     def call_jobs(self):
         self.call_list("GET /v1/jobs", query={"order": "worst", "search": "f"})
         self.call("GET /v1/jobs/{job}", job="daily")
@@ -120,13 +171,16 @@ class DescriptionTest(unittest.TestCase):
         self.call("GET /static/{file}", file="main.js")
         self.call("POST /v1/reload")
         self.call("POST /v1/backup", {"directory": str(self.daemon.folder / "backup")})
-        self.assertTrue(self.call("POST /v1/simulate", {"config": json.dumps(CONFIG), "limit": 2})["jobs"])
 
     def test_the_description_is_valid_and_fits_every_reply(self):
         validate(self.description)
         self.call_intake()
         self.call_runs()
         self.call_jobs()
+        self.call_files()
+        self.call_schedules()
+        self.call_skips()
+        self.call_simulate()
         self.call_tables()
         self.call_the_rest()
         paths = self.description["paths"]

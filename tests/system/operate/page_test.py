@@ -6,7 +6,7 @@ import urllib.parse
 from selenium.webdriver.common.keys import Keys
 
 from browser import Browser
-from daemon import Daemon, job, wait_until
+from daemon import CLOSED, DISTANT, Daemon, job, scheduled_job, wait_until
 
 MARKUP = "<img src=x onerror=alert(1)> & a/b?c#d%"
 NAMES = "td.lead a"
@@ -22,6 +22,18 @@ CONFIG = {
         "daily": job(["days"], trigger={"partition_by": "day"}),
         "slow": job(["gate"], "echo one; until [ -e go ]; do sleep 0.05; done; echo twö; sleep 60"),
         MARKUP: job(["<b>t</b>"], ["echo", "<script>alert(2)</script>"], parameters={"<i>": "<u>x</u>"}),
+    },
+}
+
+TIMED = {
+    "tables": {"<b>t</b>": {}},
+    "pools": {MARKUP: {"slots": 2, "closed": CLOSED}, "single": {"slots": 1}},
+    "jobs": {
+        "distant": scheduled_job(DISTANT, deadline=DISTANT, pool=MARKUP),
+        "due": job(["<b>t</b>"], "sleep 60", deadline={"every_seconds": 1, "then": "run"}, pool="single"),
+        "monthly": scheduled_job({"cron": "@monthly"}),
+        "ticks": scheduled_job({"every_seconds": 1}),
+        "untriggered": {"run": {"command": "true"}, "pool": "single"},
     },
 }
 
@@ -45,6 +57,14 @@ class PageTest(unittest.TestCase):
         self.browser.find("dialog[open]", question)
         self.browser.click("dialog[open] .primary")
 
+    def check_on_both_screens(self, name):
+        self.assertEqual(self.browser.texts("main :is(img, b)"), [])
+        self.browser.set_screen(360, 1100, "dark")
+        self.browser.screenshot(f"phone_{name}")
+        self.assertLessEqual(self.browser.evaluate("document.documentElement.scrollWidth"), 360, name)
+        self.browser.set_screen()
+        self.browser.screenshot(f"desktop_{name}")
+
     def tearDown(self):
         self.browser.screenshot(self.id().split(".")[-1])
         self.assertEqual(self.browser.errors(), [])
@@ -53,6 +73,7 @@ class PageTest(unittest.TestCase):
         daemon, page = self.start()
         self.open("jobs")
         page.wait_for_texts(NAMES, sorted(CONFIG["jobs"]))
+        self.assertEqual(page.texts("[data-key=Pools]"), [])
         page.evaluate("arguments[0].focus()", page.find(NAMES, "b_waits"))
         daemon.commit("orders", 1)
         page.wait_for_texts(f"tr:nth-child(-n+2) {NAMES}", ["c_fails", "b_waits"])
@@ -96,6 +117,63 @@ class PageTest(unittest.TestCase):
         self.confirm("Mark this run as succeeded?")
         page.find(STATE, "succeeded")
         self.assertEqual([(run["state"], run["attempt"]) for run in daemon.runs("c_fails")], [("succeeded", 2)])
+
+    def test_a_skip_is_confirmed_and_leaves_a_run_without_buttons(self):
+        daemon, page = self.start()
+        self.open("jobs/b_waits")
+        page.click("main button", "Skip")
+        self.confirm("Skip all that is pending?")
+        page.find(".toast", "Nothing was pending.")
+        daemon.commit("orders", 1)
+        page.click("main button", "Skip")
+        page.click("dialog[open] button", "Go back")
+        page.find(STATE, "waiting")
+        self.assertEqual(daemon.runs("b_waits"), [])
+        page.click("main button", "Skip")
+        self.confirm("Skip all that is pending?")
+        page.find(".toast", "Recorded 1 skipped run.")
+        page.find(STATE, "idle")
+        self.check_on_both_screens("skip")
+        page.click(".timeline a.span[data-state=skipped]")
+        page.find(STATE, "skipped")
+        self.assertEqual(page.texts("main button"), [])
+        self.open("runs")
+        page.click(".chip", "skipped")
+        page.wait_for_texts("td .badge", ["skipped"])
+
+    def test_ticks_deadlines_and_pools(self):
+        daemon, page = self.start(TIMED)
+        self.open("jobs/distant")
+        page.wait_for_texts("dt", ["Next tick", "Next deadline", "Pool"])
+        page.find("dd time[datetime^='2099-01-01']")
+        page.find("dd", MARKUP)
+        self.assertEqual(page.texts(".empty"), ["No tick has started a run yet.", "This job has not run yet.",
+                                                "This job neither watches nor writes a table."])
+        self.check_on_both_screens("timetable")
+
+        self.open(f"runs/{daemon.wait_for_runs('due', 'running')['key']}")
+        page.find(".facts div", "Missing tables<b>t</b>")
+        self.check_on_both_screens("deadline")
+        daemon.post("/v1/jobs/untriggered/runs")
+        daemon.post("/v1/jobs/distant/runs")
+        self.open("jobs")
+        page.wait_for_texts("[data-key=Pools] td.number", ["0 of 2", "1", "1 of 1", "1"])
+        page.find("[data-key=Pools] tr", f"closed{MARKUP}Closed until ")
+        self.check_on_both_screens("pools")
+
+        tick = daemon.wait_for_runs("ticks", "succeeded")
+        self.open("runs")
+        page.find("td", "no tick or table")
+        page.find(f"tr[data-key={tick['key']}] [data-title=Covers] time[datetime='{tick['window']['start']}']")
+        self.check_on_both_screens("ticks")
+
+        backfill = daemon.post("/v1/jobs/monthly/runs", {"partitions": {"from": "2024-01-01", "to": "2024-02-01"}})
+        self.open(f"runs/{backfill['runs'][1]['key']}")
+        page.find(".facts div:has(time[datetime^='2024-02-01'])", "Tick")
+        page.find(".facts div", "Window2024-01-01T00:00:00")
+        self.check_on_both_screens("tick")
+        page.click("dd a", "Progress")
+        page.find("[data-key=progress]", "2 ticks has ended")
 
     def test_a_run_shows_its_range_and_its_live_log_and_is_cancelled(self):
         daemon, page = self.start()
@@ -189,7 +267,7 @@ class PageTest(unittest.TestCase):
         page.find(".refusal", "not known")
         page.find("[name=token]").clear()
         page.find("[name=token]").send_keys("hush-read", Keys.ENTER)
-        self.assertFalse(page.find("button", "Pause").is_enabled())
+        self.assertFalse(page.find("button", "Pause").is_enabled() or page.find("button", "Skip").is_enabled())
         page.click("#sign-out")
         page.find("[name=token]").send_keys("hush-operate", Keys.ENTER)
         page.click("button", "Pause")
