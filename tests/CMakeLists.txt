@@ -12,6 +12,7 @@ foreach(suite support rules connectors/feeds connectors/formats connectors/targe
   add_subdirectory(${suite})
 endforeach()
 # These start the built daemon.
-foreach(suite end_to_end access alerts command_line crash disk engines load migration operate partitions table_logs)
+foreach(suite end_to_end access alerts command_line crash disk engines load migration operate partitions schedules
+    table_logs)
   add_subdirectory(system/${suite})
 endforeach()
