@@ -35,12 +35,13 @@ std::string yaml_for(const std::vector<ConfiguredJob>& jobs, std::uint16_t targe
   std::string text = "listen: 127.0.0.1:0\njobs:\n";
   for (const ConfiguredJob& job : jobs) {
     tables.insert(job.tables.begin(), job.tables.end());
-    text += fmt::format(
-        "  {}:\n    trigger: {{table_update: {{table_names: [{}]{}{}}}}}\n"
-        "    run: {{http: {{url: 'http://127.0.0.1:{}/'{}}}}}\n",
-        job.name, fmt::join(job.tables, ", "), job.needs_all ? ", condition: ALL_UPDATED" : "",
-        job.is_hourly ? ", partition_by: {column: hour, period: hour}" : "", target_port,
-        job.never_ends ? ", wait_for_callback: true" : "");
+    const std::string trigger =
+        job.ticks.empty() ? fmt::format("table_update: {{table_names: [{}]{}{}}}", fmt::join(job.tables, ", "),
+                                        job.needs_all ? ", condition: ALL_UPDATED" : "",
+                                        job.is_hourly ? ", partition_by: {column: hour, period: hour}" : "")
+                          : fmt::format("schedule: {{quartz_cron_expression: '{}'}}", job.ticks);
+    text += fmt::format("  {}:\n    trigger: {{{}}}\n    run: {{http: {{url: 'http://127.0.0.1:{}/'{}}}}}\n", job.name,
+                        trigger, target_port, job.never_ends ? ", wait_for_callback: true" : "");
     if (!job.announces.empty()) text += fmt::format("    writes: [{}]\n    announce_writes: true\n", job.announces);
   }
   return fmt::format("{}tables:\n  {}: {{}}\n", text, fmt::join(tables, ": {}\n  "));

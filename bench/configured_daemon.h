@@ -17,6 +17,7 @@ constexpr std::size_t hours_in_a_year = 8760;
 struct ConfiguredJob {
   std::string name{};
   std::vector<std::string> tables{};
+  std::string ticks{};  // A Quartz expression, in place of tables.
   bool needs_all{};
   bool is_hourly{};
   std::string announces{};  // A table that another job watches, or empty.

@@ -25,6 +25,10 @@ RowResult soak(const CompareOptions& options);
 // rows_partitions.cpp
 RowResult partitions(const CompareOptions& options);
 
+// rows_schedules.cpp
+RowResult schedules_idle(const CompareOptions& options);
+RowResult schedules_at_once(const CompareOptions& options);
+
 // rows_growth.cpp
 RowResult growth_queue(const CompareOptions& options);
 RowResult growth_waiting(const CompareOptions& options);

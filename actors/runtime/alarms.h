@@ -1,8 +1,11 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <memory>
 
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/system_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 
 #include "base/time.h"
@@ -20,7 +23,22 @@ class Alarms {
     timer.async_wait([owner = std::move(owner), ring = std::move(ring)](boost::system::error_code) { ring(); });
   }
 
+  void set(WallTime time, auto ring) {
+    // Asio waits by the monotonic clock, and would see that the wall clock was set only at its next timer.
+    if (!is_watching_.exchange(true)) watch_wall_clock();
+    auto owner = std::make_unique<boost::asio::system_timer>(thread_, std::min(time, latest_time));
+    boost::asio::system_timer& timer = *owner;
+    timer.async_wait([owner = std::move(owner), ring = std::move(ring)](boost::system::error_code) { ring(); });
+  }
+
  private:
+  static constexpr auto latest_time = std::chrono::floor<Duration>(std::chrono::system_clock::time_point::max());
+
+  void watch_wall_clock() {
+    set(std::chrono::seconds(1), std::function<void()>([this] { watch_wall_clock(); }));
+  }
+
+  std::atomic<bool> is_watching_{};
   boost::asio::thread_pool thread_{1};
 };
 

@@ -50,11 +50,8 @@ class CafMailbox final : public Mailbox<Message> {
     caf::anon_send(handle_, std::move(message));
   }
 
-  void send_after(Duration delay, Message message) override {
-    // A timer's own message is a few bytes, where the variant is hundreds.
-    const auto set = [&](auto& body) { stage_.alarms->set(delay, [this, body = std::move(body)] { send({body}); }); };
-    std::visit(set, message.body);
-  }
+  void send_after(Duration delay, Message message) override { send_later<Wake, ReadDue, LookAgain>(delay, message); }
+  void send_at(WallTime time, Message message) override { send_later<Tick>(time, message); }
 
   void kill() {
     const std::lock_guard lock(mutex_);
@@ -88,6 +85,19 @@ class CafMailbox final : public Mailbox<Message> {
    private:
     CafMailbox* mailbox_;
   };
+
+  // A timer's own message is a few bytes, where the variant is hundreds.
+  template <class... Bodies>
+  void send_later(auto when, const Message& message) {
+    const auto set = [&]<class Body>(const Body& body) {
+      if constexpr ((std::is_same_v<Body, Bodies> || ...)) {
+        stage_.alarms->set(when, [this, body] { send({body}); });
+      } else {
+        fail_process("internal error: a timer has a message that is no timer's");
+      }
+    };
+    std::visit(set, message.body);
+  }
 
   void take(Message message) {
     TC_CHECK(unread_ > 0);  // This load also shows ThreadSanitizer the order that CAF's mailbox gives.

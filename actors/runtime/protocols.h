@@ -7,6 +7,8 @@
 //
 //   trigger ─ Drain ─► upstream trigger ─ Drained ─► trigger       trigger ─ Deliver ─► table ─ Announced ─► trigger
 //
+//   trigger ─ Passed ─► each trigger that names it under `passed`
+//
 //   Scheduler ─ Follow ─► table ─ ReadOrder ─► LogReads ─ ReadDone ─► table
 
 #include <functional>
@@ -19,6 +21,7 @@
 #include "actors/runtime/reply.h"
 #include "rules/run/forcing.h"
 #include "rules/run/lifecycle.h"
+#include "rules/run/pools.h"
 #include "rules/table/reading.h"
 #include "rules/trigger/status.h"
 #include "rules/trigger/trigger.h"
@@ -33,6 +36,8 @@ class Mailbox {
   virtual ~Mailbox() = default;
   virtual void send(Message message) = 0;
   virtual void send_after(Duration delay, Message message) = 0;
+  // When the wall clock shows that time, however it is set meanwhile.
+  virtual void send_at(WallTime time, Message message) = 0;
 };
 
 struct TableMessage;
@@ -103,6 +108,7 @@ struct ChainLinks {
   Neighbours neighbours{};
   std::map<JobId, TriggerMailbox*> upstream{};
   std::map<TableName, TableMailbox*> written{};  // Now or earlier.
+  std::vector<TriggerMailbox*> gated{};          // The jobs that name it under `passed`.
   bool operator==(const ChainLinks&) const = default;
 };
 
@@ -153,10 +159,21 @@ struct Wake {
   Instant at{};
 };
 
+// By the wall clock, to a trigger or the dispatcher.
+struct Tick {
+  WallTime at{};
+};
+
+// See on_gate_passed.
+struct Passed {
+  std::string partition{};
+};
+
 // The attempt was not launched. Once it is Permitted, and stored as starting, it is sent to the dispatcher again.
 struct LimitReached {
   AttemptId id{};
   std::string limit{};
+  Phase phase{};  // Of the run, as the dispatcher knows it.
 };
 
 struct Permitted {
@@ -206,8 +223,8 @@ struct ChangeRun {
 };
 
 struct TriggerMessage {
-  std::variant<Configure, Changed, View, Continue, Drain, Drained, Announced, Wake, LimitReached, Permitted, Started,
-               Reported, Ended, DescribeJob, SetPaused, Force, CancelBackfill, ChangeRun>
+  std::variant<Configure, Changed, View, Continue, Drain, Drained, Announced, Wake, Tick, Passed, LimitReached,
+               Permitted, Started, Reported, Ended, DescribeJob, SetPaused, Force, CancelBackfill, ChangeRun>
       body{};
 };
 
@@ -233,8 +250,20 @@ struct Release {
   AttemptId id{};
 };
 
+// Until the first, no pool has a free slot. By then, each attempt that an earlier process had is in its place.
+struct SetPools {
+  std::shared_ptr<const Pools> pools{};
+};
+
+struct DescribePools {
+  Reply<std::vector<PoolStatus>> reply{};
+};
+
+// From the dispatcher to itself.
+struct LookAgain {};
+
 struct DispatcherMessage {
-  std::variant<Reserve, Start, Cancel, Release> body{};
+  std::variant<Reserve, Start, Cancel, Release, LookAgain, SetPools, DescribePools, Tick> body{};
 };
 
 }  // namespace tablecue

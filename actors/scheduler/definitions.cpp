@@ -14,10 +14,8 @@ namespace {
 constexpr std::size_t max_configuring = 128;
 
 std::set<TableName> watched_by(const JobSpec* spec) {
-  std::set<TableName> tables;
-  if (spec == nullptr) return tables;
-  for (const TriggerEntry& entry : spec->trigger.entries) tables.insert(entry.tables.begin(), entry.tables.end());
-  return tables;
+  const std::vector<TableName> tables = spec != nullptr ? spec->trigger.watched_tables() : std::vector<TableName>{};
+  return {tables.begin(), tables.end()};
 }
 
 }  // namespace
@@ -58,6 +56,13 @@ void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
   for (const auto& spec : config.jobs) jobs_.at(ids.emplace_back(claim_job(*spec))).reload = reloads_;
   std::map<JobId, ChainLinks> chains = chains_for(config, ids);
 
+  // New ones first, so that no job meets a pool that is unknown. At a start they wait for the attempts under way.
+  SetPools pools;
+  if (!pools_ || *pools_ != config.pools) {
+    if (pools_) dispatcher_.send({with_pools_in_force(config.pools)});
+    pools.pools = pools_ = std::make_shared<const Pools>(config.pools);
+  }
+
   std::deque<Order> orders;
   for (Batch& batch : definition_changes(context_.journal.durable(), config.definitions)) {
     orders.push_back({.batch = std::move(batch)});
@@ -82,11 +87,18 @@ void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
 
   // Readings begin only when every job watches its tables, since a job may need to hear of the first commit.
   const std::lock_guard lock(orders_mutex_);
-  reloads_under_way_.push_back({std::move(orders), [follows = std::move(follows), on_durable = std::move(on_durable)] {
-                                  for (const auto& [table, follow] : follows) table->send({follow});
-                                  on_durable();
-                                }});
+  reloads_under_way_.push_back(
+      {std::move(orders), [this, pools, follows = std::move(follows), on_durable = std::move(on_durable)] {
+         if (pools.pools) dispatcher_.send({pools});
+         for (const auto& [table, follow] : follows) table->send({follow});
+         on_durable();
+       }});
   if (reloads_under_way_.size() == 1) send_orders();
+}
+
+SetPools Scheduler::with_pools_in_force(Pools pools) const {
+  pools.insert(pools_->begin(), pools_->end());
+  return {std::make_shared<const Pools>(std::move(pools))};
 }
 
 Scheduler::Order Scheduler::apply_job(JobId id, JobEntry& entry, const std::shared_ptr<const JobSpec>& spec) {
@@ -104,7 +116,7 @@ Scheduler::Order Scheduler::apply_job(JobId id, JobEntry& entry, const std::shar
     order.request.tables[name] = table.mailbox;
   }
   if (spec) {
-    for (const TableName& name : spec->trigger.required) order.request.tables[name] = tables_.at(name).mailbox;
+    for (const TableName& name : spec->trigger.required_tables()) order.request.tables[name] = tables_.at(name).mailbox;
   }
   entry.spec = spec;
   return order;
@@ -181,6 +193,14 @@ std::map<JobId, ChainLinks> Scheduler::chains_for(const Config& config, const st
   }
   for (const auto& feeders : upstreams) {
     for (const std::size_t upstream : feeders) chains[ids[upstream]].neighbours.longest_grace = longest_grace;
+  }
+  for (std::size_t job = 0; job < ids.size(); ++job) {
+    for (const Gate& gate : config.jobs[job]->trigger.gates) {
+      const JobId id = job_names_.all().at(gate.job).id;
+      if (!chains[ids[job]].neighbours.gates.emplace(gate.job, id).second) continue;
+      chains[id].neighbours.is_gate = true;
+      chains[id].gated.push_back(jobs_.at(ids[job]).mailbox);
+    }
   }
   for (const auto& [id, tables] : ever_written_) {
     const std::lock_guard lock(mutex_);

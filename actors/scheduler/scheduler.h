@@ -45,6 +45,7 @@ class Scheduler {
   void force(const std::string& job, Force request);
   void cancel_backfill(CancelBackfill request);
   void change_run(ChangeRun request);
+  void describe_pools(DescribePools request) { dispatcher_.send({std::move(request)}); }
 
   // Of a removed job too.
   JobId id_of(const std::string& job) const;
@@ -84,6 +85,7 @@ class Scheduler {
   std::vector<std::pair<TableMailbox*, Follow>> apply_tables(const Config& config);
   Order apply_job(JobId id, JobEntry& entry, const std::shared_ptr<const JobSpec>& spec);
   std::map<JobId, ChainLinks> chains_for(const Config& config, const std::vector<JobId>& ids);
+  SetPools with_pools_in_force(Pools pools) const;
   JobId claim_job(const JobSpec& spec);
   void send_orders();
 
@@ -108,6 +110,7 @@ class Scheduler {
   // For whoever reloads.
   std::uint32_t reloads_{};
   std::vector<TableEntry*> declared_;
+  std::shared_ptr<const Pools> pools_;
   std::map<JobId, std::set<TableName>> ever_written_;  // An announcement outlives an edit of its job.
   std::map<JobId, std::vector<TableChanged>> missed_;
   std::optional<std::string> restore_note_;

@@ -105,8 +105,10 @@ class TriggerActor final : public Actor<TriggerMessage> {
     }
     Task task{.answer = [done = std::move(request.on_durable)](const Step&) { return done; }};
     const bool is_first = !std::exchange(configured_, true);
+    if (is_first && request.restore_note) pause_after_restore(step, *request.restore_note);
+    follow_new_pool(step);
     if (is_first) {
-      if (request.restore_note) pause_after_restore(step, *request.restore_note);
+      step.effects.starts.clear();  // They are resumed with the rest.
       for (const TableChanged& change : request.missed) on_table_changed(step, change);
       resume_attempts(step);
       if (job_.chain) resume_writes(step);
@@ -130,7 +132,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
 
   void on(const View& view) {
     TC_CHECK(std::exchange(links_.at(view.table).awaited, false));
-    if (on_view(job_, view.table, view.view)) task_->joined.insert(view.table);
+    if (Step step = begin_step(); on_view(step, view.table, view.view)) task_->joined.insert(view.table);
     if (--task_->awaited == 0) work(false);
   }
 
@@ -149,7 +151,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
     take([&](Step& step) { on_announced(step, event.run, event.table); });
   }
   void on(LimitReached& event) {
-    take([&](Step& step) { on_limit_reached(step, event.id, std::move(event.limit)); });
+    take([&](Step& step) { on_limit_reached(step, event.id, std::move(event.limit), event.phase); });
   }
   void on(const Permitted& event) {
     take([&](Step& step) { on_permit(step, event.id); }, false);
@@ -168,6 +170,16 @@ class TriggerActor final : public Actor<TriggerMessage> {
     if (wake.at != wake_at_) return;
     wake_at_.reset();
     refresh(Views::fresh, {});
+  }
+
+  void on(const Tick& tick) {
+    if (tick.at != tick_at_) return;
+    tick_at_.reset();
+    refresh(Views::complete, {});
+  }
+
+  void on(const Passed& event) {
+    take([&](Step& step) { on_gate_passed(step, event.partition); });
   }
 
   void on(DescribeJob& request) {
@@ -310,9 +322,12 @@ class TriggerActor final : public Actor<TriggerMessage> {
   // Hands in the step's batch, and only then tells others.
   void carry_out(Step& step, Answer answer, bool resumes = false) {
     if (const auto at = timer_for(step, wake_at_)) self_->send_after(*(wake_at_ = at) - step.now.instant, {Wake{*at}});
+    if (const auto& at = step.effects.tick; at && (!tick_at_ || *at < *tick_at_))
+      self_->send_at(*(tick_at_ = at), {Tick{*at}});
     Batch batch = batch_of(step);
     Effects& effects = step.effects;
     const auto announcements = std::move(effects.announcements);
+    const auto passes = std::move(effects.save_passes);
     const auto asks = std::move(effects.asks);
     const auto answers = std::move(effects.answers);
     if (TC_PLANTED("start-before-sync")) {
@@ -335,6 +350,11 @@ class TriggerActor final : public Actor<TriggerMessage> {
                               });
     }
     for (const Notice& notice : announcements) announce(notice);
+    for (auto pass = passes.begin(); pass != passes.end(); ++pass) {
+      const std::string& partition = pass->first.first;
+      if (pass != passes.begin() && std::prev(pass)->first.first == partition) continue;
+      for (TriggerMailbox* const gated : chain_->gated) gated->send({Passed{partition}});
+    }
     for (const auto& [to, wait] : asks) chain_->upstream.at(to)->send({Drain{job_.record.id, self_, wait}});
     for (const auto& [to, wait] : answers) askers_.at(to)->send({Drained{job_.record.id, wait}});
   }
@@ -367,6 +387,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
   std::shared_ptr<const ChainLinks> chain_;
   std::map<JobId, TriggerMailbox*> askers_;
   std::optional<Instant> wake_at_;
+  std::optional<WallTime> tick_at_;
   std::unique_ptr<Task> task_;
   std::list<TriggerMessage> deferred_;
 };

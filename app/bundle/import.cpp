@@ -90,26 +90,14 @@ class JobImporter {
 
   void write() {
     job_.as_map(path_);
-    const Item& trigger = job_["trigger"];
-    trigger.as_map("trigger");
-    // Old SDKs write `table`.
-    const std::string_view update = trigger["table_update"].is_set() ? "table_update" : "table";
-    const std::string_view kind = trigger[update].is_set() ? update : "file_arrival";
-    if (!trigger[kind].is_set()) return leave_out_job();
+    if (!gather_nodes()) return;
 
     const Item name{.kind = Kind::text, .place = job_.place, .text = key_};
     config::as_name(name.value("the job's key"));
     line(1, scalar(carried_text(name, "the job's key")) + ":");
     const Item& limit = own_or_preset(job_["max_concurrent_runs"], "jobs_max_concurrent_runs");
     const std::string runs = concurrent_runs(limit);
-    line(2, "trigger:");
-    if (is_paused() || runs == "0") line(3, "pause_status: PAUSED");
-    if (kind == "file_arrival") {
-      write_file_arrival(trigger[kind]);
-    } else {
-      write_table_update(trigger[kind], fmt::format("{}.trigger.{}", path_, kind));
-    }
-    draft_.leave_out_others(path_ + ".trigger", trigger, {kind, "pause_status"}, "tablecue has nothing like it");
+    write_trigger(runs == "0");
     write_run();
     write_parameters();
     if (runs == "0") {
@@ -131,19 +119,77 @@ class JobImporter {
     return own.is_set() ? own : draft_.presets[preset];
   }
 
-  void leave_out_job() {
-    std::string why = "it has no table_update or file_arrival trigger";
-    if (job_["schedule"].is_set()) why = "it runs on a schedule";
-    if (job_["continuous"].is_set()) why = "it runs continuously";
-    if (job_["triggers"].is_set()) why = "its `triggers` list is not read. Write a job for each item";
-    if (const std::string kinds = other_keys(job_["trigger"], "trigger", {"pause_status"}); !kinds.empty()) {
-      why = fmt::format("its trigger is {}, not table_update or file_arrival", kinds);
-    }
-    draft_.leave_out(path_, "the whole job, since " + why);
+  // One of the ways in which Databricks starts the job.
+  struct TriggerItem {
+    std::string_view kind{};
+    const Item* settings{};
+    std::string path{};
+    bool is_paused{};
+  };
+
+  // False if the job has triggers, and tablecue has none of them.
+  bool gather_nodes() {
+    std::vector<std::string> foreign;
+    const auto gather = [&](const Item& trigger, const std::string& path) {
+      trigger.as_map("trigger");
+      // Old SDKs write `table`.
+      for (const std::string_view kind : {"table_update", "table", "file_arrival", "periodic", "schedule"}) {
+        if (!trigger[kind].is_set()) continue;
+        nodes_.push_back({kind, &trigger[kind], fmt::format("{}.{}", path, kind), is_paused(trigger)});
+        return draft_.leave_out_others(path, trigger, {kind, "pause_status"}, "tablecue has nothing like it");
+      }
+      if (std::string kinds = other_keys(trigger, "trigger", {"pause_status"}); !kinds.empty())
+        foreign.push_back(std::move(kinds));
+    };
+    gather(job_["trigger"], path_ + ".trigger");
+    if (const Item& schedule = job_["schedule"]; schedule.is_set())
+      nodes_.push_back({"schedule", &schedule, path_ + ".schedule", is_paused(schedule)});
+    const std::vector<Item>& listed = job_["triggers"].as_list("triggers");
+    for (std::size_t index = 0; index < listed.size(); ++index)
+      gather(listed[index], fmt::format("{}.triggers[{}]", path_, index));
+    if (job_["continuous"].is_set()) foreign.emplace_back("continuous");
+    if (foreign.empty()) return true;
+    const std::string kinds = fmt::to_string(fmt::join(foreign, ", "));
+    draft_.leave_out(
+        path_, nodes_.empty()
+                   ? fmt::format("the whole job, since its trigger is {}, and tablecue has nothing like it", kinds)
+                   : fmt::format("its trigger {}. tablecue has nothing like it", kinds));
+    return !nodes_.empty();
   }
 
-  bool is_paused() const {
-    const Item& status = own_or_preset(job_["trigger"]["pause_status"], "trigger_pause_status");
+  void write_trigger(bool has_no_runs) {
+    if (nodes_.empty()) return;
+    const bool are_all_paused = std::ranges::all_of(nodes_, &TriggerItem::is_paused);
+    std::erase_if(nodes_, [&](const TriggerItem& node) {
+      if (node.is_paused && !are_all_paused)
+        draft_.leave_out(node.path, "it is paused, and a job in tablecue is paused only as a whole");
+      return node.is_paused && !are_all_paused;
+    });
+    line(2, "trigger:");
+    if (are_all_paused || has_no_runs) line(3, "pause_status: PAUSED");
+    if (nodes_.size() > 1) line(3, "any_of:");
+    for (const auto& [kind, settings, path, is_paused] : nodes_) {
+      const std::string_view key = kind == "table" ? "table_update" : kind;
+      nodes_.size() > 1 ? line(4, fmt::format("- {}:", key)) : line(3, fmt::format("{}:", key));
+      level_ = nodes_.size() > 1 ? 6 : 4;
+      if (key == "table_update") write_table_update(*settings, path);
+      if (key == "file_arrival") write_file_arrival(*settings, path);
+      if (key == "schedule") write_clock(*settings, path, {"quartz_cron_expression", "timezone_id"});
+      if (key == "periodic") write_clock(*settings, path, {"interval", "unit"});
+    }
+  }
+
+  // Both keys are the same in tablecue.
+  void write_clock(const Item& settings, const std::string& path, const std::array<std::string_view, 2>& keys) {
+    draft_.leave_out_others(path, settings, {keys[0], keys[1], "pause_status"}, "tablecue has nothing like it");
+    if (!settings[keys[0]].is_set()) throw Mistake(settings.place, fmt::format("{} needs {}", path, keys[0]));
+    for (const std::string_view key : keys) {
+      if (settings[key].is_set()) line(level_, fmt::format("{}: {}", key, scalar(carried_text(settings[key], key))));
+    }
+  }
+
+  bool is_paused(const Item& trigger) const {
+    const Item& status = own_or_preset(trigger["pause_status"], "trigger_pause_status");
     if (!status.is_set()) return draft_.bundle.is_development();
     return choice(status, "pause_status", {"UNPAUSED", "PAUSED"}) == "PAUSED";
   }
@@ -156,7 +202,7 @@ class JobImporter {
 
   void write_timers(const Item& trigger) {
     for (const std::string_view key : {"wait_after_last_change_seconds", "min_time_between_triggers_seconds"}) {
-      if (trigger[key].is_set()) line(4, fmt::format("{}: {}", key, seconds(trigger[key], key)));
+      if (trigger[key].is_set()) line(level_, fmt::format("{}: {}", key, seconds(trigger[key], key)));
     }
   }
 
@@ -165,25 +211,24 @@ class JobImporter {
         path, update,
         {"table_names", "condition", "wait_after_last_change_seconds", "min_time_between_triggers_seconds"},
         "tablecue has nothing like it");
-    line(3, "table_update:");
-    line(4, "table_names:");
+    line(level_, "table_names:");
     std::set<TableName> seen;  // A target's list is joined to the job's, and often repeats it.
     for (const Item& item : update["table_names"].as_list("table_names")) {
       carried_text(item, "an item of table_names");
       const TableName table = config::as_table_name(item.value("an item of table_names"));
-      if (seen.insert(table).second) line(5, "- " + scalar(table.value));
+      if (seen.insert(table).second) line(level_ + 1, "- " + scalar(table.value));
     }
     if (seen.empty()) throw Mistake(update.place, "table_update needs table_names");
-    tables_.assign(seen.begin(), seen.end());
+    std::ranges::copy_if(seen, std::back_inserter(tables_),
+                         [&](const TableName& table) { return std::ranges::count(tables_, table) == 0; });
     draft_.tables.merge(seen);
     if (update["condition"].is_set()) {
-      line(4, "condition: " + choice(update["condition"], "condition", {"ANY_UPDATED", "ALL_UPDATED"}));
+      line(level_, "condition: " + choice(update["condition"], "condition", {"ANY_UPDATED", "ALL_UPDATED"}));
     }
     write_timers(update);
   }
 
-  void write_file_arrival(const Item& arrival) {
-    const std::string path = path_ + ".trigger.file_arrival";
+  void write_file_arrival(const Item& arrival, const std::string& path) {
     draft_.leave_out_others(path, arrival,
                             {"url", "wait_after_last_change_seconds", "min_time_between_triggers_seconds"},
                             "tablecue has nothing like it");
@@ -192,10 +237,10 @@ class JobImporter {
     if (url.find("://") == std::string::npos || url.starts_with("dbfs:")) {
       draft_.leave_out(path + ".url",
                        quote(url) + " is a path inside Databricks. Fill in the storage location behind it");
-      url = draft_.bundle.blank(key_ + "_location", "The s3://, gs:// or abfss:// location behind " + quote(url));
+      url = draft_.bundle.blank(fmt::format("{}_location{}", key_, ++locations_ > 1 ? std::to_string(locations_) : ""),
+                                "The s3://, gs:// or abfss:// location behind " + quote(url));
     }
-    line(3, "file_arrival:");
-    line(4, "url: " + scalar(url));
+    line(level_, "url: " + scalar(url));
     write_timers(arrival);
   }
 
@@ -266,9 +311,6 @@ class JobImporter {
         enabled.is_set() && !config::as_bool(enabled.value("enabled"))) {
       draft_.leave_out(path_ + ".queue", "tablecue never skips a run. Changes gather into the next one");
     }
-    for (const std::string_view key : {"schedule", "continuous", "triggers"}) {
-      if (job_[key].is_set()) draft_.leave_out(fmt::format("{}.{}", path_, key), "only `trigger` is carried over");
-    }
     for (const Item& task : job_["tasks"].as_list("tasks")) {
       const std::string path = fmt::format("{}.tasks.{}", path_, shown(task["task_key"].text));
       if (task["max_retries"].is_set()) {
@@ -297,6 +339,9 @@ class JobImporter {
   std::string path_;
   Item job_;
   std::vector<TableName> tables_;
+  std::vector<TriggerItem> nodes_;
+  std::size_t level_{};  // Of the keys of the node that is being written.
+  std::size_t locations_{};
 };
 
 void list_all_but_jobs(Draft& draft) {
@@ -362,7 +407,7 @@ std::string configuration_of(Draft& draft) {
   std::string head = fmt::format(
       "# From the Databricks bundle {}, target {}.\n"
       "# Give each variable a default or a --var, and set DATABRICKS_TOKEN. Pause these jobs' triggers in Databricks,\n"
-      "# or each change runs twice. Databricks also goes on sending its own notifications.\n",
+      "# or each change and tick runs twice. Databricks also goes on sending its own notifications.\n",
       shown(label), shown(bundle.target()));
   if (!draft.left_out.empty()) head += "#\n# Not carried over:\n";
   for (const std::string& sentence : draft.left_out) head += fmt::format("# - {}\n", sentence);

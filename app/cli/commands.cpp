@@ -47,7 +47,7 @@ class Tree {
     add_local_commands();
   }
 
-  Program program{.summary = "tablecue starts a job when its tables change, exactly once.",
+  Program program{.summary = "tablecue starts a job when its tables change or its time comes, exactly once.",
                   .version = TABLECUE_VERSION};
 
  private:
@@ -102,7 +102,8 @@ class Tree {
                  {"--id", &given_.flag, "", "Take it as an id, even if it is also a version"}},
                 {"main.sales.orders 7", "main.web.clicks load-2026-01-01"},
                 [this] { client::show_trace(given_.options, given_.subject, given_.detail, given_.flag); }});
-    const std::vector<std::string> states{"queued", "running", "succeeded", "failed", "cancelled", "unknown"};
+    const std::vector<std::string> states{"queued",    "running", "succeeded", "failed",
+                                          "cancelled", "unknown", "skipped"};
     add_client({"runs",
                 "List runs, newest first",
                 {{"job,--job", &query.job, "JOB", "Only this job's"},
@@ -127,21 +128,28 @@ class Tree {
                  limit()},
                 {"daily", "daily --from 2026-01-01 --to 2026-01-07"},
                 [this] { client::show_partitions(given_.options, given_.query); }});
+    add_client({"pools", "Show how full each pool is, and when it is closed", {}, {""}, [this] {
+                  client::show_pools(given_.options);
+                }});
     add_client({"alerts", "List alerts, newest first", {limit()}, {"--limit 5"}, [this] {
                   client::show_alerts(given_.options, given_.query);
                 }});
     SimulationQuery& simulation = given_.simulation;
-    add_client({"simulate",
-                "Show the runs that a configuration would have had; starts nothing",
-                {config(),
-                 variable(),
-                 {"--commits", &given_.detail, "FILE", "Replay these JSON Lines, with no daemon"},
-                 {"--since", &simulation.since, "TIME", "Leave out commits before this date or RFC 3339 time"},
-                 {"--job", &simulation.job, "JOB", "Show only this job"},
-                 {"--run-seconds", &simulation.run_seconds, "SECONDS", "How long a run takes; by default as it did"},
-                 {"--limit", &simulation.limit, "N", "How many runs of each job to list; 10 by default"}},
-                {"--config new.yaml", "--config new.yaml --commits week.jsonl --run-seconds 90"},
-                [this] { simulate(given_.options, given_.source(), given_.detail, given_.simulation); }});
+    add_client(
+        {"simulate",
+         "Show the runs that a configuration would have had; starts nothing",
+         {config(),
+          variable(),
+          {"--commits", &given_.detail, "FILE", "Replay these JSON Lines, with no daemon"},
+          {"--since", &simulation.since, "TIME", "Leave out commits and ticks before this date or RFC 3339 time"},
+          {"--until", &simulation.until, "TIME", "Play commits and ticks up to this date or time"},
+          {"--fail", &simulation.failing_jobs, "JOB", "Have this job's runs fail"},
+          {"--job", &simulation.job, "JOB", "Show only this job"},
+          {"--run-seconds", &simulation.run_seconds, "SECONDS", "How long a run takes; by default as it did"},
+          {"--limit", &simulation.limit, "N", "How many runs of each job to list; 10 by default"}},
+         {"--config new.yaml", "--config new.yaml --commits week.jsonl --run-seconds 90",
+          "--since 2026-03-28 --until 2026-03-31"},
+         [this] { simulate(given_.options, given_.source(), given_.detail, given_.simulation); }});
   }
 
   void add_run_commands() {
@@ -165,14 +173,18 @@ class Tree {
                 "Run a job now, over what is pending",
                 {job(request.job),
                  {"--full", &request.full, "", "Over every table from its start"},
+                 {"--from-version", &request.from_versions, "TABLE=N", "Redo all after this version"},
                  {"--wait", &request.wait, "", "Wait for its end, and exit 1 unless it succeeds"},
                  token()},
                 {"revenue --wait", "revenue --full --token rebuild-1"},
                 [this] { client::force_run(given_.options, given_.request); }});
+    add_client({"skip", "Pass over all that is pending, and start nothing", {job(given_.subject)}, {"revenue"}, [this] {
+                  client::skip(given_.options, given_.subject);
+                }});
     add_client({"backfill",
-                "Run a range of partitions, and exit 1 unless all succeed",
+                "Run a range of partitions or ticks, and exit 1 unless all succeed",
                 {job(request.job),
-                 {"--from", &request.from, "PARTITION", "The first partition", required},
+                 {"--from", &request.from, "PARTITION", "The first partition, or for ticks a date or time", required},
                  {"--to", &request.to, "PARTITION", "The last partition, included", required},
                  {"--dry-run", &request.dry_run, "", "Only list the runs"},
                  {"--force", &request.force, "", "Do not wait for inputs that are missing"},

@@ -5,10 +5,12 @@
 
 #include "app/bundle/import.h"
 #include "app/cli/command.h"
+#include "app/client/connection.h"
 #include "app/client/simulation.h"
 #include "app/client/terminal.h"
 #include "app/config/load.h"
 #include "app/config/portable_config.h"
+#include "app/config/warnings.h"
 #include "app/daemon/probes.h"
 #include "app/daemon/security.h"
 #include "connectors/targets/engine_check.h"
@@ -51,6 +53,7 @@ void check(const ConfigSource& source, bool connect, bool json) {
   const Findings findings = probe_tables(config.tables, config);
   warn(findings.warnings);
   warn(partition_warnings(config));
+  warn(job_warnings(config, std::chrono::floor<Duration>(std::chrono::system_clock::now())));
   findings.refuse_mistakes(source.file);
   if (const auto problems = connect ? check_engines(config) : std::vector<std::string>(); !problems.empty()) {
     throw ConfigError(fmt::format("{}", fmt::join(problems, "\n")));
@@ -101,12 +104,22 @@ void simulate(const client::Options& options, const ConfigSource& source, const 
               const SimulationQuery& query) {
   // Loaded here in either case, so that a mistake is shown with its file and line.
   const Config config = load(source);
-  if (!commits_file.empty()) return client::print_simulation(options, simulate_file(config, commits_file, query));
+  const bool needs_no_commits = !query.since.empty() && !query.until.empty();
+  if (!commits_file.empty() || (needs_no_commits && config.tables.empty()))
+    return client::print_simulation(options, simulate_file(config, commits_file, query));
   boost::json::object body{{"config", portable_config(config)}, {"limit", query.limit}};
   if (!query.since.empty()) body["since"] = query.since;
   if (!query.job.empty()) body["job"] = query.job;
   if (query.run_seconds) body["run_seconds"] = *query.run_seconds;
-  client::simulate(options, body);
+  if (!query.until.empty()) body["until"] = query.until;
+  if (!query.failing_jobs.empty()) body["fail"] = array_of(query.failing_jobs);
+  try {
+    client::simulate(options, body);
+  } catch (const client::NoAnswer&) {
+    if (!needs_no_commits) throw;
+    fmt::print(stderr, "No daemon answers at {}, so the ticks are played without commits.\n", printable(options.url));
+    client::print_simulation(options, simulate_file(config, "", query));
+  }
 }
 
 }  // namespace tablecue::cli

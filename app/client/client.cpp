@@ -131,7 +131,9 @@ void show_runs(const Options& options, const Query& query) {
   for (json::value& run : reply.as_object().at("runs").as_array()) {
     const bool has_partition = !field(run, "partition").is_null();
     has_partitions = has_partitions || has_partition;
-    const std::string work = has_partition ? cell(run, "cause") : describe_ranges(run);
+    const std::string work = has_partition
+                                 ? cell(run, "cause")
+                                 : describe_ranges(run) + (run.at("cause") == "deadline" ? " (deadline)" : "");
     const json::value message = field(run, field(run, "trouble").is_null() ? "message" : "trouble");
     run.as_object()["work"] = work;
     run.as_object()["message"] = message;
@@ -158,6 +160,16 @@ void show_partitions(const Options& options, const Query& query) {
               {"REVISION", "revision"},
               {"SKIPPED", "skipped_changes"},
               {"RUN", "run"}});
+}
+
+void show_pools(const Options& options) {
+  show_named(options, "pools", "",
+             {{"POOL", "name"},
+              {"SLOTS", "slots"},
+              {"RUNNING", "running"},
+              {"WAITING", "waiting"},
+              {"OPENS", "opens_at"},
+              {"CLOSES", "closes_at"}});
 }
 
 void show_alerts(const Options& options, const Query& query) {

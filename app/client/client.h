@@ -44,6 +44,7 @@ void show_jobs(const Options& options, const std::string& job);
 
 void show_runs(const Options& options, const Query& query);
 void show_partitions(const Options& options, const Query& query);
+void show_pools(const Options& options);
 void show_alerts(const Options& options, const Query& query);
 void show_why(const Options& options, const std::string& job);
 

@@ -113,7 +113,8 @@ json::value follow_backfill(const Options& options, const std::string& id) {
 void print_plan(const json::array& runs) {
   std::vector<Row> rows{{"PARTITION", "REVISION", "MESSAGE"}};
   for (const json::value& run : runs)
-    rows.push_back({cell(run, "partition"), cell(run, "revision"), cell(run, "message")});
+    rows.push_back({cell(run, field(run, "partition").is_null() ? "scheduled_at" : "partition"), cell(run, "revision"),
+                    cell(run, "message")});
   print_table(rows);
   fmt::print("This would make {}. Nothing was started.\n", counted(runs.size(), "run"));
 }
@@ -189,6 +190,11 @@ class LogTail {
 void force_run(const Options& options, const RunRequest& request) {
   json::object body;
   if (request.full) body["full"] = true;
+  for (const std::string& assignment : request.from_versions) {
+    const std::size_t equals = assignment.rfind('=');
+    body.emplace("from_versions", json::object()).first->value().as_object()[assignment.substr(0, equals)] =
+        assignment.substr(equals + 1);
+  }
   json::value reply = start_runs(options, request.job, body, request.token);
   json::array& runs = reply.as_object().at("runs").as_array();
   if (!options.json) std::ranges::for_each(runs, print_run);
@@ -222,9 +228,18 @@ void backfill(const Options& options, const RunRequest& request) {
   const json::value ended = follow_backfill(options, id);
   printed_as_json(options, ended);
   if (const std::size_t bad = total_of(ended) - count_of(ended, "succeeded")) {
-    throw std::runtime_error(fmt::format("{} of {} did not succeed. `tablecue partitions` shows which.", bad,
-                                         counted(total_of(ended), "run")));
+    throw std::runtime_error(
+        fmt::format("{} of {} did not succeed. `tablecue runs` shows which.", bad, counted(total_of(ended), "run")));
   }
+}
+
+void skip(const Options& options, const std::string& job) {
+  const json::value reply = post(options, path_to("jobs", job, "/skip"), "runs");
+  if (printed_as_json(options, reply)) return;
+  const json::array& runs = reply.at("runs").as_array();
+  if (runs.empty()) fmt::print("Nothing is pending, so nothing was skipped.\n");
+  for (const json::value& run : runs) fmt::print("Skipped {} as {}\n", describe_work(run), cell(run, "key"));
+  if (total_of(reply) > runs.size()) fmt::print("and {} more.\n", total_of(reply) - runs.size());
 }
 
 void verify(const Options& options, const std::string& job) {
@@ -301,6 +316,7 @@ void print_run(const json::value& run) {
 
 std::string describe_ranges(const json::value& run) {
   Row parts;
+  if (!field(run, "scheduled_at").is_null()) parts.push_back("tick " + cell(run, "scheduled_at"));
   for (const auto& [table, range] : run.at("tables").as_object()) {
     if (!range.at("updated").as_bool()) continue;
     const json::value& from = range.at("from_version");

@@ -14,6 +14,7 @@ struct RunRequest {
   std::optional<std::string> token{};
   bool full{};
   bool wait{};
+  std::vector<std::string> from_versions{};  // TABLE=N.
   // For a backfill.
   std::string from{};
   std::string to{};
@@ -24,6 +25,7 @@ struct RunRequest {
 
 void force_run(const Options& options, const RunRequest& request);
 void backfill(const Options& options, const RunRequest& request);
+void skip(const Options& options, const std::string& job);
 void verify(const Options& options, const std::string& job);
 
 // A run's key or a backfill's id.
@@ -35,7 +37,7 @@ void follow_log(const Options& options, const std::string& key, std::optional<un
 // "tc-... is running (attempt 1)", on a line.
 void print_run(const boost::json::value& run);
 
-// "orders 5..7, customers up to 3", for the tables that changed.
+// "orders 5..7, customers up to 3", for the tables that changed, after the run's tick if it has one.
 std::string describe_ranges(const boost::json::value& run);
 
 // The same, or for a run of a partition, "2026-01-01 (revision 2)".

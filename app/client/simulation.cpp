@@ -32,7 +32,10 @@ void print_timeline(const json::value& job, bool has_actual) {
     for (const json::value& run : *runs) {
       const json::value& cause = field(run, "cause");
       Row& row = rows.emplace_back(Row{sortable_time(run), "", ""});
-      row[column] = describe_work(run) + (cause == "manual" || cause == "backfill" ? " (" + cell(cause) + ")" : "");
+      row[column] = describe_work(run) +
+                    (cause == "manual" || cause == "backfill" || cause == "deadline" ? " (" + cell(cause) + ")" : "");
+      if (field(run, "state") == "failed" || field(run, "state") == "skipped")
+        row[column] += " (" + cell(run, "state") + ")";
     }
   }
   std::erase_if(rows, [&](const Row& row) { return row[0] < complete_from; });
@@ -66,7 +69,7 @@ void print_simulation(const Options& options, const json::value& report) {
   if (printed_as_json(options, report)) return;
   const auto commits = report.at("commits").to_number<std::size_t>();
   const std::string period =
-      commits == 0 ? "" : fmt::format(" from {} to {}", cell(report, "from"), cell(report, "to"));
+      field(report, "from").is_null() ? "" : fmt::format(" from {} to {}", cell(report, "from"), cell(report, "to"));
   fmt::print("Replayed {}{}. Nothing was started.\n\n", counted(commits, "commit"), period);
 
   const json::array& jobs = report.at("jobs").as_array();
@@ -82,7 +85,13 @@ void print_simulation(const Options& options, const json::value& report) {
     if (!has_actual) row.erase(row.begin() + 1);
   }
   print_table(rows);
-  for (const json::value& job : jobs) print_timeline(job, has_actual);
+  for (const json::value& job : jobs) {
+    print_timeline(job, has_actual);
+    const json::array* const deadlines = field(job, "missed_deadlines").if_array();
+    if (deadlines == nullptr || deadlines->empty()) continue;
+    fmt::print("\n{} would have alerted:\n", cell(job, "name"));
+    for (const json::value& message : *deadlines) fmt::print("{}\n", cell(message));
+  }
 }
 
 }  // namespace tablecue::client

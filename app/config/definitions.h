@@ -1,7 +1,7 @@
 #pragma once
 
-// Config::definitions holds "SECTION/NAME" for each table, view, job, store, catalog and feed, and "folder" for the
-// folder that relative paths count from. Each value is canonical JSON: keys are sorted, every scalar is a string or
+// Config::definitions holds "SECTION/NAME" for each table, view, job, pool, store, catalog and feed, and "folder" for
+// the folder that relative paths count from. Each value is canonical JSON: keys are sorted, every scalar is a string or
 // null, and merges and variables are applied. What came from the environment is a reference, in a NAME too
 // (rules/definition/secrets.h).
 

@@ -12,6 +12,7 @@
 #include "app/config/jobs.h"
 #include "app/config/notifications.h"
 #include "app/config/reader.h"
+#include "app/config/schedule.h"
 #include "app/config/settings.h"
 #include "app/config/tables.h"
 #include "base/encoding.h"
@@ -66,7 +67,7 @@ class Loader {
     read_sections("views", "view", [&](const Entry& entry) { tables.read_view(entry); });
     tables.resolve_views();
     tables.check_aliases();
-    Jobs jobs(reader_, tables, folder_, has_smtp);
+    Jobs jobs(reader_, tables, config_.pools, folder_, has_smtp);
     read_sections("jobs", "job", [&](const Entry& entry) { jobs.read_job(entry); });
     config_.jobs = jobs.finish();
     config_.tables = tables.take_specs();
@@ -132,6 +133,7 @@ class Loader {
             around_.stores = std::make_shared<const Stores>(read_stores(reader_, kept(value)));
           })},
          {"catalogs", main_only([&](const Value& value) { around_.catalogs = read_catalogs(reader_, kept(value)); })},
+         {"pools", main_only([&](const Value& value) { config_.pools = read_pools(reader_, kept(value)); })},
          {"feeds", main_only([&](const Value& value) { config_.feeds = read_feeds(reader_, kept(value)); })},
          {"smtp", main_only([&](const Value& value) { config_.smtp = read_smtp(reader_, value, folder_); })}});
   }

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "app/config/schedule.h"
 #include "base/refusal.h"
 #include "base/text.h"
 #include "rules/calendar/calendar.h"
@@ -12,13 +13,6 @@ namespace tablecue::config {
 namespace {
 
 constexpr std::size_t max_columns = 8;
-
-std::string as_time_zone(const Value& value) {
-  std::string name(trimmed(as_name(value)));
-  if (ascii_lower(name) == "utc") return "UTC";
-  if (!is_time_zone(name)) value.refuse_as("Write a name from the tz database, such as Europe/Berlin or UTC");
-  return name;
-}
 
 class PartitionByReader {
  public:

@@ -23,7 +23,7 @@ constexpr std::size_t max_portable_bytes = std::size_t{8} << 20;
 constexpr std::string_view posted_name = "config";
 
 bool is_simulated(std::string_view section) {
-  return section == "tables" || section == "views" || section == "jobs" || section == "feeds";
+  return section == "tables" || section == "views" || section == "jobs" || section == "feeds" || section == "pools";
 }
 
 // As an entry of a YAML map, without the keys that may lead to a file, a server or a secret.
@@ -48,13 +48,18 @@ std::string yaml_of(const TextMap& sections) {
 
 // file_arrival names its table by its path from the configuration's folder, so that path must mean the same there.
 void make_locations_portable(boost::json::value& definition, const std::string& folder) {
-  for (const char* const pointer : {"/location", "/trigger/file_arrival/url"}) {
-    boost::json::error_code absent;
-    boost::json::value* const written = definition.find_pointer(pointer, absent);
-    if (written == nullptr) continue;
-    const std::string location =
-        as_location({.node = {Node::Kind::text}, .text = std::string(written->as_string())}, folder);
-    *written = location.starts_with(folder + "/") ? "." + location.substr(folder.size()) : location;
+  boost::json::object* const keys = definition.if_object();
+  if (keys == nullptr) return;
+  for (auto& [key, value] : *keys) {
+    if (key == "location" || key == "url") {
+      const std::string location =
+          as_location({.node = {Node::Kind::text}, .text = std::string(value.as_string())}, folder);
+      value = location.starts_with(folder + "/") ? "." + location.substr(folder.size()) : location;
+    } else if (key == "trigger" || key == "file_arrival") {
+      make_locations_portable(value, folder);
+    } else if (key == "all_of" || key == "any_of") {
+      for (boost::json::value& node : value.as_array()) make_locations_portable(node, folder);
+    }
   }
 }
 

@@ -72,6 +72,7 @@ std::string syntax_advice(std::string_view text, std::uint32_t number) {
     if (line_at(text, near).find("\u00a0") == std::string_view::npos) continue;
     return fmt::format("Line {} holds a no-break space (U+00A0). Write a plain space", near);
   }
+  if (line.find("cron") != std::string_view::npos) return "Put the cron expression in quotes";
   if (line.find("${") != std::string_view::npos || line.find("{{") != std::string_view::npos) {
     return "Put a value with ${...} or {{...}} in quotes, and look for an unclosed quote above";
   }

@@ -120,10 +120,8 @@ Findings probe_tables(std::span<const TableSpec> tables, const Config& config, c
   }
   for (const auto& job : config.jobs) {
     if (!job->trigger.partition_by) continue;
-    for (const TriggerEntry& entry : job->trigger.entries) {
-      for (const TableName& table : entry.tables) {
-        if (columns.contains(table)) judge_columns(*job, table, *columns.at(table), findings);
-      }
+    for (const TableName& table : job->trigger.watched_tables()) {
+      if (columns.contains(table)) judge_columns(*job, table, *columns.at(table), findings);
     }
   }
   cut_short(findings.mistakes);
@@ -135,7 +133,7 @@ std::vector<std::string> partition_warnings(const Config& config) {
   std::unordered_set<TableName> watched;
   for (const auto& job : config.jobs) {
     if (!job->trigger.partition_by) continue;
-    for (const TriggerEntry& entry : job->trigger.entries) watched.insert(entry.tables.begin(), entry.tables.end());
+    for (const TableName& table : job->trigger.watched_tables()) watched.insert(table);
   }
   std::vector<std::string> warnings;
   for (const TableSpec& table : config.tables) {

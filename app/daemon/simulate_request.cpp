@@ -51,6 +51,7 @@ struct JobReport {
   std::optional<Side> actual{};
   std::optional<Side> simulated{};
   std::vector<Duration> actual_times{};
+  json::array missed_deadlines{};  // The first few.
 };
 
 json::value to_json(const std::optional<Side>& side) {
@@ -61,9 +62,19 @@ json::value to_json(const std::optional<Side>& side) {
     // A simulated run has none of these of its own.
     for (const std::string_view name : {"key", "job", "attempt", "parameters"}) document.erase(name);
     document["created_at"] = format_time(run.started_at);
+    document["state"] = name_of(run.state);
     runs.push_back(std::move(document));
   }
   return {{"count", side->count}, {"runs", std::move(runs)}};
+}
+
+std::optional<WallTime> time_in(std::string_view field, const std::string& given) try {
+  if (given.empty()) return std::nullopt;
+  const std::string text(trimmed(given));
+  const bool is_date = text.size() == std::strlen("2026-01-01") && text[4] == '-';
+  return parse_timestamp(is_date ? text + "T00:00:00Z" : text);
+} catch (const Refusal& refusal) {
+  throw bad_input(fmt::format("{} is {}. {}", field, quote(given), refusal.what()));
 }
 
 class Simulation {
@@ -74,27 +85,26 @@ class Simulation {
       jobs_[job->name].simulated.emplace();
       names.emplace_back(job->name);
     }
-    if (!query.job.empty() && !jobs_.contains(query.job)) {
-      const auto nearest = nearest_spelling(query.job, names);
-      throw bad_input(fmt::format("the configuration has no job {}{}", quote(query.job),
+    const auto require_job = [&](const std::string& name) {
+      if (jobs_.contains(name)) return;
+      const auto nearest = nearest_spelling(name, names);
+      throw bad_input(fmt::format("the configuration has no job {}{}", quote(name),
                                   nearest ? ". Did you mean " + quote(*nearest) + "?" : ""));
-    }
+    };
+    if (!query.job.empty()) require_job(query.job);
+    std::ranges::for_each(query.failing_jobs, require_job);
+    if (since() && until() && until() <= since()) throw bad_input("until must lie after since");
     if (query.run_seconds && !(*query.run_seconds >= 0 && *query.run_seconds <= config::max_seconds)) {
       throw bad_input(fmt::format("a run's seconds must be from 0 to {:.0f}", config::max_seconds));
     }
   }
 
-  std::optional<WallTime> since() const try {
-    if (query_.since.empty()) return std::nullopt;
-    const std::string text(trimmed(query_.since));
-    const bool is_date = text.size() == std::strlen("2026-01-01") && text[4] == '-';
-    return parse_timestamp(is_date ? text + "T00:00:00Z" : text);
-  } catch (const Refusal& refusal) {
-    throw bad_input(fmt::format("since is {}. {}", quote(query_.since), refusal.what()));
-  }
+  std::optional<WallTime> since() const { return time_in("since", query_.since); }
+  std::optional<WallTime> until() const { return time_in("until", query_.until); }
 
   void add_actual_runs(const Reader& reader, WallTime since) {
     const std::map<JobId, std::string> names = stored_jobs(reader);
+    const WallTime end = until().value_or(WallTime::max());
     std::size_t read = 0;
     scan_runs(reader, keys::prefix(keys::Kind::run_order), newest_sequence, Direction::older, [&](const Run& run) {
       if (run.created_at < since) return false;
@@ -104,11 +114,12 @@ class Simulation {
             fmt::format("there are more than {} runs to compare with. Give a later `since`.", max_stored_runs));
       }
       const auto name = names.find(run.job_id);
-      if (name == names.end() || run.cause == Cause::fingerprint) return true;
+      if (name == names.end() || run.cause == Cause::fingerprint || run.created_at > end) return true;
       JobReport& job = jobs_[name->second];
       if (!job.actual) job.actual.emplace();
       ++job.actual->count;
-      if (lists(name->second, *job.actual)) job.actual->newest.push_front({"", run.created_at, run_document(run)});
+      if (lists(name->second, *job.actual))
+        job.actual->newest.push_front({"", run.created_at, run_document(run), run.state()});
       if (run.state() == RunState::succeeded && run.started_at && run.ended_at) {
         // A quick command may end before word of its start comes, so a first attempt counts from its slot.
         const WallTime began = (run.attempt == 1 ? run.admitted_at : std::nullopt).value_or(run.started_at->wall);
@@ -118,18 +129,22 @@ class Simulation {
     });
   }
 
-  json::value run(History history, ReplayPlan plan) {
+  // Without an `until`, ticks are played up to `end`, or else to the last commit.
+  json::value run(History history, ReplayPlan plan, std::optional<WallTime> end) {
+    if (until()) history.end_at(*(end = until()));
+    std::optional<Window> span;
+    if (!history.arrivals.empty()) span = {history.arrivals.front().at, history.arrivals.back().at};
+    const bool is_timed = std::ranges::any_of(
+        config_.jobs, [](const auto& job) { return job->deadline || !job->trigger.schedules().empty(); });
+    if (is_timed && (span || (since() && end))) span = Window{since() ? *since() : span->start, end ? *end : span->end};
     json::object report{{"commits", history.commits}, {"from", nullptr}, {"to", nullptr}};
-    if (!history.arrivals.empty()) {
-      report["from"] = format_time(history.arrivals.front().at);
-      report["to"] = format_time(history.arrivals.back().at);
-    }
     for (auto& [name, job] : jobs_) plan.run_times[name] = run_time_of(job);
-    const MutedLog muted;
-    for (auto runs = replay(config_, std::move(history), plan); !runs.empty(); runs.pop_back()) {
-      Side& side = *jobs_.at(runs.back().job).simulated;
-      ++side.count;
-      if (lists(runs.back().job, side)) side.newest.push_front(std::move(runs.back()));
+    plan.failing_jobs.insert(query_.failing_jobs.begin(), query_.failing_jobs.end());
+    if (span) {
+      report["from"] = format_time(span->start);
+      report["to"] = format_time(span->end);
+      const MutedLog muted;
+      take(replay(config_, std::move(history), *span, plan));
     }
     json::array& jobs = report["jobs"].emplace_array();
     for (const auto& [name, job] : jobs_) {
@@ -138,12 +153,25 @@ class Simulation {
       jobs.push_back(json::object{{"name", name},
                                   {"run_seconds", job.simulated ? seconds : json::value()},
                                   {"actual", to_json(job.actual)},
-                                  {"simulated", to_json(job.simulated)}});
+                                  {"simulated", to_json(job.simulated)},
+                                  {"missed_deadlines", job.missed_deadlines}});
     }
     return report;
   }
 
  private:
+  void take(Replayed replayed) {
+    for (auto& runs = replayed.runs; !runs.empty(); runs.pop_back()) {
+      Side& side = *jobs_.at(runs.back().job).simulated;
+      ++side.count;
+      if (lists(runs.back().job, side)) side.newest.push_front(std::move(runs.back()));
+    }
+    for (const Alert& alert : replayed.missed_deadlines) {
+      json::array& messages = jobs_.at(alert.job).missed_deadlines;
+      if (messages.size() < query_.limit) messages.emplace_back(alert.message);
+    }
+  }
+
   bool shows(const std::string& job) const { return query_.job.empty() || query_.job == job; }
 
   bool lists(const std::string& job, const Side& side) {
@@ -191,7 +219,8 @@ std::string parse_request(std::string_view body, SimulationQuery& query) {
   const json::value parsed = json::parse(body, error);
   if (!parsed.is_object()) throw bad_input(R"(the body must be a JSON object, such as {"config": "YAML text"})");
   std::string text;
-  const std::map<std::string_view, std::string*> texts{{"config", &text}, {"since", &query.since}, {"job", &query.job}};
+  const std::map<std::string_view, std::string*> texts{
+      {"config", &text}, {"since", &query.since}, {"until", &query.until}, {"job", &query.job}};
   for (const auto& [key, value] : parsed.get_object()) {
     const std::string_view name = key;
     if (value.is_null()) continue;
@@ -201,11 +230,16 @@ std::string parse_request(std::string_view body, SimulationQuery& query) {
     } else if (name == "run_seconds") {
       if (!value.is_number()) throw bad_input("run_seconds must be a number");
       query.run_seconds = value.to_number<double>();
+    } else if (name == "fail") {
+      if (!value.is_array() || !std::ranges::all_of(value.get_array(), &json::value::is_string))
+        throw bad_input("fail must be a list of jobs' names");
+      for (const json::value& job : value.get_array()) query.failing_jobs.emplace_back(job.get_string());
     } else if (name == "limit") {
       query.limit = value.to_number<std::size_t>(error);
       if (error) throw bad_input("limit must be a whole number, 0 or more");
     } else {
-      throw bad_input(fmt::format("unknown field {}. It takes config, since, job, run_seconds, limit", quote(name)));
+      throw bad_input(
+          fmt::format("unknown field {}. It takes config, since, until, job, fail, run_seconds, limit", quote(name)));
     }
   }
   if (trimmed(text).empty()) throw bad_input("config is missing. Give the text of a configuration file.");
@@ -252,7 +286,6 @@ std::vector<Notice> read_commits(const std::string& file) {
       throw bad_input(fmt::format("{}:{}: {}", file, number, problem));
     }
   }
-  if (notices.empty()) throw bad_input(fmt::format("{} holds no commits", file));
   return notices;
 }
 
@@ -266,11 +299,12 @@ std::string simulate_request(const std::string& body, const Reader& history) try
   const Config config = load_posted_config(parse_request(body, query));
   Simulation simulation(config, query);
   // Older commits may be stored, but the runs to compare them with are not.
-  const WallTime retained = std::chrono::floor<Duration>(std::chrono::system_clock::now()) - config.retention;
+  const WallTime now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+  const WallTime retained = now - config.retention;
   const WallTime since = simulation.since().value_or(retained);
   History commits = stored_history(history, config, since, max_stored_items);
   simulation.add_actual_runs(history, since);
-  std::string reply = json::serialize(simulation.run(std::move(commits), in_daemon)) + "\n";
+  std::string reply = json::serialize(simulation.run(std::move(commits), in_daemon, now)) + "\n";
   return_free_memory();
   return reply;
 } catch (const ConfigError& error) {
@@ -280,12 +314,12 @@ std::string simulate_request(const std::string& body, const Reader& history) try
 json::value simulate_file(const Config& config, const std::string& file, const SimulationQuery& query) {
   Simulation simulation(config, query);
   const WallTime since = simulation.since().value_or(WallTime::min());
-  History commits = history_of(read_commits(file), config, since);
-  if (commits.commits == 0) {
+  History commits = file.empty() ? History{} : history_of(read_commits(file), config, since);
+  if (commits.commits == 0 && (query.since.empty() || query.until.empty())) {
     throw bad_input(fmt::format("{} has no commit to a table of the configuration{}", file,
                                 query.since.empty() ? "" : " since " + format_time(since)));
   }
-  return simulation.run(std::move(commits), from_file);
+  return simulation.run(std::move(commits), from_file, std::nullopt);
 }
 
 }  // namespace tablecue

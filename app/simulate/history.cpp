@@ -103,6 +103,11 @@ Refusal too_much_history(std::size_t max_items) {
 
 }  // namespace
 
+void History::end_at(WallTime time) {
+  for (; !arrivals.empty() && arrivals.back().at > time; arrivals.pop_back())
+    commits -= std::min(commits, arrivals.back().notices.size());
+}
+
 History stored_history(const Reader& reader, const Config& config, WallTime since, std::size_t max_items) {
   History history;
   std::map<Sequence, Arrival> arrivals;

@@ -22,6 +22,9 @@ struct History {
   std::vector<Arrival> arrivals{};    // Oldest first.
   std::set<TableName> read_tables{};  // Their commits were read from their own logs.
   std::size_t commits{};              // Among the arrivals.
+
+  // Leaves out the later arrivals.
+  void end_at(WallTime time);
 };
 
 // What the tables of `config` have received from `since` on. Commits that jobs announced are left out, since the

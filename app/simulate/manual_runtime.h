@@ -7,10 +7,10 @@
 
 namespace tablecue {
 
-// Runs an actor only when it is told to, and its timers on the caller's monotonic time.
+// Runs an actor only when it is told to, and its timers on the caller's monotonic time and wall clock.
 class ManualRuntime final : public Runtime {
  public:
-  explicit ManualRuntime(const Duration& monotonic) : monotonic_(monotonic) {}
+  ManualRuntime(const Duration& monotonic, const Clock& clock) : monotonic_(monotonic), clock_(clock) {}
 
   TableMailbox& spawn(std::unique_ptr<Actor<TableMessage>> actor) override { return add(std::move(actor)); }
   TriggerMailbox& spawn(std::unique_ptr<Actor<TriggerMessage>> actor) override { return add(std::move(actor)); }
@@ -27,11 +27,14 @@ class ManualRuntime final : public Runtime {
   }
 
   std::optional<Duration> next_timer() const {
-    return timers_.empty() ? std::nullopt : std::optional(timers_.begin()->first);
+    if (timers_.empty() && ticks_.empty()) return std::nullopt;
+    return std::min(timers_.empty() ? Duration::max() : timers_.begin()->first,
+                    ticks_.empty() ? Duration::max() : monotonic_ + (ticks_.begin()->first - clock_.now().wall));
   }
 
   void send_due_timers() {
     while (!timers_.empty() && timers_.begin()->first <= monotonic_) timers_.extract(timers_.begin()).mapped()();
+    while (!ticks_.empty() && ticks_.begin()->first <= clock_.now().wall) ticks_.extract(ticks_.begin()).mapped()();
   }
 
  private:
@@ -53,6 +56,10 @@ class ManualRuntime final : public Runtime {
 
     void send_after(Duration delay, Message message) override {
       runtime_.timers_.emplace(runtime_.monotonic_ + delay, [this, message = std::move(message)] { send(message); });
+    }
+
+    void send_at(WallTime time, Message message) override {
+      runtime_.ticks_.emplace(time, [this, message = std::move(message)] { send(message); });
     }
 
     void take_one() override {
@@ -77,9 +84,11 @@ class ManualRuntime final : public Runtime {
   }
 
   const Duration& monotonic_;
+  const Clock& clock_;
   std::vector<std::unique_ptr<Cell>> cells_;
   std::deque<Cell*> runnable_;
   std::multimap<Duration, std::function<void()>> timers_;
+  std::multimap<WallTime, std::function<void()>> ticks_;
 };
 
 }  // namespace tablecue

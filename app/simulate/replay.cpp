@@ -7,6 +7,7 @@
 #include "app/simulate/manual_runtime.h"
 #include "app/simulate/memory_journal.h"
 #include "base/refusal.h"
+#include "connectors/documents/run_document.h"
 
 namespace tablecue {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 // How far timers are followed past the last arrival: enough for a month's partition to become complete.
 constexpr Duration aftermath = std::chrono::days(40);
 
-// Ends each attempt with success once its job's time is up.
+// Ends each attempt once its job's time is up.
 class PretendLauncher final : public Launcher {
  public:
   PretendLauncher(const Duration& now, const ReplayPlan& plan) : now_(now), plan_(plan) {}
@@ -22,14 +23,16 @@ class PretendLauncher final : public Launcher {
   std::vector<ReplayedRun> runs{};
 
   void launch(Attempt attempt, AttemptObserver observer) override {
-    if (runs.size() == plan_.max_runs) {
+    if (launches_++ == plan_.max_runs) {
       throw Refusal(Refusal::Kind::too_large,
                     fmt::format("the replay makes more than {} runs. Give a later `since`.", plan_.max_runs));
     }
+    const RunState state = plan_.failing_jobs.contains(attempt.job) ? RunState::failed : RunState::succeeded;
     const auto run_time = plan_.run_times.find(attempt.job);
     ends_.emplace(now_ + (run_time == plan_.run_times.end() ? Duration() : run_time->second),
-                  std::move(observer.on_ended));
-    runs.push_back({std::move(attempt.job), WallTime(now_), std::move(attempt.document)});
+                  std::bind_front(std::move(observer.on_ended), Outcome{state}));
+    if (attempt.id.attempt == 1)
+      runs.push_back({std::move(attempt.job), WallTime(now_), std::move(attempt.document), state});
     observer.on_started();
   }
 
@@ -42,26 +45,29 @@ class PretendLauncher final : public Launcher {
   }
 
   void end_due() {
-    while (!ends_.empty() && ends_.begin()->first <= now_) ends_.extract(ends_.begin()).mapped()({RunState::succeeded});
+    while (!ends_.empty() && ends_.begin()->first <= now_) ends_.extract(ends_.begin()).mapped()();
   }
 
  private:
   const Duration& now_;
   const ReplayPlan& plan_;
-  std::multimap<Duration, std::function<void(Outcome)>> ends_;
+  std::size_t launches_{};
+  std::multimap<Duration, std::function<void()>> ends_;
 };
 
 // Its monotonic time is the wall time since 1970.
 class Replay final : public Clock {
  public:
-  Replay(const ReplayPlan& plan, WallTime start) : plan_(plan), start_(start), now_(start.time_since_epoch()) {}
+  Replay(const ReplayPlan& plan, Window span) : plan_(plan), span_(span), now_(span.start.time_since_epoch()) {}
 
-  Moment now() const override { return {Instant(WallTime(now_) - start_), WallTime(now_)}; }
+  Moment now() const override { return {Instant(WallTime(now_) - span_.start), WallTime(now_)}; }
 
   // On the disk that the last daemon left.
   void start_daemon(const Config& config) {
     daemon_.reset();
     daemon_ = std::make_unique<Daemon>(*this, config);
+    daemon_->context.daemon.last_tick = span_.end;
+    daemon_->context.on_step = [this](const Step& step) { note(step.effects); };
     daemon_->scheduler.start(recover(disk_), config, std::nullopt, [] {});
     come_to_rest();
   }
@@ -80,14 +86,14 @@ class Replay final : public Clock {
     now_ = end;
   }
 
-  std::vector<ReplayedRun> take_runs() { return std::move(launcher_.runs); }
+  Replayed result() && { return {std::move(launcher_.runs), std::move(missed_deadlines_)}; }
 
  private:
   struct Daemon {
     Daemon(Replay& replay, const Config& config)
         : journal(replay.disk_, replay),
           context{journal, replay, {config.instance, "replay"}},
-          runtime(replay.now_),
+          runtime(replay.now_, replay),
           scheduler(context, runtime, replay.launcher_, config.limits) {}
 
     MemoryJournal journal;
@@ -95,6 +101,17 @@ class Replay final : public Clock {
     ManualRuntime runtime;
     Scheduler scheduler;
   };
+
+  // What never reaches the launcher.
+  void note(const Effects& effects) {
+    for (const RunKey& key : effects.new_runs) {
+      const Run& run = effects.save_runs.at(key);
+      if (run.phase == Phase::skipped)
+        launcher_.runs.push_back({run.job, run.created_at, run_document(run), run.state()});
+    }
+    std::ranges::copy_if(effects.alerts, std::back_inserter(missed_deadlines_),
+                         [](const Alert& alert) { return alert.kind == Alert::Kind::deadline_missed; });
+  }
 
   Duration next_event() const {
     return std::min(daemon_->runtime.next_timer().value_or(Duration::max()),
@@ -119,10 +136,11 @@ class Replay final : public Clock {
 
   const ReplayPlan& plan_;
   std::chrono::steady_clock::time_point deadline_{std::chrono::steady_clock::now() + plan_.max_real_time};
-  WallTime start_;
+  Window span_;
   Duration now_;
   MemoryDisk disk_;
   PretendLauncher launcher_{now_, plan_};
+  std::vector<Alert> missed_deadlines_;
   std::unique_ptr<Daemon> daemon_;
 };
 
@@ -138,8 +156,7 @@ void keep_read_tables_unannounced(Config& config, const std::set<TableName>& rea
 
 }  // namespace
 
-std::vector<ReplayedRun> replay(Config config, History history, const ReplayPlan& plan) {
-  if (history.arrivals.empty()) return {};
+Replayed replay(Config config, History history, Window span, const ReplayPlan& plan) {
   keep_read_tables_unannounced(config, history.read_tables);
   config.limits.max_running_commands = std::numeric_limits<std::size_t>::max();
   Config no_jobs{.instance = config.instance};
@@ -152,8 +169,8 @@ std::vector<ReplayedRun> replay(Config config, History history, const ReplayPlan
 
   // A request to several tables was stored as several records, microseconds apart. No job may fire between them.
   constexpr Duration same_request = std::chrono::microseconds(500);
-  WallTime time = history.arrivals.front().at;
-  Replay replay(plan, time);
+  WallTime time = span.start;
+  Replay replay(plan, span);
   replay.start_daemon(no_jobs);
   replay.ingest(std::move(history.before), commits_source);
   replay.advance_to(time);
@@ -163,8 +180,8 @@ std::vector<ReplayedRun> replay(Config config, History history, const ReplayPlan
     const std::string& source = arrival.source.empty() ? senders.at(arrival.notices.front().table) : arrival.source;
     replay.ingest(std::move(arrival.notices), source);
   }
-  replay.advance_to(time + aftermath);
-  return replay.take_runs();
+  replay.advance_to(std::max(time, span.end) + aftermath);
+  return std::move(replay).result();
 }
 
 }  // namespace tablecue

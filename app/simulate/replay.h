@@ -5,6 +5,8 @@
 #include <map>
 
 #include "app/simulate/history.h"
+#include "rules/run/run.h"
+#include "rules/trigger/alert.h"
 
 namespace tablecue {
 
@@ -12,17 +14,24 @@ struct ReplayedRun {
   std::string job{};
   WallTime started_at{};
   std::string document{};
+  RunState state{};
+};
+
+struct Replayed {
+  std::vector<ReplayedRun> runs{};  // In the order of their starts.
+  std::vector<Alert> missed_deadlines{};
 };
 
 struct ReplayPlan {
-  std::map<std::string, Duration> run_times{};  // By job; zero if absent. Every run succeeds.
+  std::map<std::string, Duration> run_times{};  // By job; zero if absent.
+  std::set<std::string> failing_jobs{};         // The runs of all others succeed.
   // Past any of these, the replay is refused.
   std::size_t max_runs{};
   std::size_t max_records{};  // On the disk, which is in memory.
   std::chrono::seconds max_real_time{};
 };
 
-// The runs in the order of their starts, those that timers start after the last arrival included.
-std::vector<ReplayedRun> replay(Config config, History history, const ReplayPlan& plan);
+// The jobs are added when `span` starts. Ticks and deadlines end with it, but timers that are running then run out.
+Replayed replay(Config config, History history, Window span, const ReplayPlan& plan);
 
 }  // namespace tablecue

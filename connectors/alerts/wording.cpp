@@ -59,6 +59,7 @@ std::string headline(const Alert& alert) {
     case Kind::run_started: return fmt::format("Job {} started", alert.job);
     case Kind::run_succeeded: return fmt::format("Job {} succeeded", alert.job);
     case Kind::job_late: return fmt::format("Job {} is late", alert.job);
+    case Kind::deadline_missed: return fmt::format("Job {} has missed its deadline", alert.job);
     case Kind::partition_limit: return fmt::format("Job {} has too many waiting partitions", alert.job);
     case Kind::no_partition: break;
   }
@@ -81,6 +82,8 @@ std::string advice(const Alert& alert) {
           "Find out whether the work was done. If so, run `tablecue resolve {0} succeeded`; if not, "
           "`tablecue retry {0}`.",
           run);
+    case Kind::deadline_missed:
+      return "Check the writers of any table that is missing. `tablecue why JOB` says what holds the job now.";
     case Kind::partition_limit:
     case Kind::job_late:
       return "`tablecue why JOB` says what holds it. If a table never goes quiet, set max_wait_seconds.";

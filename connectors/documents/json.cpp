@@ -74,6 +74,11 @@ json::object document_of(const Run& run) {
   document["partition"] = plain(run.partition);
   document["revision"] = run.revision;
   document["window"] = plain(run.window);
+  // Other jobs' documents stay as they were before there were schedules, so a resend has the same body.
+  if (!run.tick_zone.empty()) {
+    document["scheduled_at"] = plain(run.scheduled_at);
+    document["missing"] = plain(run.absent_tables);
+  }
   document["parameters"] = plain(run.parameters);
   return document;
 }
@@ -114,6 +119,8 @@ std::string run_document(const Run& run, const RunFiles* files) {
 json::object to_json(const Run& run, Moment now) {
   json::object object = document_of(run);
   for (const auto& [table, range] : run.tables) object["tables"].get_object()[table.value] = entry_of(range);
+  object["scheduled_at"] = plain(run.scheduled_at);
+  object["missing"] = plain(run.absent_tables);
   object["state"] = name_of(run.state());
   object["message"] = null_if_empty(message_of(run));
   object["exit_code"] = plain(run.exit_code);
@@ -138,6 +145,9 @@ json::object to_json(const JobStatus& job) {
   object["why"] = why(job);
   object["waiting_for"] = plain(job.waiting_for);
   object["due_at"] = plain(job.due_at);
+  object["next_tick"] = plain(job.next_tick);
+  object["next_deadline"] = plain(job.next_deadline);
+  object["pool"] = null_if_empty(job.pool);
   object["paused"] = job.paused;
   object["tables"] = plain(job.tables);
   object["pending_tables"] = plain(job.pending_tables);
@@ -148,6 +158,17 @@ json::object to_json(const JobStatus& job) {
   object["waiting_for_jobs"] = plain(job.waiting_for_jobs);
   object["warnings"] = plain(job.warnings);
   return object;
+}
+
+json::object to_json(const PoolStatus& pool) {
+  const auto& [is_open, until] = pool.opening;
+  return {{"name", pool.name},
+          {"slots", pool.slots},
+          {"running", pool.running},
+          {"waiting", pool.waiting},
+          {"closed", !is_open},
+          {"opens_at", is_open ? nullptr : plain(until)},
+          {"closes_at", is_open ? plain(until) : nullptr}};
 }
 
 json::object to_json(const TableStatus& table) {
@@ -168,8 +189,9 @@ json::object to_json(const TableStatus& table) {
 }
 
 json::object to_json(const Alert& alert) {
-  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed", "run_unknown",  "run_started",
-                              "run_succeeded", "table_late",        "job_late",   "no_partition", "partition_limit"};
+  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed",     "run_unknown",
+                              "run_started",   "run_succeeded",     "table_late",     "job_late",
+                              "no_partition",  "partition_limit",   "deadline_missed"};
   json::object object;
   object["id"] = fmt::format("alert-{}", alert.number);
   object["event"] = events.at(static_cast<std::size_t>(alert.kind));

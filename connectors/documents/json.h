@@ -6,6 +6,7 @@
 #include <boost/json/value.hpp>
 
 #include "connectors/documents/run_document.h"
+#include "rules/run/pools.h"
 #include "rules/table/table.h"
 #include "rules/trigger/job.h"
 #include "rules/trigger/status.h"
@@ -19,6 +20,7 @@ boost::json::object to_json(const Run& run, Moment now);
 void add_files(boost::json::object& document, const RunFiles& files);
 
 boost::json::object to_json(const JobStatus& job);
+boost::json::object to_json(const PoolStatus& pool);
 boost::json::object to_json(const TableStatus& table);
 boost::json::object to_json(const Alert& alert);
 boost::json::object to_json(const CommitEntry& entry);

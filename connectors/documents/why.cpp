@@ -36,8 +36,9 @@ std::string words_for_run(const Reason& reason) {
   }
   if (reason.kind == Reason::Kind::failed) {
     return fmt::format("Run {} failed{}. {} `tablecue retry {}`.", named, cause,
-                       run.partition ? "It runs again after a change to it, or"
-                                     : "The next run covers its range, unless you first run",
+                       run.partition       ? "It runs again after a change to it, or"
+                       : run.keeps_failure ? "Its tick runs again only with"
+                                           : "The next run covers its range, unless you first run",
                        run.key);
   }
   if (reason.kind == Reason::Kind::backfill_waits) {
@@ -51,6 +52,22 @@ std::string words_for_run(const Reason& reason) {
   const std::string trouble = trouble_of(run);
   return fmt::format("Run {} is {}.{}{}", named, run.cancel_requested ? "being cancelled" : name_of(run.state()),
                      trouble.empty() ? "" : " ", trouble);
+}
+
+// What a node of the trigger waits for, as a phrase.
+std::string awaited_by(const Reason& node, bool is_nested) {
+  using enum Reason::Kind;
+  const std::string time = node.time ? format_time(*node.time) : "";
+  if (node.kind == missing_inputs) return (node.partition ? "" : "a change to ") + describe(node.missing, 0);
+  if (node.kind == no_data) return "the first data in " + list_of(node.names);
+  if (node.kind == timer) return fmt::format("the end of {}{}", node.detail, node.time ? " at " + time : "");
+  if (node.kind == tick)
+    return node.time ? fmt::format("the tick at {} ({})", time, node.detail)
+                     : fmt::format("a tick of {}, which has none left", node.detail);
+  std::vector<std::string> parts;
+  for (const Reason& part : node.parts) parts.push_back(awaited_by(part, true));
+  const std::string text = fmt::to_string(fmt::join(parts, node.kind == all_of ? " and " : " or "));
+  return is_nested ? fmt::format("({})", text) : text;
 }
 
 std::string words_for(const Reason& reason, const std::string& job) {
@@ -69,6 +86,18 @@ std::string words_for(const Reason& reason, const std::string& job) {
       return fmt::format("Holding {} until {} ({}).",
                          reason.partition ? "partition " + *reason.partition : "the changes to " + names, time,
                          reason.detail);
+    case gate:
+      return fmt::format("{} for {} to pass {}.", waits, names,
+                         reason.partition ? reason.detail : "the newest changes to " + reason.detail);
+    case nodes: return fmt::format("{} for {}.", waits, awaited_by(reason.parts.front(), false));
+    case all_of:
+    case any_of:
+    case tick: return awaited_by(reason, false);
+    case no_trigger: return fmt::format("It has no trigger, and runs only with `tablecue run {}`.", shell_word(job));
+    case next_tick:
+      return reason.time ? fmt::format("The next tick is at {}.", time) : "Its schedule has no tick left.";
+    case next_deadline: return fmt::format("The next deadline is at {}.", time);
+    case gathered_ticks: return fmt::format("The ticks up to {} wait for a later run.", time);
     case turn: return waits + " for its turn.";
     case table_dropped: return describe_fault({names}, Health::dropped, reason.detail);
     case table_unreachable: return describe_fault({names}, Health::unreachable, reason.detail);
@@ -110,7 +139,7 @@ std::string message_of(const Run& run) {
 
 std::string trouble_of(const Run& run) {
   if (run.phase != Phase::awaiting_permit) return valid_utf8(run.remote.trouble);
-  return fmt::format("It waits for a slot under {}.", run.limit);
+  return run.limit.empty() ? "" : fmt::format("It waits for a slot under {}.", run.limit);
 }
 
 }  // namespace tablecue

@@ -52,7 +52,7 @@ class HttpFollower final : public Follower {
 
   void await_turn() {
     const auto on_wait = [this](const std::string& sentence) { report_remote({.trouble = sentence}); };
-    turn_ = network_.turns.wait(attempt_.job, origin_, on_wait, [this] { send(); });
+    turn_ = network_.turns.wait(attempt_.job, origin_, attempt_.rank, on_wait, [this] { send(); });
   }
 
   void send() {

@@ -24,6 +24,7 @@ struct Attempt {
   Remote remote{};    // As it was last reported, by an earlier process too.
   bool is_resumed{};  // An earlier process had it, and may have sent it though no word of that was stored.
   bool only_adopt{};  // The command may have begun, so it is never started, even if none of its files is left.
+  Rank rank{};
 };
 
 // Called from the launcher's thread.

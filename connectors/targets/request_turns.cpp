@@ -7,7 +7,8 @@
 namespace tablecue {
 
 struct RequestTurns::Turn : std::enable_shared_from_this<Turn> {
-  Turn(RequestTurns& turns, std::vector<Limit> limits) : owner(turns), claim(turns.permits_.claim(std::move(limits))) {
+  Turn(RequestTurns& turns, std::vector<Limit> limits, Rank rank)
+      : owner(turns), claim(turns.permits_.claim(std::move(limits), rank)) {
     owner.turns_[claim] = this;
   }
   ~Turn() {
@@ -43,15 +44,15 @@ struct RequestTurns::Turn : std::enable_shared_from_this<Turn> {
   Pending timer;
 };
 
-Pending RequestTurns::wait(const std::string& job, const std::string& origin, OnWait on_wait,
+Pending RequestTurns::wait(const std::string& job, const std::string& origin, Rank rank, OnWait on_wait,
                            std::function<void()> on_turn) {
   const std::size_t per_origin = std::clamp<std::size_t>(most_in_all_ / 2, 1, max_requests_per_origin);
   const std::size_t per_job = std::clamp<std::size_t>(per_origin / 2, 1, max_requests_per_job);
-  // The widest first, so that a freed turn is offered to other jobs before the backlog of the job that had it.
   std::vector<Limit> limits{{"to all targets", most_in_all_},
                             {"to " + origin, per_origin},
                             {fmt::format("from the job \"{}\" to {}", job, origin), per_job}};
-  const auto turn = std::make_shared<Turn>(*this, std::move(limits));
+  // The longest wait is that of the request, so one that is sent again goes to the back.
+  const auto turn = std::make_shared<Turn>(*this, std::move(limits), Rank{rank.is_backfill, rank.negated_priority});
   turn->on_wait = std::move(on_wait);
   turn->on_turn = std::move(on_turn);
   permits_.waits_for(turn->claim) == nullptr ? turn->grant() : turn->explain_later();

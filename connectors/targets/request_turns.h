@@ -21,7 +21,7 @@ class RequestTurns {
 
   // Calls back from the loop: `on_wait` now and then once the wait has lasted a second, and both when the turn has
   // come. Dropping the result ends the turn, or the wait for it.
-  [[nodiscard]] Pending wait(const std::string& job, const std::string& origin, OnWait on_wait,
+  [[nodiscard]] Pending wait(const std::string& job, const std::string& origin, Rank rank, OnWait on_wait,
                              std::function<void()> on_turn);
 
  private:

@@ -44,6 +44,8 @@ constexpr auto all_routes = std::to_array<Route>({
     {"POST", "v1/jobs/*/pause", Access::operate, routes::pause_job},
     {"POST", "v1/jobs/*/resume", Access::operate, routes::resume_job},
     {"POST", "v1/jobs/*/runs", Access::operate, routes::force_run},
+    {"POST", "v1/jobs/*/skip", Access::operate, routes::skip_job},
+    {"GET", "v1/pools", Access::read, routes::list_pools},
     {"GET", "v1/jobs/*/partitions", Access::read, routes::list_partitions},
     {"GET", "v1/backfills/*", Access::read, routes::get_backfill},
     {"POST", "v1/backfills/*/cancel", Access::operate, routes::cancel_backfill},

@@ -85,6 +85,12 @@ std::optional<std::string> Body::value(std::string_view field, std::size_t max_b
   return found != nullptr && found->is_int64() ? std::to_string(found->get_int64()) : text(field, max_bytes);
 }
 
+std::vector<std::string> Body::fields() const {
+  std::vector<std::string> names;
+  for (const auto& field : object_) names.emplace_back(field.key());
+  return names;
+}
+
 const boost::json::value* Body::find(std::string_view field) const {
   const auto* const value = object_.if_contains(field);
   return value == nullptr || value->is_null() ? nullptr : value;

@@ -31,6 +31,7 @@ class Body {
   bool flag(std::string_view field, bool if_absent = false) const;
   // Empty if it is absent.
   std::optional<Body> object(std::string_view field) const;
+  std::vector<std::string> fields() const;
   // Text, or a whole number as text.
   std::optional<std::string> value(std::string_view field, std::size_t max_bytes) const;
 

@@ -15,9 +15,8 @@ struct Frontier {
 
 bool reads_any(const JobSpec& spec, const std::set<TableName>& tables) {
   const auto is_among = [&](const TableName& table) { return tables.contains(table); };
-  return std::ranges::any_of(spec.trigger.required, is_among) ||
-         std::ranges::any_of(spec.trigger.entries,
-                             [&](const TriggerEntry& entry) { return std::ranges::any_of(entry.tables, is_among); });
+  return std::ranges::any_of(spec.trigger.required_tables(), is_among) ||
+         std::ranges::any_of(spec.trigger.watched_tables(), is_among);
 }
 
 bool writes_any(const JobSpec& spec, const std::set<TableName>& tables) {
@@ -37,10 +36,8 @@ const GraphJob& add_job(Graph& graph, const JobList& job_list, std::size_t place
   const JobSpec& spec = job_list.spec(place);
   GraphJob& job = graph.jobs[place] = {.name = spec.name, .state = job_list.state(place)};
   for (const WrittenTable& table : spec.writes) link(graph, job.writes, table.name);
-  for (const TriggerEntry& entry : spec.trigger.entries) {
-    for (const TableName& table : entry.tables) link(graph, job.watches, table);
-  }
-  for (const TableName& table : spec.trigger.required) {
+  for (const TableName& table : spec.trigger.watched_tables()) link(graph, job.watches, table);
+  for (const TableName& table : spec.trigger.required_tables()) {
     if (!job.watches.contains(table)) link(graph, job.required, table);
   }
   return job;

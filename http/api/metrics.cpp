@@ -94,6 +94,18 @@ void report_open_runs(Report& report, const Reader& reader, WallTime now) {
       .add(seconds(now - oldest));
 }
 
+void report_pools(Report& report, const std::vector<PoolStatus>& pools) {
+  const auto gauge = [&](std::string_view name, std::string help, auto value_of) {
+    report.gauge(name, std::move(help));
+    for (const PoolStatus& pool : pools) report.add(std::invoke(value_of, pool), label("pool", pool.name));
+  };
+  gauge("pool_slots", "How many attempts the pool lets run at once.", &PoolStatus::slots);
+  gauge("pool_running", "Attempts that have a slot in the pool.", &PoolStatus::running);
+  gauge("pool_waiting", "Attempts that wait for one.", &PoolStatus::waiting);
+  gauge("pool_closed", "1 while the pool is closed.",
+        [](const PoolStatus& pool) { return pool.opening.is_open ? 0 : 1; });
+}
+
 std::size_t waiting_alerts(const Reader& reader) {
   std::size_t count = 0;
   scan(reader, keys::prefix(keys::Kind::delivery),
@@ -131,6 +143,15 @@ Metrics::~Metrics() = default;
 
 void Metrics::note(const Effects& effects) {
   if (!effects.alerts.empty()) alerts_ += effects.alerts.size();
+  for (const Alert& alert : effects.alerts) missed_deadlines_ += alert.kind == Alert::Kind::deadline_missed ? 1 : 0;
+  for (const RunKey& key : effects.new_runs) {
+    const Run& run = effects.save_runs.at(key);
+    if (run.phase == Phase::skipped) {
+      ++skipped_runs_;
+    } else if (run.cause == Cause::schedule) {
+      ++scheduled_runs_;
+    }
+  }
   if (effects.attempts_begun > 0) attempts_->started += effects.attempts_begun;
   // A run may be saved many times after its end, but each attempt is released once.
   for (const AttemptId& id : effects.releases) {
@@ -144,7 +165,7 @@ void Metrics::note(const Effects& effects) {
   }
 }
 
-std::string Metrics::text(const Services& services) const {
+std::string Metrics::text(const Services& services, const std::vector<PoolStatus>& pools) const {
   Report report;
   report_process(report, services.host.vitals());
   report_jobs(report, *services.job_index.job_list());
@@ -170,6 +191,13 @@ std::string Metrics::text(const Services& services) const {
   report.add(attempts_->retried, label("outcome", "retried"));
   report.family(MetricType::Histogram, "run_duration_seconds", "How long the last attempt of each run took.")
       .add(attempts_->durations.Collect());
+
+  report.counter("scheduled_runs_total", "Runs that a tick has started.").add(scheduled_runs_);
+  report.counter("skipped_runs_total", "Times that work was passed over, by an operator or under catch_up: skip.")
+      .add(skipped_runs_);
+  report.counter("deadlines_missed_total", "Deadlines by which a job or a partition had not succeeded.")
+      .add(missed_deadlines_);
+  report_pools(report, pools);
 
   report.counter("alerts_raised_total", "Alerts raised.").add(alerts_);
   report.gauge("alerts_waiting", "Alerts that some recipient does not have yet, up to 10,000.")

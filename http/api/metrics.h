@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 
+#include "rules/run/pools.h"
 #include "rules/trigger/job.h"
 
 namespace tablecue {
@@ -32,7 +33,7 @@ class Metrics {
   void note(const Effects& effects);
 
   // In Prometheus's text format. It reads the disk.
-  std::string text(const Services& services) const;
+  std::string text(const Services& services, const std::vector<PoolStatus>& pools) const;
 
  private:
   struct Attempts;
@@ -40,6 +41,9 @@ class Metrics {
   std::atomic<std::uint64_t> accepted_{};
   std::atomic<std::uint64_t> duplicates_{};
   std::atomic<std::uint64_t> alerts_{};
+  std::atomic<std::uint64_t> scheduled_runs_{};
+  std::atomic<std::uint64_t> skipped_runs_{};
+  std::atomic<std::uint64_t> missed_deadlines_{};
   std::unique_ptr<Attempts> attempts_;
 };
 

@@ -36,9 +36,9 @@ RunFilter run_filter(const Call& call) {
   if (const std::string state = query_text(call.request, "state"); !state.empty()) {
     filter.state = parse_run_state(ascii_lower(state));
     if (!filter.state) {
-      throw Refusal(
-          Refusal::Kind::bad_input,
-          fmt::format("state is {}. Give queued, running, succeeded, failed, cancelled or unknown.", quote(state)));
+      throw Refusal(Refusal::Kind::bad_input,
+                    fmt::format("state is {}. Give queued, running, succeeded, failed, cancelled, unknown or skipped.",
+                                quote(state)));
     }
   }
   return filter;
@@ -83,6 +83,13 @@ void get_job(Call& call) { call.services.scheduler.describe_job(call.subject(), 
 void pause_job(Call& call) { set_paused(call, true); }
 
 void resume_job(Call& call) { set_paused(call, false); }
+
+void list_pools(Call& call) {
+  const auto show = [](std::vector<PoolStatus>& pools) {
+    return page_response("pools", Page<PoolStatus>{std::move(pools)});
+  };
+  call.services.scheduler.describe_pools({reply_with<std::vector<PoolStatus>>(call, show)});
+}
 
 void list_runs(Call& call) {
   in_background(call, [](Call& call) {
@@ -175,10 +182,12 @@ void list_alerts(Call& call) {
 void get_health(Call& call) { call.respond({.body = "{\"status\":\"ok\"}\n"}); }
 
 void get_metrics(Call& call) {
-  in_background(call, [](Call& call) {
-    call.respond({.body = call.services.metrics.text(call.services),
-                  .content_type = "text/plain; version=0.0.4; charset=utf-8"});
-  });
+  call.services.scheduler.describe_pools({[call](const Result<std::vector<PoolStatus>>& pools) mutable {
+    in_background(call, [pools = std::get<std::vector<PoolStatus>>(pools)](Call& call) {
+      call.respond({.body = call.services.metrics.text(call.services, pools),
+                    .content_type = "text/plain; version=0.0.4; charset=utf-8"});
+    });
+  }});
 }
 
 void reload(Call& call) {

@@ -8,9 +8,9 @@ namespace tablecue::routes {
 
 Response json_response(const json::object& object) { return {.body = json::serialize(object) + "\n"}; }
 
-void in_background(Call& call, void (*work)(Call&)) {
+void in_background(Call& call, std::function<void(Call&)> work) {
   Host& host = call.services.host;
-  host.in_background([call = std::move(call), work]() mutable {
+  host.in_background([call = std::move(call), work = std::move(work)]() mutable {
     try {
       work(call);
     } catch (const Refusal& refusal) {

@@ -44,7 +44,7 @@ Reply<Page<T>> reply_with_page(Call& call, std::string_view name) {
 }
 
 // Runs `work` away from the server's thread. It responds, or throws a Refusal.
-void in_background(Call& call, void (*work)(Call&));
+void in_background(Call& call, std::function<void(Call&)> work);
 
 // The table that the path names.
 TableName table_of(const Call& call);

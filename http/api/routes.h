@@ -32,8 +32,10 @@ void list_jobs(Call& call);
 void get_job(Call& call);
 void pause_job(Call& call);
 void resume_job(Call& call);
+void list_pools(Call& call);
 
 void force_run(Call& call);
+void skip_job(Call& call);
 void list_partitions(Call& call);
 void get_backfill(Call& call);
 void cancel_backfill(Call& call);

@@ -33,10 +33,12 @@ std::pair<std::string, std::string> range_of(const Body& range) {
 }
 
 ForceRequest force_request(const Body& body) {
-  body.allow_only({"full", "token", "partitions", "force", "dry_run", "repeat", "fingerprint", "list_runs"});
+  body.allow_only(
+      {"full", "token", "partitions", "force", "dry_run", "repeat", "fingerprint", "list_runs", "from_versions"});
   const auto token = body.text("token", max_name_bytes);
   if (token && token->empty()) throw bad_input("token is empty. Leave it out, or give a name.");
   const auto range = body.object("partitions");
+  const auto versions = body.object("from_versions");
   const auto repeat = body.text("repeat", max_name_bytes);
   const auto fingerprint = body.text("fingerprint", max_name_bytes);
   ForceRequest request{.full = body.flag("full"),
@@ -46,9 +48,16 @@ ForceRequest force_request(const Body& body) {
                        .dry_run = body.flag("dry_run"),
                        .fingerprint = fingerprint.has_value(),
                        .lists_runs = body.flag("list_runs", true)};
-  if (std::ranges::count(std::array{request.full, range.has_value(), repeat.has_value(), request.fingerprint}, true) >
-      1) {
-    throw bad_input("give only one of full, partitions, repeat and fingerprint");
+  if (std::ranges::count(
+          std::array{request.full, range.has_value(), versions.has_value(), repeat.has_value(), request.fingerprint},
+          true) > 1) {
+    throw bad_input("give only one of full, partitions, from_versions, repeat and fingerprint");
+  }
+  for (const std::string& table : versions ? versions->fields() : std::vector<std::string>{}) {
+    const auto version = to_number(trimmed(versions->value(table, max_name_bytes).value_or("")));
+    if (version < no_version.value)
+      throw bad_input(fmt::format("from_versions needs a whole number from -1 up for {}", quote(table)));
+    request.from_versions[parse_table_name(table)] = Version{*version};
   }
   if (range) request.partitions = range_of(*range);
   if (repeat || fingerprint) request.repeat = RunKey{repeat ? *repeat : *fingerprint};
@@ -87,9 +96,7 @@ void finish_trace(const Call& call, const std::shared_ptr<Trace>& trace) {
   call.respond(json_response(object));
 }
 
-}  // namespace
-
-void force_run(Call& call) {
+void force(Call& call, ForceRequest request) {
   const auto show = [&clock = call.services.clock](Forced& forced) {
     json::object object;
     object["id"] = forced.id.empty() ? json::value() : json::value(json::string_view(forced.id));
@@ -106,7 +113,18 @@ void force_run(Call& call) {
     }
     return Response{.body = std::move(text.append("]}\n"))};
   };
-  call.services.scheduler.force(call.subject(), {force_request(Body(call.request)), reply_with<Forced>(call, show)});
+  call.services.scheduler.force(call.subject(), {std::move(request), reply_with<Forced>(call, show)});
+}
+
+}  // namespace
+
+void force_run(Call& call) { force(call, force_request(Body(call.request))); }
+
+void skip_job(Call& call) {
+  if (const auto fields = Body(call.request).fields(); !fields.empty())
+    throw bad_input(
+        fmt::format("the field {} is not supported. A skip passes over all that is pending.", quote(fields.front())));
+  force(call, {.token = random_token(), .skips = true});
 }
 
 void list_partitions(Call& call) {

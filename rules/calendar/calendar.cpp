@@ -6,7 +6,6 @@
 #include <cctz/time_zone.h>
 #include <fmt/format.h>
 
-#include "base/check.h"
 #include "base/encoding.h"
 #include "base/prose.h"
 #include "base/refusal.h"
@@ -20,13 +19,6 @@ namespace {
 using std::chrono::hours;
 using std::chrono::minutes;
 using std::chrono::seconds;
-
-// Loading the configuration has read the zone's file, and cctz keeps what it has read.
-cctz::time_zone zone_named(const std::string& name) {
-  cctz::time_zone zone;
-  TC_CHECK(cctz::load_time_zone(name, &zone));
-  return zone;
-}
 
 cctz::civil_second civil_at(WallTime time, const std::string& zone) {
   return cctz::convert(std::chrono::floor<seconds>(time), zone_named(zone));
@@ -124,14 +116,6 @@ std::string plain_name(const std::vector<std::string>& columns, const std::vecto
 }
 
 }  // namespace
-
-bool is_time_zone(const std::string& name) {
-  cctz::time_zone zone;
-  // cctz would open any path, and "localtime" differs from machine to machine.
-  const bool is_name =
-      !name.empty() && name.front() >= 'A' && name.front() <= 'Z' && name.find('.') == std::string::npos;
-  return is_name && cctz::load_time_zone(name, &zone);
-}
 
 std::string_view name_of(Period period) {
   constexpr std::array names{"hour", "day", "month"};

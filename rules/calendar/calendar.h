@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "rules/calendar/zone.h"
 #include "rules/definition/spec.h"
 #include "rules/table/notice.h"
 
@@ -22,8 +23,6 @@ struct Placement {
   Partition partition{};
   std::optional<Window> part{};  // For a table that is finer than the job.
 };
-
-bool is_time_zone(const std::string& name);
 
 std::string_view name_of(Period period);
 Period period_of(const Window& window);

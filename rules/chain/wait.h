@@ -27,7 +27,9 @@ struct WaitMessage {
 // A job's place among the others.
 struct Neighbours {
   std::map<JobId, std::string> upstream{};
-  Duration longest_grace{};  // Of the jobs downstream, however far.
+  Duration longest_grace{};              // Of the jobs downstream, however far.
+  std::map<std::string, JobId> gates{};  // Those that it names under `passed`.
+  bool is_gate{};                        // Another names it there.
   bool operator==(const Neighbours&) const = default;
 };
 

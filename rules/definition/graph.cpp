@@ -14,10 +14,8 @@ Upstreams upstreams_of(const std::vector<std::shared_ptr<const JobSpec>>& jobs) 
   Upstreams upstreams(writers.empty() ? 0 : jobs.size());
   for (std::size_t job = 0; job < upstreams.size(); ++job) {
     std::set<std::size_t> found;
-    for (const TriggerEntry& entry : jobs[job]->trigger.entries) {
-      for (const TableName& table : entry.tables) {
-        for (auto [writer, end] = writers.equal_range(table); writer != end; ++writer) found.insert(writer->second);
-      }
+    for (const TableName& table : jobs[job]->trigger.watched_tables()) {
+      for (auto [writer, end] = writers.equal_range(table); writer != end; ++writer) found.insert(writer->second);
     }
     upstreams[job].assign(found.begin(), found.end());
   }

@@ -2,6 +2,7 @@
 
 // What the configuration says, already checked. A zero Duration means that the wait or limit is off.
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -12,6 +13,7 @@
 #include "base/names.h"
 #include "base/shared.h"
 #include "base/time.h"
+#include "rules/calendar/schedule.h"
 
 namespace tablecue {
 
@@ -143,6 +145,9 @@ struct RunSpec {
   std::int64_t max_retries{};  // -1 is without end.
   Duration retry_interval{};
   bool idempotent{};
+  std::string pool{};
+  std::int64_t priority{};
+  std::string time_zone{};  // Of the job's windows; empty for UTC.
 
   bool operator==(const RunSpec&) const = default;
 };
@@ -185,28 +190,83 @@ struct PartitionSpec {
   bool operator==(const PartitionSpec&) const = default;
 };
 
-struct TriggerSpec {
-  enum class Condition { any_updated, all_updated };
-  enum class MinTimeFrom { trigger, completion };
-  enum class StartFrom { beginning, now };
+// Those that have no children are a table_update or a file_arrival, or a schedule.
+struct TriggerNode {
+  enum class Kind : std::uint8_t { tables, schedule, all_of, any_of };
+  enum class Condition : std::uint8_t { any_updated, all_updated };
+  enum class MinTimeFrom : std::uint8_t { trigger, completion };
+  enum class StartFrom : std::uint8_t { beginning, now };
 
+  Kind kind{};
+  Condition condition{};
+  MinTimeFrom min_time_from{};
+  StartFrom start_from{};
   std::vector<TriggerEntry> entries{};
   std::vector<TableName> required{};  // Tables only: a view stands here as the tables under it.
-  Condition condition{};
   Duration quiet{};
   Duration min_interval{};
-  MinTimeFrom min_time_from{};
   Duration max_wait{};
   Duration expire_after{};
-  StartFrom start_from{};
+  Shared<Schedule> schedule{};
+  std::vector<TriggerNode> children{};
+
+  // Visits it and all below it.
+  void for_each(const std::function<void(const TriggerNode&)>& visit) const;
+  // These are of all those. The tables are sorted.
+  std::vector<TableName> watched_tables() const;
+  std::vector<TableName> required_tables() const;
+  std::vector<const Schedule*> schedules() const;
+
+  bool operator==(const TriggerNode&) const = default;
+};
+
+// The job sees `table` only as far as the job of that name has succeeded on it.
+struct Gate {
+  TableName table{};
+  std::string job{};
+  bool is_by_partition{};  // Both jobs have the same partitions.
+
+  bool operator==(const Gate&) const = default;
+};
+
+// The root node, and what holds for the whole tree. A job with no trigger has an any_of with no children.
+struct TriggerSpec : TriggerNode {
+  enum class CatchUp : std::uint8_t { merge, each, skip };
+
   bool paused{};
-  std::vector<TableName> snapshot_tables{};  // Among those of `entries`; sorted,
-  std::vector<TableName> file_tables{};      // as are these.
-  Shared<PartitionSpec> partition_by{};
-  std::vector<std::pair<TableName, Duration>> expected{};  // Those of `entries` that have expect_every_seconds.
+  CatchUp catch_up{};
+  std::vector<TableName> snapshot_tables{};                // Among the watched ones; sorted,
+  std::vector<TableName> file_tables{};                    // as are these.
+  Shared<PartitionSpec> partition_by{};                    // With a schedule or a deadline, it has a period.
+  std::vector<std::pair<TableName, Duration>> expected{};  // The watched tables that have expect_every_seconds.
+  std::vector<Gate> gates{};
 
   bool operator==(const TriggerSpec&) const = default;
 };
+
+struct Deadline {
+  Schedule schedule{};
+  bool then_runs{};
+
+  bool operator==(const Deadline&) const = default;
+};
+
+struct PoolSpec {
+  // From each tick, for that long.
+  struct Closure {
+    Schedule schedule{};
+    Duration length{};
+
+    bool operator==(const Closure&) const = default;
+  };
+
+  std::size_t slots{};
+  std::vector<Closure> closed{};
+
+  bool operator==(const PoolSpec&) const = default;
+};
+
+using Pools = std::map<std::string, PoolSpec>;
 
 // The lists under email_notifications and webhook_notifications.
 enum class Occasion : std::uint8_t { start, success, failure, trigger_error, late };
@@ -245,6 +305,7 @@ struct JobSpec {
   std::vector<WrittenTable> writes{};
   Duration upstream_grace{std::chrono::seconds(30)};
   Shared<RunSpec> fingerprint{};
+  Shared<Deadline> deadline{};
   Duration expect_every{};
   std::vector<Recipient> recipients{};  // With on_failure's standing in for the two lists that may be absent.
 
@@ -282,6 +343,7 @@ struct Config {
   TlsSpec tls{};
   SmtpSpec smtp{};
   std::vector<FeedSpec> feeds{};
+  Pools pools{};
   std::vector<TableSpec> tables{};
   std::vector<std::shared_ptr<const JobSpec>> jobs{};
   // All that `tables` and `jobs` are made from: "jobs/NAME" and its like to canonical JSON (app/config/definitions.h).

@@ -4,7 +4,9 @@
 #include "rules/chain/chain.h"
 #include "rules/run/lifecycle.h"
 #include "rules/run/ranges.h"
+#include "rules/trigger/deadlines.h"
 #include "rules/trigger/engine.h"
+#include "rules/trigger/ticks.h"
 
 namespace tablecue {
 namespace {
@@ -91,12 +93,15 @@ class Firing {
     if (found == partitions_.loaded.end() && held == runs.end()) return;
     PartitionState& state =
         read_partition(step_, held == runs.end() ? found->second.partition : Partition{name, (*held)->window});
-    if (state.is_open()) fetch_all_slices(step_, state);
+    if (state.is_open()) review_slices(step_, state);
     if (std::exchange(state.review, partitions_.review) != partitions_.review) drop_void_changes(state);
     for (Run* const run : runs) {
       if (run->phase == Phase::held && hold_for_inputs(step_, state, *run)) step_.save(*run);
     }
-    if (is_skipped(state)) skip(state);
+    if (is_skipped(state)) {
+      close_partition(job_, state);
+      note_skipped(step_, state);
+    }
     const Evaluation result = tablecue::judge(step_, &state);
     if (state.ready && job_.depends_on_past()) {
       partitions_.ready.insert(name);
@@ -115,39 +120,48 @@ class Firing {
     state.totals = {};
     for (auto& [table, slice] : state.slices) {
       const Input& input = job_.inputs.items[table];
-      if (slice.is_pending && slice.life != input.view.position.life && input.view.continues(slice.life))
+      if (slice.has_work() && slice.life != input.view.position.life && input.view.continues(slice.life))
         change_slice(step_, state, table).life = input.view.position.life;
       if (input.in_use() && slice.life != input.view.position.life) {
         change_slice(step_, state, table) = {.life = input.view.position.life};
-        state.ready.reset();
+        state.forget_readiness();
         forget_wait(job_, state.partition.name);
-      } else if (slice.is_pending && !input.watched) {
-        change_slice(step_, state, table).is_pending = false;
+      } else if (slice.has_work() && !input.watched) {
+        change_slice(step_, state, table).drop_work();
+      } else if (slice.held_from && !input.gated) {
+        change_slice(step_, state, table).drop_work();
+        slice.is_pending = true;
+      } else if (slice.is_pending && input.gated && !slice.held_from &&
+                 (slice.passed < slice.record || slice.passed == Sequence{})) {
+        // The change is older than the gate.
+        change_slice(step_, state, table).drop_work();
+        slice.held_from = slice.record;
+        state.forget_readiness();
       }
-      add_to_totals(state, slice);
+      state.totals.add(slice);
     }
-    if (!state.pending_since || state.needs_run || state.totals.last_pending) return;
-    close_partition(job_, state);
+    if (state.has_tick && !job_.has_schedule()) change_partition(step_, state.partition).has_tick = false;
+    if (state.overdue && !job_.spec->deadline) change_partition(step_, state.partition).overdue.reset();
+    if (!state.pending_since || state.needs_run ||
+        std::ranges::any_of(state.slices, [](const auto& item) { return item.second.has_work(); }))
+      return;
+    state.pending_since.reset();
+    state.forget_readiness();
+    save_partition(job_, state);
     if (state.partition.window) rejudge(job_, partition_after(spec_, *state.partition.window).name);
   }
 
   bool is_skipped(const PartitionState& state) const {
     const auto& window = state.partition.window;
-    if (!state.pending_since || state.needs_run || !state.unfinished.empty()) return false;
+    if (!state.totals.last_pending || !state.pending_since || state.needs_run || state.has_tick ||
+        !state.unfinished.empty())
+      return false;
     if (state.revision == 0) return window && spec_.start && window->start < *spec_.start;
     if (state.run_state != RunState::succeeded) return false;
     if (spec_.ignores_late_data || spec_.late_data_within == Duration::zero()) return spec_.ignores_late_data;
     // A value that is no date has no end but that of its last run.
     const WallTime end = window ? window->end : now_.wall_at(state.last_ended.value_or(now_.instant));
     return *state.pending_since > end + spec_.late_data_within;
-  }
-
-  void skip(PartitionState& state) {
-    close_partition(job_, state);
-    ++state.skipped;
-    partitions_.stored.last_skipped = state.partition.name;
-    partitions_.stored.skipped_at = now_.instant;
-    step_.effects.save_partitioning = true;
   }
 
   // Whether an earlier partition has failed or is about to run again. Every later one waits for that.
@@ -256,12 +270,20 @@ class Firing {
     step_.budget -= std::ssize(job_.inputs.items);
     Run made;
     if (forced == nullptr) {
-      made = new_run(step_, state.revision == 0 ? Cause::table_update : Cause::late_data);
+      made = new_run(step_, state.overdue         ? Cause::deadline
+                            : state.has_tick      ? Cause::schedule
+                            : state.revision == 0 ? Cause::table_update
+                                                  : Cause::late_data);
       made.partition = state.partition.name;
     }
     Run* run = forced != nullptr ? forced : &made;
     run->window = state.partition.window;
-    run->tables = whole_ranges(step_, forced != nullptr ? nullptr : &state);
+    run->scheduled_at = tick_of_partition(job_, state.partition);
+    // The ranges end at what the gates have passed by now, so the changes that it takes must too.
+    if (!job_.spec->trigger.gates.empty()) review_slices(step_, state);
+    run->due_at = state.overdue;
+    if (job_.spec->deadline && (state.overdue || state.revision > 0)) run->absent_tables = absent_tables(job_, &state);
+    run->tables = whole_ranges(step_, &state, forced != nullptr);
     run->message.clear();
     number_run(step_, state, *run);
     if (forced == nullptr) state.unfinished.push_back((run = &step_.add(std::move(made)))->key);
@@ -314,6 +336,7 @@ void note_partition_runs(Step& step) {
     std::erase(state.unfinished, key);
     if (run.unfinished()) state.unfinished.push_back(key);
     if (has_new_state) state.run_state = run.state();
+    if (has_new_state && (run.phase == Phase::succeeded || run.phase == Phase::skipped)) state.was_done = true;
     // Whoever cancels a backfill does not mean the live work that went into it.
     if (has_new_state && run.phase == Phase::cancelled && std::exchange(state.stands_in_for_changes, false))
       state.needs_run = true;
@@ -324,7 +347,7 @@ void note_partition_runs(Step& step) {
 
 bool hold_for_inputs(Step& step, PartitionState& state, Run& run) {
   constexpr std::size_t max_named = 5;
-  fetch_all_slices(step, state);
+  review_slices(step, state);
   step.budget -= std::ssize(step.job.inputs.items) / 50;  // A table costs about that part of a run.
   std::vector<Missing> missing = known_missing_inputs(step.job, state);
   const std::size_t count = missing.size();
@@ -336,6 +359,24 @@ bool hold_for_inputs(Step& step, PartitionState& state, Run& run) {
   run.missing.assign(missing.begin(), missing.begin() + static_cast<std::ptrdiff_t>(std::min(count, max_named)));
   run.missing_count = count;
   return true;
+}
+
+void skip_partition(Step& step, PartitionState& state, Run& run) {
+  run.partition = state.partition.name;
+  run.window = state.partition.window;
+  run.scheduled_at = tick_of_partition(step.job, state.partition);
+  run.tables = whole_ranges(step, &state, false);
+  run.revision = state.revision;
+  if (!state.is_running() && state.run_state != RunState::unknown) {
+    number_run(step, state, run);
+    begin_revision(step, state, run);
+  }
+  for (auto& [table, slice] : state.slices) {
+    if (slice.held_from) change_slice(step, state, table).drop_work();
+  }
+  close_partition(step.job, state);
+  forget_wait(step.job, state.partition.name);
+  rejudge(step.job, state.partition.name);
 }
 
 bool take_leftover_turn(Step& step, Run& run) {

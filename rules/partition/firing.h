@@ -14,6 +14,9 @@ void note_partition_runs(Step& step);
 // Makes a forced run `held` or `queued`, as its inputs are. Returns whether that has changed it.
 bool hold_for_inputs(Step& step, PartitionState& state, Run& run);
 
+// Passes over all that it waits for. The run, which has its key, becomes the record of that.
+void skip_partition(Step& step, PartitionState& state, Run& run);
+
 // For a forced run that is still in line when its job loses its partition_by or is removed. Returns whether it may have
 // a slot, and if so gives it its revision.
 bool take_leftover_turn(Step& step, Run& run);

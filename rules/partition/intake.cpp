@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "rules/chain/chain.h"
 #include "rules/run/lifecycle.h"
+#include "rules/trigger/engine.h"
 
 namespace tablecue {
 namespace {
@@ -31,12 +32,13 @@ void merge_pending_changes(Step& step) {
   Partitions& partitions = *step.job.partitions;
   for (auto& [name, state] : partitions.loaded) {
     for (const auto& [table, slice] : state.slices) {
-      if (!slice.is_pending) continue;
+      if (!slice.has_work()) continue;
       step.job.inputs.items[table].cursor.seen = {};
       step.effects.save_cursors.insert(table);
     }
-    state.ready.reset();
-    state.needs_run = false;
+    state.forget_readiness();
+    state.needs_run = state.has_tick = false;
+    state.overdue.reset();
     save_partition(step.job, state);
   }
   partitions = {.stored = std::move(partitions.stored),
@@ -50,7 +52,7 @@ void merge_pending_changes(Step& step) {
 
 // The job as a whole gives up what it waited for: the partitions have it, or will read it from the logs.
 void split_pending_changes(Step& step) {
-  if (std::exchange(step.job.trigger.ready, std::nullopt)) step.effects.save_trigger = true;
+  if (keep_readiness(step.job.trigger, {})) step.effects.save_trigger = true;
   for (const auto& [table, log] : step.job.partitions->logs) {
     Cursor& cursor = step.job.inputs.items[table].cursor;
     if (!cursor.joined || cursor.seen >= log.read) continue;
@@ -72,7 +74,7 @@ void change_scheme(Step& step, std::string scheme) {
     const Partition present = present_partition(step.job, state.partition);
     if (present.window == state.partition.window) continue;
     state.partition = present;
-    state.ready.reset();
+    state.forget_readiness();
     save_partition(step.job, state);
     // They count from the window's start.
     for (const auto& [table, slice] : state.slices) change_slice(step, state, table).seconds = {};
@@ -102,10 +104,10 @@ std::pair<PartitionState&, Slice&> open_slice(Step& step, const TableName& table
   LogPlace& log = partitions.logs[table];
   PartitionState& state = change_partition(step, partition);
   Slice& slice = change_slice(step, state, table);
-  if (slice.is_pending && step.job.inputs.items.at(table).view.continues(slice.life)) slice.life = log.life;
+  if (slice.has_work() && step.job.inputs.items.at(table).view.continues(slice.life)) slice.life = log.life;
   if (slice.life != log.life) {
     // What made the partition ready may have gone with the table's old life.
-    if (slice.is_whole) state.ready.reset();
+    if (slice.is_whole) state.forget_readiness();
     if (slice.is_whole) forget_wait(step.job, state.partition.name);
     slice = {.life = log.life};
   }
@@ -211,6 +213,7 @@ class RecordReader {
     const auto [state, slice] = open_slice(step_, table_, placement.partition);
     const auto& version = logged.commit.version;
     const bool is_newer = version ? *version > slice.version : !logged.commit.is_rest || slice.change != log_.change;
+    if (!slice.is_whole) slice.whole_at = record_.sequence;
     const bool is_change = add_part(slice, placement) || is_newer ||
                            (TC_PLANTED("duplicate-reopens-partition") && *version == slice.version);
     // A notice may yet name a commit of the history, which then counts.
@@ -219,13 +222,18 @@ class RecordReader {
     const auto& window = placement.partition.window;
     if (is_change) slice.changed_at = std::max(slice.changed_at, record_.received.instant);
     if (is_change && is_live) {
-      slice.is_pending = true;
+      slice.record = record_.sequence;
+      if (!input_.gated || slice.passed >= record_.sequence) {
+        slice.is_pending = true;
+      } else if (!slice.held_from) {
+        slice.held_from = record_.sequence;
+      }
       // The logs are read one after the other, so an older change may come last.
       state.pending_since = std::min(record_.received.wall, state.pending_since.value_or(WallTime::max()));
       if (!std::exchange(state.is_counted, true)) ++partitions_.open;
       if (window) note_first_window(step_, *window);
     }
-    add_to_totals(state, slice);
+    state.totals.add(slice);
   }
 
   void note_unplaced(const Commit& commit, const std::string& problem) {
@@ -277,8 +285,8 @@ void close_merged_partitions(Step& step) {
     for (const auto& [table, slice] : state.slices) {
       const Input& input = step.job.inputs.items[table];
       const bool is_merged = input.watched && input.cursor.joined && input.cursor.seen == Sequence{};
-      if (slice.is_pending && !is_merged) change_slice(step, state, table).is_pending = false;
-      waits = waits || slice.is_pending;
+      if (slice.has_work() && !is_merged) change_slice(step, state, table).drop_work();
+      waits = waits || slice.has_work();
     }
     if (!waits && state.is_open()) close_partition(step.job, state);
   }
@@ -333,7 +341,7 @@ void take_present_partitions(Step& step, const TableName& table, const KnownPart
       for (const Placement& placement : place(*step.job.partition_by(), table, known.values)) {
         const auto [state, slice] = open_slice(step, table, placement.partition);
         if (add_part(slice, placement)) slice.changed_at = std::max(slice.changed_at, view.changed_at);
-        add_to_totals(state, slice);
+        state.totals.add(slice);
         log.has_data = true;
       }
     } catch (const Refusal&) {

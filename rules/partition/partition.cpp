@@ -1,6 +1,7 @@
 #include "rules/partition/partition.h"
 
 #include "base/refusal.h"
+#include "rules/trigger/gates.h"
 
 namespace tablecue {
 
@@ -52,32 +53,51 @@ Slice& change_slice(Step& step, PartitionState& state, const TableName& table) {
   return found->second;
 }
 
-void fetch_all_slices(Step& step, PartitionState& state) {
-  if (state.revision > 0 || std::exchange(state.has_all_slices, true)) return;
-  step.budget -= std::ssize(step.job.inputs.items);
-  for (const auto& [table, input] : step.job.inputs.items) {
-    if (state.slices.contains(table)) continue;
-    auto slice = step.archive.find_slice(step.job.record.id, state.partition.name, table);
-    if (slice) add_to_totals(state, state.slices[table] = *std::move(slice));
+void review_slices(Step& step, PartitionState& state) {
+  const Job& job = step.job;
+  const auto fetch = [&](const TableName& table) {
+    if (state.slices.contains(table)) return;
+    auto slice = step.archive.find_slice(job.record.id, state.partition.name, table);
+    if (slice) state.totals.add(state.slices[table] = *std::move(slice));
+  };
+  if ((state.revision == 0 || job.spec->deadline) && !std::exchange(state.has_all_slices, true)) {
+    step.budget -= std::ssize(job.inputs.items);
+    for (const auto& [table, input] : job.inputs.items) fetch(table);
   }
-}
-
-void add_to_totals(PartitionState& state, const Slice& slice) {
-  state.totals.last_change = std::max(state.totals.last_change, slice.changed_at);
-  if (!slice.is_pending) return;
-  state.totals.last_pending = std::max(state.totals.last_pending, std::optional(slice.changed_at));
-  state.totals.has_whole_pending = state.totals.has_whole_pending || slice.is_whole;
+  for (const Gate& gate : job.spec->trigger.gates) {
+    fetch(gate.table);
+    const Slice* const known = present_slice(state, *job.inputs.items.find(gate.table));
+    const Pass pass = known != nullptr ? pass_of(step, gate.table, state.partition.name) : Pass{};
+    if (known == nullptr || pass.record <= known->passed) continue;
+    Slice& slice = change_slice(step, state, gate.table);
+    slice.passed = pass.record;
+    if (!slice.held_from || *slice.held_from > pass.record) continue;
+    slice.held_from = slice.record > pass.record ? std::optional(slice.record) : std::nullopt;
+    slice.is_pending = true;
+    slice.changed_at = std::max(slice.changed_at, pass.at);
+    state.totals.add(slice);
+  }
 }
 
 void close_partition(Job& job, PartitionState& state) {
+  bool is_held = false;
   for (auto& [table, slice] : state.slices) {
     if (std::exchange(slice.is_pending, false)) state.unsaved_slices.push_back(table);
+    is_held = is_held || slice.held_from;
   }
   state.totals = {.last_change = state.totals.last_change};
-  state.pending_since.reset();
-  state.ready.reset();
-  state.needs_run = false;
+  if (!is_held) state.pending_since.reset();
+  state.forget_readiness();
+  state.needs_run = state.has_tick = false;
+  state.overdue.reset();
   save_partition(job, state);
+}
+
+void note_skipped(Step& step, PartitionState& state) {
+  ++state.skipped;
+  step.job.partitions->stored.last_skipped = state.partition.name;
+  step.job.partitions->stored.skipped_at = step.now.instant;
+  step.effects.save_partitioning = true;
 }
 
 void rejudge(Job& job, const std::string& name) {
@@ -127,6 +147,12 @@ const Slice* present_slice(const PartitionState& state, const Inputs::Item& inpu
   const auto found = state.slices.find(input.first);
   return found != state.slices.end() && found->second.life == input.second.view.position.life ? &found->second
                                                                                               : nullptr;
+}
+
+bool is_slice_in(const PartitionState& state, const Inputs::Item& input) {
+  const Slice* const slice = present_slice(state, input);
+  if (slice == nullptr || !slice->is_whole) return false;
+  return !input.second.gated || (slice->passed != Sequence{} && slice->passed >= slice->whole_at);
 }
 
 std::vector<Missing::Gap> gaps_in(const PartitionSpec& spec, const PartitionState& state, const Inputs::Item& input) {

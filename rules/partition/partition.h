@@ -15,11 +15,12 @@ void save_partition(Job& job, const PartitionState& state);
 PartitionState& change_partition(Step& step, const Partition& partition);
 // Fetches the slice, or makes it, and has it saved.
 Slice& change_slice(Step& step, PartitionState& state, const TableName& table);
-// Before the condition of a first run is evaluated.
-void fetch_all_slices(Step& step, PartitionState& state);
-void add_to_totals(PartitionState& state, const Slice& slice);
-// A run has taken its changes, or they are passed over.
+// Before the condition is evaluated: fetches the slices that a first run needs, and lets in what gates have passed.
+void review_slices(Step& step, PartitionState& state);
+// A run has taken its changes, or they are passed over. Those that a gate holds keep it open.
 void close_partition(Job& job, PartitionState& state);
+// For the job's warnings.
+void note_skipped(Step& step, PartitionState& state);
 
 void rejudge(Job& job, const std::string& name);
 // Over as many steps as it takes.
@@ -31,6 +32,8 @@ void note_first_window(Step& step, const Window& window);
 const LogPlace& log_place_of(const Job& job, const TableName& table);
 // Null if the table's present life has brought nothing.
 const Slice* present_slice(const PartitionState& state, const Inputs::Item& input);
+// Whether the table has all of the partition, and that has passed its gates.
+bool is_slice_in(const PartitionState& state, const Inputs::Item& input);
 // The hours or days between those that a finer table has brought.
 std::vector<Missing::Gap> gaps_in(const PartitionSpec& spec, const PartitionState& state, const Inputs::Item& input);
 

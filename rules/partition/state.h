@@ -15,15 +15,29 @@ struct Slice {
   bool is_whole{};
   VersionSet seconds{};  // For a finer table: those of the window that are in, counted from its start.
   Instant changed_at{};
-  bool is_pending{};  // No run has taken its last change.
-  Sequence change{};  // The record of that, if it has no version.
+  bool is_pending{};    // No run has taken its last change.
+  Sequence change{};    // The record of that, if it has no version.
+  Sequence record{};    // Of its last change,
+  Sequence whole_at{};  // and of the one that made it whole.
+  // Of a gated table: the record up to which it has passed, and the oldest change beyond that.
+  Sequence passed{};
+  std::optional<Sequence> held_from{};
   UnknownFields unknown{};
+
+  bool has_work() const { return is_pending || held_from; }
+  void drop_work() {
+    is_pending = false;
+    held_from.reset();
+  }
 };
 
 struct PartitionState : Progress {
   Partition partition{};
   std::optional<WallTime> pending_since{};
   bool needs_run{};  // Without a change of its own: the one before it was corrected, or the one after needs it.
+  bool has_tick{};   // No run has taken it.
+  std::optional<WallTime> overdue{};  // The deadline that starts its run.
+  bool was_done{};                    // Some run has succeeded, or was skipped.
 
   // Of the newest run that has had a slot.
   std::uint32_t revision{};
@@ -41,13 +55,20 @@ struct PartitionState : Progress {
     std::optional<Instant> last_pending{};
     Instant last_change{};
     bool has_whole_pending{};
+
+    void add(const Slice& slice) {
+      last_change = std::max(last_change, slice.changed_at);
+      if (!slice.is_pending) return;
+      last_pending = std::max(last_pending, std::optional(slice.changed_at));
+      has_whole_pending = has_whole_pending || slice.is_whole;
+    }
   } totals{};
   std::uint32_t review{};  // The last of Partitions::review that it has had.
   bool has_all_slices{};
   bool is_indexed{};  // It is stored as open.
   bool is_counted{};  // In Partitions::open.
 
-  bool is_open() const { return needs_run || pending_since; }
+  bool is_open() const { return needs_run || pending_since || has_tick || overdue; }
   bool is_running() const { return run && std::ranges::count(unfinished, *run) > 0; }
 };
 

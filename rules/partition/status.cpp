@@ -34,7 +34,7 @@ Reason tell_of(const Job& job, const PartitionState& state, Moment now, JobStatu
   }
   Reason reason = explain(job, &state, now);
   if (reason.kind == Reason::Kind::timer) status.due_at = std::min(*reason.time, status.due_at.value_or(*reason.time));
-  for (const Missing& input : reason.missing) add_once(status.waiting_for, input.entry);
+  for (const TableName& entry : missing_in(reason)) add_once(status.waiting_for, entry);
   for (const std::string& upstream : reason.names) add_once(status.waiting_for_jobs, upstream);
   return reason;
 }
@@ -45,10 +45,11 @@ void add_warnings(const Job& job, Moment now, JobStatus& status) {
   }
   const Partitioning& stored = job.partitions->stored;
   if (stored.last_skipped.empty() || now.instant - stored.skipped_at >= warning_life) return;
-  status.warnings.push_back(
-      fmt::format("A change to partition {} was skipped at {}, as late_data, late_data_within_seconds or start says. A "
-                  "backfill runs it.",
-                  stored.last_skipped, format_time(now.wall_at(stored.skipped_at))));
+  status.warnings.push_back(fmt::format(
+      "A change to partition {1} was skipped at {2}, as {0}late_data, late_data_within_seconds or start says. A "
+      "backfill runs it.",
+      job.spec->trigger.catch_up == TriggerSpec::CatchUp::skip ? "catch_up, " : "", stored.last_skipped,
+      format_time(now.wall_at(stored.skipped_at))));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 namespace tablecue {
 
-// The runs of partitions that one request forced. It is stored once, before the first of them.
+// The runs of partitions, or of past ticks, that one request forced. It is stored once, before the first of them.
 struct Backfill {
   std::string id{};
   JobId job_id{};
@@ -16,6 +16,7 @@ struct Backfill {
   std::vector<Partition> partitions{};
   Cause cause{};
   bool ignores_missing{};
+  bool is_of_ticks{};  // Then each of `partitions` is only a tick with its window.
 };
 
 }  // namespace tablecue

@@ -9,6 +9,9 @@
 #include "rules/run/keys.h"
 #include "rules/run/lifecycle.h"
 #include "rules/run/ranges.h"
+#include "rules/run/skipping.h"
+#include "rules/trigger/deadlines.h"
+#include "rules/trigger/ticks.h"
 
 namespace tablecue {
 namespace {
@@ -27,7 +30,8 @@ void require_room(const Job& job, std::size_t new_runs) {
     throw refusal(Refusal::Kind::conflict, "job {} is blocked by the {} run {}. Retry or resolve that run first.", name,
                   name_of(blocker->state()), blocker->key);
   }
-  const std::size_t limit = job.partition_by() != nullptr ? max_unfinished_partition_runs : max_unfinished_runs;
+  const bool has_backfills = job.partition_by() != nullptr || job.has_schedule();
+  const std::size_t limit = has_backfills ? max_unfinished_partition_runs : max_unfinished_runs;
   if (const std::size_t unfinished = job.runs.count(OpenRuns::List::unfinished); unfinished + new_runs > limit) {
     throw refusal(Refusal::Kind::conflict, "job {} has {} unfinished runs, and the limit is {}", name, unfinished,
                   limit);
@@ -54,10 +58,38 @@ Run repeated_run(const Step& step, const RunKey& key) {
   return run;
 }
 
+std::string label_of_versions(const ForceRequest& request) {
+  std::string label;
+  for (const auto& [table, version] : request.from_versions) label += fmt::format("{} {}\n", version, table);
+  return label;
+}
+
+void start_at_versions(const Job& job, const ForceRequest& request, Ranges& ranges) {
+  for (const auto& [table, version] : request.from_versions) {
+    if (!ranges.contains(table)) {
+      throw refusal(Refusal::Kind::bad_input, "job {} does not watch a table {}. For a view, name a table under it.",
+                    quote(job.record.name), quote(table.value));
+    }
+    Range& range = ranges.edit().at(table);
+    if (!range.numbered())
+      throw refusal(Refusal::Kind::bad_input, "the commits of table {} have no versions. Force a full run.", table);
+    if (version > range.from.version) {
+      throw refusal(Refusal::Kind::conflict,
+                    "job {} has come only to version {} of table {}, so a run from {} would leave a gap. To pass over "
+                    "what is pending, skip it.",
+                    quote(job.record.name), range.from.version, table, version);
+    }
+    if (version < range.from.version) range.from = {.life = range.to.life, .version = version};
+    range.updated = range.updated || version < range.to.version;
+  }
+}
+
 std::optional<Run> find_forced(const Step& step, const ForceRequest& request) {
   const Job& job = step.job;
   if (!request.named_by_token) {
-    const Run* const same = job.runs.first(OpenRuns::List::of_request, OpenRuns::request_for(request.full));
+    const std::string label =
+        request.from_versions.empty() ? std::string(OpenRuns::request_for(request.full)) : label_of_versions(request);
+    const Run* const same = job.runs.first(OpenRuns::List::of_request, label);
     return same == nullptr || request.repeat ? std::nullopt : std::optional(*same);
   }
   std::vector<std::string> names = job.record.former_names;
@@ -73,7 +105,8 @@ Run force_one(Step& step, const ForceRequest& request) {
   Job& job = step.job;
   if (request.partitions) {
     throw refusal(Refusal::Kind::bad_input,
-                  "job {} has no partition_by, so it has no partitions to run. For all its data, force a full run.",
+                  "job {} has neither partition_by nor a schedule, so it has nothing to backfill. For all its data, "
+                  "force a full run.",
                   quote(job.record.name));
   }
   if (auto existing = find_forced(step, request)) return *std::move(existing);
@@ -90,15 +123,24 @@ Run force_one(Step& step, const ForceRequest& request) {
     run.tables = std::move(original.tables);
     run.partition = std::move(original.partition);
     run.window = original.window;
+    run.scheduled_at = original.scheduled_at;
     run.revision = original.revision;
     run.is_repeat = true;
     if (request.fingerprint) run.spec = job.spec->fingerprint;
   } else {
     run.tables = next_ranges(job.inputs, run.full = request.full);
+    start_at_versions(job, request, run.tables);
     keep_loadable(step, run.tables);
-    if (!request.dry_run) move_cursors(step, request.full);
+    if (!request.dry_run) {
+      notice_ticks(step);
+      take_ticks(step, run, true);
+      take_deadline(step, run);
+      move_cursors(step, request.full);
+    }
   }
-  run.named_by_token = request.named_by_token;
+  // The label is not stored, and after a restart the run must not answer for a plain request.
+  run.named_by_token = request.named_by_token || !request.from_versions.empty();
+  if (!request.named_by_token) run.request = label_of_versions(request);
   if (request.named_by_token || !request.dry_run)
     run.key = forced_key(step.daemon.instance, run.job, std::nullopt, request.token);
   if (!request.dry_run) step.add(run);
@@ -111,23 +153,35 @@ Partition read_end(const PartitionSpec& spec, std::string_view which, const std:
   throw refusal(Refusal::Kind::bad_input, "partitions.{}: {}", which, cause.what());
 }
 
+// A date stands for all its local day, and a time for itself.
+Window span_named(const Job& job, std::string_view which, const std::string& text) {
+  if (const auto time = read_time(text)) return {*time, *time + Duration(1)};
+  const Partition named = read_end({.time_zone = tick_zone_of(job)}, which, text);
+  if (named.window) return *named.window;
+  throw refusal(Refusal::Kind::bad_input, "partitions.{} is {}. Give a date, or a time as in RFC 3339.", which,
+                quote(text));
+}
+
 }  // namespace
 
 Forcing::Forcing(const Step& step, bool is_restored)
     : request_{.lists_runs = false},
       stage_(Stage::make),
       is_resumed_(true),
-      is_abandoned_(is_restored || step.job.partition_by() == nullptr) {
+      is_abandoned_(is_restored || !step.job.spec) {
   const std::string& id = step.job.trigger.unfinished_backfill;
   if (id.empty() || TC_PLANTED("backfill-cut-short")) return;
   backfill_ = step.archive.find_backfill(id).value_or(Backfill{});
+  is_abandoned_ = is_abandoned_ || backfill_.is_of_ticks != (step.job.partition_by() == nullptr);
 }
 
 bool Forcing::advance(Step& step) {
   const Job& job = step.job;
   if (stage_ == Stage::begin) {
     if (!job.spec) throw refusal(Refusal::Kind::not_found, "job {} was removed", quote(job.record.name));
-    if (job.partition_by() == nullptr || request_.fingerprint) {
+    if (request_.skips) return skip_pending(step, request_.token, skipped_until_, forced_);
+    const bool is_of_ticks = job.partition_by() == nullptr && job.has_schedule() && request_.partitions;
+    if ((job.partition_by() == nullptr && !is_of_ticks) || request_.fingerprint) {
       Run run = force_one(step, request_);
       forced_ = {.id = run.key.value, .total = 1};
       forced_.runs.emplace().push_back(std::move(run));
@@ -146,7 +200,7 @@ bool Forcing::advance(Step& step) {
 
 void Forcing::begin(const Step& step) {
   const Job& job = step.job;
-  if (request_.full) {
+  if (request_.full || !request_.from_versions.empty()) {
     throw refusal(Refusal::Kind::bad_input,
                   "job {} has partitions, and each run rebuilds one in full. Name a range of them.",
                   quote(job.record.name));
@@ -156,6 +210,7 @@ void Forcing::begin(const Step& step) {
                .job = job.record.name,
                .cause = request_.partitions ? Cause::backfill : Cause::manual,
                .ignores_missing = request_.ignores_missing || !request_.partitions};
+  if (job.partition_by() == nullptr) return begin_ticks(step);
   std::vector<Partition>& wanted = backfill_.partitions;
   if (request_.repeat) {
     const Run original = repeated_run(step, *request_.repeat);
@@ -189,25 +244,56 @@ void Forcing::begin(const Step& step) {
       job.partitions->stored.period.value_or(std::min(period_of(*from.window), period_of(*to.window))));
 }
 
+void Forcing::begin_ticks(const Step& step) {
+  const auto& [from_text, to_text] = *request_.partitions;
+  const Window from = span_named(step.job, "from", from_text);
+  const Window to = span_named(step.job, "to", to_text);
+  if (to.end <= from.start)
+    throw refusal(Refusal::Kind::bad_input, "the range is reversed: from {} lies after to {}", quote(from_text),
+                  quote(to_text));
+  backfill_.is_of_ticks = true;
+  span_ = {from.start, std::min(to.end, step.now.wall)};
+  if (!first_tick_after(step.job, span_.start - Duration(1), span_.end - Duration(1))) {
+    throw refusal(Refusal::Kind::bad_input, "job {} has had no tick from {} to {}", quote(step.job.record.name),
+                  quote(from_text), quote(to_text));
+  }
+}
+
+std::optional<Partition> Forcing::next_in_span(const Job& job) {
+  if (span_.start >= span_.end) return std::nullopt;
+  if (!backfill_.is_of_ticks) {
+    Partition partition = partition_at(*job.partition_by(), period_, span_.start);
+    span_.start = partition.window->end;
+    return partition;
+  }
+  const auto tick = first_tick_after(job, span_.start - Duration(1), span_.end - Duration(1));
+  span_.start = tick ? *tick + Duration(1) : span_.end;
+  if (!tick) return std::nullopt;
+  const auto& earlier = backfill_.partitions;
+  return Partition{
+      format_time(*tick),
+      Window{earlier.empty() ? last_tick_until(job, *tick - Duration(1)).value_or(*tick) : earlier.back().window->end,
+             *tick}};
+}
+
 // Names each partition and its run.
 bool Forcing::plan(Step& step) {
   std::vector<Partition>& partitions = backfill_.partitions;
-  while (span_.start < span_.end || backfill_.runs.size() < partitions.size()) {
+  while (true) {
     if (!step.spend()) return false;
-    if (span_.start < span_.end) {
-      if (partitions.size() == max_backfill_partitions) {
-        throw refusal(
-            Refusal::Kind::bad_input, "{} to {} is more than {} {}s, which is the limit of one backfill. Split it.",
-            request_.partitions->first, request_.partitions->second, max_backfill_partitions, name_of(period_));
-      }
-      span_.start = partitions.emplace_back(partition_at(*step.job.partition_by(), period_, span_.start)).window->end;
+    if (auto next = next_in_span(step.job)) partitions.push_back(*std::move(next));
+    if (partitions.size() > max_backfill_partitions) {
+      throw refusal(Refusal::Kind::bad_input,
+                    "{} to {} is more than {} {}s, which is the limit of one backfill. Split it.",
+                    request_.partitions->first, request_.partitions->second, max_backfill_partitions,
+                    backfill_.is_of_ticks ? "tick" : name_of(period_));
     }
+    if (backfill_.runs.size() == partitions.size()) return true;
     const std::string& name = partitions[backfill_.runs.size()].name;
     backfill_.runs.push_back(request_.named_by_token || !request_.dry_run
                                  ? forced_key(step.daemon.instance, backfill_.job, name, request_.token)
                                  : RunKey{});
   }
-  return true;
 }
 
 // Finds that the backfill exists, refuses it, or stores it.
@@ -232,27 +318,34 @@ void Forcing::decide(Step& step) {
   if (!exists_) require_room(job, partitions.size());
   forced_ = {.id = exists_ || request_.named_by_token || !request_.dry_run ? backfill_.id : "",
              .total = backfill_.runs.size(),
-             .ranges = exists_ ? step.archive.ranges_of_backfill(backfill_.id) : whole_ranges(step, nullptr)};
+             .ranges = exists_ ? step.archive.ranges_of_backfill(backfill_.id) : whole_ranges(step, nullptr, true)};
   if (request_.lists_runs) {
     require_listable(forced_.total, forced_.ranges);
     forced_.runs.emplace().reserve(forced_.total);
   }
   if (exists_ || request_.dry_run) return;
 
-  if (!partitions.empty() && partitions.front().window) note_first_window(step, *partitions.front().window);
+  if (!backfill_.is_of_ticks && !partitions.empty() && partitions.front().window)
+    note_first_window(step, *partitions.front().window);
   step.effects.save_backfill = std::make_shared<const Backfill>(backfill_);
   step.effects.backfill_ranges = forced_.ranges;
   job.trigger.unfinished_backfill = backfill_.id;
   step.effects.save_trigger = true;
 }
 
-Run Forcing::partition_run(Step& step, const Partition& partition) const {
-  PartitionState& state = read_partition(step, partition);
+Run Forcing::backfill_run(Step& step, const Partition& partition) const {
+  PartitionState* const state = backfill_.is_of_ticks ? nullptr : &read_partition(step, partition);
   Run run = new_run(step, backfill_.cause);
   run.key = backfill_.runs[made_];
-  run.partition = partition.name;
   run.window = partition.window;
-  run.revision = state.revision + 1;
+  if (state != nullptr) {
+    run.partition = partition.name;
+    run.revision = state->revision + 1;
+    run.scheduled_at = tick_of_partition(step.job, partition);
+  } else {
+    run.scheduled_at = partition.window->end;
+    run.is_repeat = true;
+  }
   run.named_by_token = backfill_.request.empty();
   run.ignores_missing = backfill_.ignores_missing;
   if (!request_.dry_run) run.backfill = backfill_.id;
@@ -262,8 +355,8 @@ Run Forcing::partition_run(Step& step, const Partition& partition) const {
     run.message = "the daemon stopped before it had taken the whole backfill";
     run.ended_at = step.now;
     run.spec.reset();
-  } else if (!run.ignores_missing) {
-    hold_for_inputs(step, state, run);
+  } else if (state != nullptr && !run.ignores_missing) {
+    hold_for_inputs(step, *state, run);
   }
   return run;
 }
@@ -276,7 +369,7 @@ bool Forcing::make(Step& step) {
     const bool may_exist = exists_ || is_resumed_ || request_.named_by_token;
     auto run = may_exist ? step.archive.find_run(backfill_.runs[made_]) : std::nullopt;
     if (!run && !exists_) {
-      run = partition_run(step, backfill_.partitions[made_]);
+      run = backfill_run(step, backfill_.partitions[made_]);
       if (!only_lists) step.add(*run);
     }
     if (run && run->phase == Phase::held) ++forced_.held;

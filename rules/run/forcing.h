@@ -16,9 +16,11 @@ struct ForceRequest {
   std::optional<std::pair<std::string, std::string>> partitions{};  // From and to, both included.
   bool ignores_missing{};
   bool dry_run{};
-  std::optional<RunKey> repeat{};  // The run whose window is taken.
-  bool fingerprint{};              // Over that window, in place of the job itself.
-  bool lists_runs{true};           // Those of a backfill.
+  std::optional<RunKey> repeat{};                // The run whose window is taken.
+  bool fingerprint{};                            // Over that window, in place of the job itself.
+  std::map<TableName, Version> from_versions{};  // Where these tables' ranges start.
+  bool skips{};                                  // It passes over all that is pending, and starts nothing.
+  bool lists_runs{true};                         // Those of a backfill.
 };
 
 struct Forced {
@@ -45,9 +47,12 @@ class Forcing {
   enum class Stage { begin, plan, make };
 
   void begin(const Step& step);
+  void begin_ticks(const Step& step);
+  // Null at the end of `span_`.
+  std::optional<Partition> next_in_span(const Job& job);
   bool plan(Step& step);
   void decide(Step& step);
-  Run partition_run(Step& step, const Partition& partition) const;
+  Run backfill_run(Step& step, const Partition& partition) const;
   bool make(Step& step);
 
   ForceRequest request_;
@@ -59,6 +64,7 @@ class Forcing {
   bool is_resumed_{};
   bool is_abandoned_{};
   std::size_t made_{};
+  std::optional<std::string> skipped_until_;
   Forced forced_;
 };
 

@@ -53,6 +53,8 @@ class KeyText {
 RunKey triggered_key(std::string_view instance, const Run& run) {
   KeyText text("triggered", instance, run.job, run.partition);
   text.add(run.revision);
+  if (run.scheduled_at) text.add("tick", run.scheduled_at->time_since_epoch().count());
+  if (run.due_at) text.add("deadline", run.due_at->time_since_epoch().count());
   for (const auto& [table, range] : run.tables) {
     text.add(table, range.to.life, range.from.version, range.to.version, range.from.id, range.to.id);
   }

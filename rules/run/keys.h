@@ -9,7 +9,7 @@
 
 namespace tablecue {
 
-// Over the instance, and the run's job, partition, revision and ranges.
+// Over the instance, and the run's job, partition, revision, tick, deadline and ranges.
 RunKey triggered_key(std::string_view instance, const Run& run);
 
 RunKey forced_key(std::string_view instance, std::string_view job, const std::optional<std::string>& partition,

@@ -9,6 +9,8 @@
 #include "rules/run/keys.h"
 #include "rules/run/ranges.h"
 #include "rules/run/references.h"
+#include "rules/trigger/deadlines.h"
+#include "rules/trigger/ticks.h"
 
 namespace tablecue {
 namespace {
@@ -33,6 +35,7 @@ Run* older(Run* one, Run* other) {
 
 Refusal closed_to(std::string_view action, const Run& run) {
   if (run.phase == Phase::succeeded) return conflict("run {} has succeeded, so it cannot be {}", run.key, action);
+  if (run.phase == Phase::skipped) return conflict("run {} was skipped, so it cannot be {}", run.key, action);
   if (!run.covered_by)
     return conflict("run {} cannot be {}: it leaves no work undone. Force a new run.", run.key, action);
   return conflict("run {} cannot be {}: the later run {} has covered its range", run.key, action, *run.covered_by);
@@ -68,7 +71,12 @@ void dispatch(Step& step, Run& run) {
     }
   }
   ++step.effects.attempts_begun;
-  mark_starting(step, run);
+  run.dispatched_at = step.now.instant;
+  if (run.spec->pool.empty()) return mark_starting(step, run);
+  // So that after a crash, each attempt of a pool that may have begun is one that had a slot in it.
+  run.phase = Phase::awaiting_permit;
+  step.save(run);
+  step.effects.starts.push_back(run);
 }
 
 void queue_next_attempt(Run& run, bool same_token) {
@@ -200,8 +208,15 @@ const Run* halting_run(const Job& job) {
   return older(job.runs.first(List::unknown), job.depends_on_past() ? job.runs.first(List::unresolved_whole) : nullptr);
 }
 
+bool may_fire(const Job& job) {
+  return !job.paused() && !job.inputs.is_failing() && halting_run(job) == nullptr &&
+         job.runs.count(List::unfinished) - job.runs.count(List::past_ticks) < job.slots();
+}
+
 void make_triggered_run(Step& step) {
   Run run = new_run(step, Cause::table_update);
+  if (take_ticks(step, run, true)) run.cause = Cause::schedule;
+  if (take_deadline(step, run)) run.cause = Cause::deadline;
   run.tables = next_ranges(step.job.inputs, false);
   move_cursors(step, false);
   const auto folded = fold_failures(step, run);
@@ -216,6 +231,7 @@ Run new_run(Step& step, Cause cause) {
           .job_id = job.record.id,
           .job = job.record.name,
           .cause = cause,
+          .tick_zone = tick_zone_of(job),
           .spec = job.spec ? job.spec->run : nullptr,
           .created_at = step.now.wall};
 }
@@ -231,7 +247,16 @@ void cover_run(Step& step, Run& earlier, const RunKey& later) {
   step.save(earlier);
 }
 
+void add_skipped_run(Step& step, Run run, std::string message) {
+  run.phase = Phase::skipped;
+  run.message = std::move(message);
+  run.ended_at = step.now;
+  run.spec.reset();
+  step.add(std::move(run));
+}
+
 void admit_run(Step& step, Run& run) {
+  if (!run.admitted_at) note_start_for_deadline(step, run);
   run.admitted_at = run.admitted_at.value_or(step.now.wall);
   run.missing.clear();
   dispatch(step, run);
@@ -247,6 +272,21 @@ void resume_attempts(Step& step) {
   }
 }
 
+void follow_new_pool(Step& step) {
+  for (Run* const run : step.job.runs.all(List::with_slot)) {
+    const RunSpec& latest = *latest_spec(step.job, *run);
+    if (run->phase != Phase::awaiting_permit ||
+        (latest.pool == run->spec->pool && latest.priority == run->spec->priority))
+      continue;
+    RunSpec spec = *run->spec;
+    spec.pool = latest.pool;
+    spec.priority = latest.priority;
+    run->spec = std::make_shared<const RunSpec>(std::move(spec));
+    step.save(*run);
+    step.effects.starts.push_back(*run);
+  }
+}
+
 bool may_have_begun_unseen(const Run& run, const std::string& files_id) {
   if (!run.is_command() || TC_PLANTED("lost-files-double-a-start")) return false;
   // Format 1 stored no id.
@@ -254,9 +294,9 @@ bool may_have_begun_unseen(const Run& run, const std::string& files_id) {
          (run.phase == Phase::starting && !run.files_id.empty() && run.files_id != files_id);
 }
 
-void on_limit_reached(Step& step, const AttemptId& id, std::string limit) {
+void on_limit_reached(Step& step, const AttemptId& id, std::string limit, Phase phase) {
   Run* const run = find_dispatched(step.job.runs, id);
-  if (run == nullptr || run->phase != Phase::starting) return;
+  if (run == nullptr || run->phase != phase || run->limit == limit) return;
   if (run->cancel_requested) return cancel_unstarted(step, *run);
   run->phase = Phase::awaiting_permit;
   run->limit = std::move(limit);
@@ -360,6 +400,15 @@ void advance_runs(Step& step) {
     if (run->attempt == 1 && !run->is_repeat && !run->partition) {
       for (Run* const earlier : fold_failures(step, *run)) cover_run(step, *earlier, run->key);
     }
+    admit_run(step, *run);
+  }
+}
+
+void start_past_ticks(Step& step) {
+  Job& job = step.job;
+  for (Run* run = nullptr;
+       job.has_free_slot() && halting_run(job) == nullptr && (run = job.runs.first(List::past_ticks)) != nullptr;) {
+    run->tables = step.archive.ranges_of_backfill(run->backfill);
     admit_run(step, *run);
   }
 }

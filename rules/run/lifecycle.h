@@ -22,7 +22,9 @@ const Run* blocking_run(const Job& job);
 // The same, leaving out a failed partition, which holds back only those after it.
 const Run* halting_run(const Job& job);
 
-// For a job without partitions. Needs complete views.
+// For a job without partitions: whether nothing but its trigger stands before a run.
+bool may_fire(const Job& job);
+// For such a job. Needs complete views.
 void make_triggered_run(Step& step);
 
 // The steps of making and starting a run. A new one has neither key nor ranges.
@@ -30,15 +32,20 @@ Run new_run(Step& step, Cause cause);
 void give_triggered_key(const Step& step, Run& run);
 void cover_run(Step& step, Run& earlier, const RunKey& later);
 void admit_run(Step& step, Run& run);
+void add_skipped_run(Step& step, Run run, std::string message);
 
 // After a restart: hands the dispatcher every attempt that it had. Those of `starts` may have begun.
 void resume_attempts(Step& step);
+
+// After an edit: the attempts that await a permit do so in the job's present pool, at its present priority.
+void follow_new_pool(Step& step);
 
 // Whether a command that is resumed must not be started, even though none of its files shows that it has been.
 bool may_have_begun_unseen(const Run& run, const std::string& files_id);
 
 // Word from the dispatcher. Word of any attempt but the one under way is stale, and ignored.
-void on_limit_reached(Step& step, const AttemptId& id, std::string limit);
+// `phase` is the one that the dispatcher knew of.
+void on_limit_reached(Step& step, const AttemptId& id, std::string limit, Phase phase);
 void on_permit(Step& step, const AttemptId& id);
 void on_started(Step& step, const AttemptId& id);
 void on_remote(Step& step, const AttemptId& id, Remote remote);
@@ -53,6 +60,9 @@ void cancel_open_run(Step& step, Run& run);
 
 // Starts the retries that are due, and gives free slots to all runs but the first attempts of partitions.
 void advance_runs(Step& step);
+
+// Gives a backfill of ticks the slots that live work has left.
+void start_past_ticks(Step& step);
 
 // For a data directory that may have forgotten what it started: pauses the job, and makes its unfinished runs unknown.
 void pause_after_restore(Step& step, const std::string& message);

@@ -13,7 +13,7 @@ std::string_view label_in(List list, const Run& run) {
     case List::unresolved_partition:
     case List::of_partition: return *run.partition;
     case List::to_cancel: return run.backfill;
-    case List::of_request: return run.partition ? run.request : OpenRuns::request_for(run.full);
+    case List::of_request: return run.request.empty() ? OpenRuns::request_for(run.full) : std::string_view(run.request);
     default: return {};
   }
 }
@@ -25,28 +25,32 @@ std::uint32_t lists_of(const Run& run, bool is_parked, bool is_timed) {
   const bool is_unknown = run.phase == Phase::unknown;
   const bool is_unresolved = run.uncovered() && !run.resolved;
   const bool goes_on = run.unfinished() && !run.cancel_requested;
-  const bool is_asked_for = run.partition ? !run.request.empty() : run.cause == Cause::manual && !run.named_by_token;
+  const bool is_asked_for =
+      !run.request.empty() || (!run.partition && run.cause == Cause::manual && !run.named_by_token && !run.is_repeat);
   std::uint32_t lists = 0;
-  for (const auto& [list, is_in] : {std::pair{List::unfinished, run.unfinished()},
-                                    {List::under_way, run.unfinished() && !run.is_in_line()},
-                                    {List::with_slot, run.holds_slot()},
-                                    {List::timed, is_timed},
-                                    {List::retried, is_queued && !run.is_in_line() && run.attempt > 1},
-                                    {List::forced, is_queued && !run.is_in_line() && run.attempt == 1},
-                                    {List::in_line, is_queued && run.is_in_line() && !is_parked},
-                                    {List::in_line_by_name, is_queued && run.is_in_line() && !is_parked},
-                                    {List::held, run.phase == Phase::held},
-                                    {List::unknown, is_unknown},
-                                    {List::unknown_unparked, is_unknown && !is_parked},
-                                    {List::failed, run.phase == Phase::failed},
-                                    {List::uncovered, run.uncovered()},
-                                    {List::unresolved, is_unresolved},
-                                    {List::unresolved_whole, is_unresolved && !run.partition},
-                                    {List::unresolved_partition, is_unresolved && run.partition},
-                                    {List::of_partition, run.partition.has_value()},
-                                    // A restore makes a run unknown even while it stands in line.
-                                    {List::to_cancel, !run.backfill.empty() && (goes_on || run.is_in_line())},
-                                    {List::of_request, goes_on && is_asked_for && !run.is_repeat}}) {
+  for (const auto& [list, is_in] :
+       {std::pair{List::unfinished, run.unfinished()},
+        {List::under_way, run.unfinished() && !run.is_in_line()},
+        {List::with_slot, run.holds_slot()},
+        {List::timed, is_timed},
+        {List::retried, is_queued && !run.is_in_line() && run.attempt > 1},
+        {List::forced, is_queued && !run.is_in_line() && run.attempt == 1 && !run.is_past_tick()},
+        {List::past_ticks, is_queued && run.attempt == 1 && run.is_past_tick()},
+        {List::in_line, is_queued && run.is_in_line() && !is_parked},
+        {List::in_line_by_name, is_queued && run.is_in_line() && !is_parked},
+        {List::held, run.phase == Phase::held},
+        {List::unknown, is_unknown},
+        {List::unknown_unparked, is_unknown && !is_parked},
+        {List::failed, run.phase == Phase::failed},
+        {List::uncovered, run.uncovered()},
+        {List::to_fold, run.uncovered() && !(run.keeps_failure && run.phase == Phase::failed && !run.resolved)},
+        {List::unresolved, is_unresolved},
+        {List::unresolved_whole, is_unresolved && !run.partition},
+        {List::unresolved_partition, is_unresolved && run.partition},
+        {List::of_partition, run.partition.has_value()},
+        // A restore makes a run unknown even while it stands in line.
+        {List::to_cancel, !run.backfill.empty() && (goes_on || run.is_in_line())},
+        {List::of_request, goes_on && is_asked_for}}) {
     lists |= static_cast<std::uint32_t>(is_in) << static_cast<unsigned>(list);
   }
   return lists;

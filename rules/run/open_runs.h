@@ -19,7 +19,8 @@ class OpenRuns {
     with_slot,
     timed,            // By when a retry is due, or a parked run is to be tried again.
     retried,          // Queued for a later attempt.
-    forced,           // Queued for its first, and not in line.
+    forced,           // Queued for its first, and neither in line nor a past tick.
+    past_ticks,       // A backfill's, queued.
     in_line,          // Queued, and not parked.
     in_line_by_name,  // The same, labelled with the partition.
     held,
@@ -27,6 +28,7 @@ class OpenRuns {
     unknown_unparked,
     failed,
     uncovered,
+    to_fold,               // Uncovered, and for the job's next run to take over.
     unresolved,            // Uncovered, and no operator has ruled on it.
     unresolved_whole,      // Those of them without a partition,
     unresolved_partition,  // and those labelled with one.

@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/seams.h"
+#include "rules/trigger/gates.h"
 
 namespace tablecue {
 namespace {
@@ -35,13 +36,17 @@ void reach_back(Position& from, const Position& earlier) {
 
 Range range_to_head(const Input& input, Position from, bool updated) {
   return {std::move(from),     input.view.position, updated, input.view.commit_timestamp,
-          input.has_snapshots, input.has_files};
+          input.has_snapshots, input.has_files,     nullptr, input.view.record};
 }
 
 Range loadable(const Step& step, const TableName& table, Range range) {
   const auto input = step.job.inputs.items.find(table);
   if (input == step.job.inputs.items.end() || !input->second.view.tells_loadable) return range;
-  return loadable_range(std::move(range), step.archive.loadable(table));
+  const Position end = range.to;
+  range = loadable_range(std::move(range), step.archive.loadable(table));
+  // A later commit would hold what has not passed the gate.
+  if (const auto& gated = input->second.gated; gated && end.sequence != gated->head.position.sequence) range.to = end;
+  return range;
 }
 
 }  // namespace
@@ -73,7 +78,7 @@ void move_cursors(Step& step, bool full) {
     if (!TC_PLANTED("cursors-not-stored")) step.effects.save_cursors.insert(table);
   }
   step.job.inputs.recount();
-  step.job.trigger.ready.reset();
+  step.job.trigger.forget_readiness();
   step.effects.save_trigger = true;
 }
 
@@ -81,15 +86,20 @@ void keep_loadable(const Step& step, Ranges& ranges) {
   for (auto& [table, range] : ranges.edit()) range = loadable(step, table, std::move(range));
 }
 
-Ranges whole_ranges(const Step& step, const PartitionState* partition) {
+Ranges whole_ranges(const Step& step, const PartitionState* partition, bool is_forced) {
   Ranges ranges;
   for (const auto& [table, input] : step.job.inputs.items) {
     if (!input.watched) continue;
-    const Position& to = input.view.position;
-    const bool updated = partition == nullptr
-                             ? to.has_data()
-                             : partition->slices.contains(table) && partition->slices.at(table).is_pending;
-    Range range = loadable(step, table, range_to_head(input, {.life = to.life}, updated));
+    Range range = range_to_head(input, {.life = input.view.position.life}, false);
+    if (input.gated) {
+      const Pass pass = pass_of(step, table, partition != nullptr ? partition->partition.name : "");
+      range.to = pass.position;
+      range.commit_timestamp = pass.commit_timestamp;
+      range.record = pass.record;
+    }
+    range.updated =
+        is_forced ? range.to.has_data() : partition->slices.contains(table) && partition->slices.at(table).is_pending;
+    range = loadable(step, table, std::move(range));
     if (input.has_files) range.partition_by = step.job.spec->trigger.partition_by;
     ranges.edit().emplace(table, std::move(range));
   }
@@ -97,9 +107,16 @@ Ranges whole_ranges(const Step& step, const PartitionState* partition) {
 }
 
 std::vector<Run*> fold_failures(Step& step, Run& run) {
-  std::vector<Run*> folded = step.job.runs.all(OpenRuns::List::uncovered);
+  std::vector<Run*> folded = step.job.runs.all(OpenRuns::List::to_fold);
   std::erase_if(folded, [&](const Run* other) { return other->number >= run.number; });
+  const bool merges = !step.job.spec || step.job.spec->trigger.catch_up == TriggerSpec::CatchUp::merge;
   for (const Run* const earlier : folded) {
+    if (merges && earlier->scheduled_at && !earlier->partition && !TC_PLANTED("failed-tick-not-folded")) {
+      const Window own = run.window.value_or(*earlier->window);
+      run.window = {std::min(own.start, earlier->window->start), std::max(own.end, earlier->window->end)};
+      run.scheduled_at = run.window->end;
+      if (run.tick_zone.empty()) run.tick_zone = earlier->tick_zone;
+    }
     for (const auto& [table, missed] : earlier->tables) {
       if (run.tables.contains(table)) {
         Range& range = run.tables.edit().at(table);

@@ -10,13 +10,14 @@ namespace tablecue {
 Ranges next_ranges(const Inputs& inputs, bool full);
 // Once a run has taken those.
 void move_cursors(Step& step, bool full);
-// What a partition's run covers: each table from its start. Without the partition, it is a forced run.
-Ranges whole_ranges(const Step& step, const PartitionState* partition);
+// What a partition's run covers: each table from its start. A forced one may not know its partition yet.
+Ranges whole_ranges(const Step& step, const PartitionState* partition, bool is_forced);
 
 // Leaves no version or snapshot in the ranges that cannot be loaded: see loadable_range.
 void keep_loadable(const Step& step, Ranges& ranges);
 
-// Widens `run` over every earlier run of the job that failed or was cancelled, and returns those. It stays loadable.
+// Widens the ranges and the window of `run` over every earlier run of the job that failed or was cancelled, and returns
+// those. It stays loadable.
 std::vector<Run*> fold_failures(Step& step, Run& run);
 
 // Whether the commit, received in the record at `sequence`, lies in the range.

@@ -8,6 +8,7 @@
 
 #include "base/refusal.h"
 #include "base/text.h"
+#include "rules/calendar/zone.h"
 
 namespace tablecue {
 namespace {
@@ -50,36 +51,62 @@ auto date_of(WallTime time) { return std::chrono::year_month_day{day_of(time)}; 
 auto clock_of(WallTime time) { return std::chrono::hh_mm_ss{time - day_of(time)}; }
 unsigned weekday_of(WallTime time) { return std::chrono::weekday{day_of(time)}.iso_encoding(); }
 
+struct LocalTime {
+  WallTime utc{};
+  Duration offset{};
+
+  WallTime local() const { return utc + offset; }
+};
+
+std::optional<LocalTime> in_zone(std::optional<WallTime> time, const std::string& zone = {}) {
+  if (!time) return std::nullopt;
+  return LocalTime{*time, zone.empty() || !is_time_zone(zone) ? Duration::zero() : offset_at(*time, zone)};
+}
+
+std::string iso_datetime_of(LocalTime time) {
+  std::string text = format_time(time.local());
+  if (time.offset == Duration::zero()) return text;
+  const std::chrono::hh_mm_ss offset(time.offset);
+  text.pop_back();
+  return fmt::format("{}{}{:02}:{:02}", text, offset.is_negative() ? '-' : '+', offset.hours().count(),
+                     offset.minutes().count());
+}
+
 // Adds PREFIX.iso_date and its like. They give empty text where `time_of` gives no time.
 template <class Source, class TimeOf>
 void add_time_fields(std::vector<Field<Source>>& fields, std::string_view prefix, TimeOf time_of) {
-  const auto add = [&](std::string_view argument, std::string (*format)(WallTime)) {
+  const auto add = [&](std::string_view argument, std::string (*format)(LocalTime)) {
     fields.push_back({fmt::format("{}.{}", prefix, argument), [=](const Source& source) {
-                        const std::optional<WallTime> time = time_of(source);
+                        const std::optional<LocalTime> time = time_of(source);
                         return time ? format(*time) : std::string();
                       }});
   };
-  add("iso_datetime", format_time);
-  add("iso_date", [](WallTime time) {
-    const std::string text = format_time(time);
+  add("iso_datetime", iso_datetime_of);
+  add("iso_date", [](LocalTime time) {
+    const std::string text = format_time(time.local());
     return text.substr(0, text.find('T'));
   });
-  add("year", [](WallTime time) { return std::to_string(static_cast<int>(date_of(time).year())); });
-  add("month", [](WallTime time) { return std::to_string(static_cast<unsigned>(date_of(time).month())); });
-  add("day", [](WallTime time) { return std::to_string(static_cast<unsigned>(date_of(time).day())); });
-  add("hour", [](WallTime time) { return std::to_string(clock_of(time).hours().count()); });
-  add("minute", [](WallTime time) { return std::to_string(clock_of(time).minutes().count()); });
-  add("second", [](WallTime time) { return std::to_string(clock_of(time).seconds().count()); });
-  add("timestamp_ms", [](WallTime time) {
-    return std::to_string(std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count());
+  add("year", [](LocalTime time) { return std::to_string(static_cast<int>(date_of(time.local()).year())); });
+  add("month", [](LocalTime time) { return std::to_string(static_cast<unsigned>(date_of(time.local()).month())); });
+  add("day", [](LocalTime time) { return std::to_string(static_cast<unsigned>(date_of(time.local()).day())); });
+  add("hour", [](LocalTime time) { return std::to_string(clock_of(time.local()).hours().count()); });
+  add("minute", [](LocalTime time) { return std::to_string(clock_of(time.local()).minutes().count()); });
+  add("second", [](LocalTime time) { return std::to_string(clock_of(time.local()).seconds().count()); });
+  add("timestamp_ms", [](LocalTime time) {
+    return std::to_string(std::chrono::floor<std::chrono::milliseconds>(time.utc.time_since_epoch()).count());
   });
-  add("iso_weekday", [](WallTime time) { return std::to_string(weekday_of(time)); });
-  add("is_weekday", [](WallTime time) { return std::string(weekday_of(time) <= 5 ? "true" : "false"); });
+  add("iso_weekday", [](LocalTime time) { return std::to_string(weekday_of(time.local())); });
+  add("is_weekday", [](LocalTime time) { return std::string(weekday_of(time.local()) <= 5 ? "true" : "false"); });
+}
+
+std::optional<LocalTime> end_of_window(const Run& run, WallTime Window::* end) {
+  return run.window ? in_zone((*run.window).*end, run.spec ? run.spec->time_zone : "") : std::nullopt;
 }
 
 std::string watched_location(const Run& run) { return run.spec ? run.spec->file_arrival : ""; }
 
 std::string trigger_type(const Run& run) {
+  if (run.cause == Cause::schedule || run.cause == Cause::deadline) return "periodic";
   if (run.cause != Cause::table_update && run.cause != Cause::late_data) return "one_time";
   return watched_location(run).empty() ? "table" : "file_arrival";
 }
@@ -97,16 +124,22 @@ const std::vector<Field<Run>>& run_fields() {
         {"job.partition", [](const Run& run) { return run.partition.value_or(""); }},
         {"job.window.start", [](const Run& run) { return run.window ? format_time(run.window->start) : ""; }},
         {"job.window.end", [](const Run& run) { return run.window ? format_time(run.window->end) : ""; }},
+        {"job.scheduled_at", [](const Run& run) { return run.scheduled_at ? format_time(*run.scheduled_at) : ""; }},
         {"job.trigger.type", trigger_type},
         {"job.trigger.file_arrival.location", watched_location},
         {"job.trigger.table_update.updated_tables", updated_tables_json},
         {"task.name", job_name},
         {"task.run_id", run_key},
         {"task.execution_count", [](const Run& run) { return std::to_string(run.attempt); }}};
-    add_time_fields(fields, "job.trigger.time", [](const Run& run) { return run.created_at; });
+    add_time_fields(fields, "job.trigger.time", [](const Run& run) { return in_zone(run.created_at); });
     add_time_fields(fields, "backfill",
-                    [](const Run& run) { return run.window ? std::optional(run.window->start) : std::nullopt; });
-    add_time_fields(fields, "job.start_time", [](const Run& run) { return run.admitted_at.value_or(run.created_at); });
+                    [](const Run& run) { return run.window ? in_zone(run.window->start) : std::nullopt; });
+    add_time_fields(fields, "job.scheduled_at",
+                    [](const Run& run) { return in_zone(run.scheduled_at, run.tick_zone); });
+    add_time_fields(fields, "job.window.start", [](const Run& run) { return end_of_window(run, &Window::start); });
+    add_time_fields(fields, "job.window.end", [](const Run& run) { return end_of_window(run, &Window::end); });
+    add_time_fields(fields, "job.start_time",
+                    [](const Run& run) { return in_zone(run.admitted_at.value_or(run.created_at)); });
     return fields;
   }();
   return all;
@@ -121,7 +154,7 @@ const std::vector<Field<Range>>& range_fields() {
          [](const Range& range) { return range.numbered() ? std::to_string(range.from.version.value) : ""; }},
         {"snapshot_id", [](const Range& range) { return range.has_snapshots ? snapshot_of(range.to.id) : ""; }},
         {"from_snapshot_id", [](const Range& range) { return range.has_snapshots ? snapshot_of(range.from.id) : ""; }}};
-    add_time_fields(fields, "commit_timestamp", [](const Range& range) { return range.commit_timestamp; });
+    add_time_fields(fields, "commit_timestamp", [](const Range& range) { return in_zone(range.commit_timestamp); });
     return fields;
   }();
   return all;
@@ -256,7 +289,12 @@ std::vector<std::string> check_references(std::string_view text, const Reference
   return problems;
 }
 
-bool has_reference(std::string_view text) { return next_reference(text, 0).has_value(); }
+bool has_reference(std::string_view text, std::string_view prefix) {
+  for (auto found = next_reference(text, 0); found; found = next_reference(text, found->end)) {
+    if (found->name.starts_with(prefix)) return true;
+  }
+  return false;
+}
 
 std::string expand_references(std::string_view text, const Run& run, Landing landing) {
   std::string result;

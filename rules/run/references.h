@@ -21,7 +21,8 @@ struct ReferenceScope {
 // One sentence for each reference in `text` that cannot be expanded, with the nearest valid spelling.
 std::vector<std::string> check_references(std::string_view text, const ReferenceScope& scope);
 
-bool has_reference(std::string_view text);
+// Of those whose names start with `prefix`.
+bool has_reference(std::string_view text, std::string_view prefix = {});
 
 // Where a value lands, which decides how it is escaped.
 enum class Landing { plain, url, header, json_string };

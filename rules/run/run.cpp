@@ -6,15 +6,15 @@
 namespace tablecue {
 namespace {
 
-constexpr std::array<std::string_view, 6> state_names{"queued", "running",   "succeeded",
-                                                      "failed", "cancelled", "unknown"};
+constexpr std::array<std::string_view, 7> state_names{"queued",    "running", "succeeded", "failed",
+                                                      "cancelled", "unknown", "skipped"};
 
 }  // namespace
 
 std::string_view name_of(RunState state) { return state_names.at(static_cast<std::size_t>(state)); }
 
 std::string_view name_of(Cause cause) {
-  constexpr std::array names{"table_update", "manual", "late_data", "backfill", "fingerprint"};
+  constexpr std::array names{"table_update", "manual", "late_data", "backfill", "fingerprint", "schedule", "deadline"};
   return names.at(static_cast<std::size_t>(cause));
 }
 
@@ -25,8 +25,8 @@ std::optional<RunState> parse_run_state(std::string_view name) {
 }
 
 Phase phase_after(RunState outcome) {
-  constexpr std::array phases{Phase::queued, Phase::running,   Phase::succeeded,
-                              Phase::failed, Phase::cancelled, Phase::unknown};
+  constexpr std::array phases{Phase::queued,    Phase::running, Phase::succeeded, Phase::failed,
+                              Phase::cancelled, Phase::unknown, Phase::skipped};
   return phases.at(static_cast<std::size_t>(outcome));
 }
 
@@ -37,12 +37,13 @@ RunState Run::state() const {
     case Phase::failed: return RunState::failed;
     case Phase::cancelled: return RunState::cancelled;
     case Phase::unknown: return RunState::unknown;
+    case Phase::skipped: return RunState::skipped;
     default: return RunState::queued;
   }
 }
 
 bool Run::closed() const {
-  if (phase == Phase::succeeded || covered_by) return true;
+  if (phase == Phase::succeeded || phase == Phase::skipped || covered_by) return true;
   if (unfinished()) return false;
   if (is_repeat) return phase != Phase::unknown || cause == Cause::fingerprint;
   return is_in_line() && phase != Phase::unknown;
@@ -51,6 +52,8 @@ bool Run::closed() const {
 bool Run::has_files() const {
   return std::ranges::any_of(tables, [](const auto& item) { return item.second.has_files; });
 }
+
+Rank Run::rank() const { return {cause == Cause::backfill, -spec->priority, dispatched_at, number}; }
 
 std::vector<TableName> Run::updated_tables() const {
   std::vector<TableName> updated;

@@ -10,29 +10,31 @@
 #include "base/shared_map.h"
 #include "base/time.h"
 #include "rules/definition/spec.h"
+#include "rules/run/permits.h"
 
 namespace tablecue {
 
 // What the API shows of a run's phase.
-enum class RunState : std::uint8_t { queued, running, succeeded, failed, cancelled, unknown };
+enum class RunState : std::uint8_t { queued, running, succeeded, failed, cancelled, unknown, skipped };
 
 // Stored on disk, as Cause is: add at the end only.
 enum class Phase : std::uint8_t {
   queued,  // It waits for one of its job's slots.
   held,    // A backfill's, while an input is known to be missing.
   // These four have a slot.
-  awaiting_permit,  // A limit of the daemon's is reached. The attempt has certainly not begun.
+  awaiting_permit,  // Under its pool, or a limit of the daemon's. The attempt has certainly not begun.
   starting,         // It may have begun.
   running,
   awaiting_retry,
   succeeded,
   failed,
   cancelled,
-  unknown
+  unknown,
+  skipped  // Its work was passed over, and nothing started.
 };
 Phase phase_after(RunState outcome);
 
-enum class Cause : std::uint8_t { table_update, manual, late_data, backfill, fingerprint };
+enum class Cause : std::uint8_t { table_update, manual, late_data, backfill, fingerprint, schedule, deadline };
 
 std::string_view name_of(RunState state);
 std::string_view name_of(Cause cause);
@@ -59,6 +61,7 @@ struct Range {
   bool has_files{};
   // For the files of a partition's run, which stay the same whatever becomes of its job.
   std::shared_ptr<const PartitionSpec> partition_by{};
+  Sequence record{};  // The newest of the table's log that the job had seen. A late version lies after `to`.
 
   // False for a table whose commits have no versions: its run document shows null for both.
   bool numbered() const { return to.version != no_version || (to.id.empty() && !has_snapshots); }
@@ -114,6 +117,12 @@ struct Run {
   Cause cause{};
   std::optional<std::string> partition{};
   std::optional<Window> window{};
+  std::optional<WallTime> scheduled_at{};
+  std::string tick_zone{};  // Of its job's schedule or deadline. Empty if that has neither.
+  // Of a run that a deadline started: when that was, and the tables that were not in.
+  std::optional<WallTime> due_at{};
+  std::vector<TableName> absent_tables{};
+  bool keeps_failure{};  // Under catch_up: each, no later run covers it until an operator has ruled on it.
   std::uint32_t revision{1};
   Ranges tables{};       // Empty while it `shares_ranges`.
   TextMap parameters{};  // References expanded.
@@ -122,7 +131,8 @@ struct Run {
   std::string backfill{};  // The id of the request that forced this run of a partition.
   std::string request{};   // That backfill's own. Not stored.
   bool ignores_missing{};  // Such a run, with `force`.
-  bool is_repeat{};        // It repeats or fingerprints another run, so a failure leaves nothing to cover.
+  bool
+      is_repeat{};  // It repeats a past tick or another run, or fingerprints one, so a failure leaves nothing to cover.
 
   Phase phase{};
   std::uint32_t attempt{1};
@@ -133,6 +143,7 @@ struct Run {
   std::vector<Missing> missing{};   // While it is held: the first few,
   std::size_t missing_count{};      // and how many there are.
   std::string limit{};              // While it awaits a permit.
+  Instant dispatched_at{};          // Since when this attempt has waited for one.
   std::string files_id{};           // Of the folder in which this attempt of a command leaves its files.
   std::optional<Instant> retry_at{};
   bool cancel_requested{};
@@ -161,10 +172,13 @@ struct Run {
   bool uncovered() const { return (phase == Phase::failed || phase == Phase::cancelled) && !closed(); }
   // A forced run of a partition that has never had a slot.
   bool is_in_line() const { return partition && !admitted_at && !is_repeat; }
+  // One of the runs that a backfill makes of a schedule's ticks.
+  bool is_past_tick() const { return cause == Cause::backfill && !partition; }
   // Until they start, the runs of a backfill have the same ranges, which are stored once.
   bool shares_ranges() const { return !backfill.empty() && tables.empty(); }
   bool is_command() const { return std::holds_alternative<CommandTarget>(spec->target); }
   bool has_files() const;
+  Rank rank() const;
   // Sorted.
   std::vector<TableName> updated_tables() const;
 };

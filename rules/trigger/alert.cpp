@@ -9,6 +9,7 @@ Occasion Alert::occasion() const {
     case Kind::run_failed:
     case Kind::run_unknown: return Occasion::failure;
     case Kind::table_late:
+    case Kind::deadline_missed:
     case Kind::job_late: return Occasion::late;
     case Kind::trigger_error:
     case Kind::trigger_recovered:

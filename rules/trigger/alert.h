@@ -16,7 +16,8 @@ struct Alert {
     table_late,
     job_late,
     no_partition,
-    partition_limit
+    partition_limit,
+    deadline_missed
   };
   Sequence number{};
   Kind kind{};

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rules/run/keys.h"
+
 namespace tablecue {
 namespace {
 
@@ -43,9 +45,7 @@ void add_missing(const Condition& node, const Facts& facts, std::vector<const Co
   for (const Condition& child : node.children) add_missing(child, facts, missing);
 }
 
-}  // namespace
-
-Condition condition_of(const TriggerSpec& spec, const Inputs& inputs) {
+Condition condition_of(const TriggerNode& spec, const Inputs& inputs) {
   const auto leaves = [&](Node kind, const std::vector<TableName>& tables) {
     std::vector<Condition> nodes;
     nodes.reserve(tables.size());
@@ -61,6 +61,22 @@ Condition condition_of(const TriggerSpec& spec, const Inputs& inputs) {
   std::vector<Condition> parts = leaves(Node::required, spec.required);
   parts.insert(parts.begin(), group_of(needs_all ? Node::all_updated : Node::any_of, 0, std::move(entries)));
   return group_of(Node::all_of, 1, std::move(parts));
+}
+
+}  // namespace
+
+Branch branch_of(const TriggerNode& spec, const Inputs& inputs, bool is_root) {
+  Branch branch{&spec};
+  for (const TriggerNode& child : spec.children) branch.children.push_back(branch_of(child, inputs, false));
+  if (spec.kind != TriggerNode::Kind::tables) return branch;
+  branch.condition = condition_of(spec, inputs);
+  if (is_root) return branch;
+  // By what it waits for, so that an edit of the tree takes no node for another.
+  std::string names = std::to_string(static_cast<int>(spec.condition));
+  for (const TriggerEntry& entry : spec.entries) names += '\n' + entry.name.value;
+  constexpr std::size_t id_length = 12;
+  branch.id = digest_of({names}).substr(0, id_length);
+  return branch;
 }
 
 bool is_met(const Condition& condition, const Facts& facts) { return truth_of(condition, facts) != Truth::missing; }

@@ -22,8 +22,16 @@ struct Condition {
   std::vector<Condition> children{};
 };
 
+// A node of a job's trigger.
+struct Branch {
+  const TriggerNode* spec{};
+  Condition condition{};  // Of a node of tables,
+  std::string id{};       // as is this: its place in Progress::node_ready. Empty for the root.
+  std::vector<Branch> children{};
+};
+
 // It points into both.
-Condition condition_of(const TriggerSpec& spec, const Inputs& inputs);
+Branch branch_of(const TriggerNode& spec, const Inputs& inputs, bool is_root = true);
 
 // A leaf that is `silent` neither meets the condition nor stands in its way.
 enum class Truth : std::uint8_t { silent, missing, met };
@@ -40,7 +48,13 @@ struct Progress {
   std::optional<Instant> ready{};  // Since when its condition has been met.
   std::optional<Instant> last_fired{};
   std::optional<Instant> last_ended{};
+  std::map<std::string, Instant> node_ready{};  // As `ready`, for each node of tables below the root.
   mutable std::vector<std::uint32_t> resume{};  // Not stored.
+
+  void forget_readiness() {
+    ready.reset();
+    node_ready.clear();
+  }
 };
 
 bool is_met(const Condition& condition, const Facts& facts);

@@ -13,13 +13,22 @@ struct Evaluation {
   std::optional<Instant> due{};    // When its own timers run out.
   Reason::Kind reason{};
   std::string_view setting{};  // Of a timer.
+  std::map<std::string, Instant> node_ready{};
 };
 
+// Of a job without partitions: a change, a tick or a deadline.
+bool has_pending_work(const Job& job);
+
 Evaluation evaluate(const Job& job, const PartitionState* partition, Moment now);
+// Whether the result differs from what it had.
+bool keep_readiness(Progress& progress, const Evaluation& result);
 // Evaluates, stores a new `ready`, and has whatever has become ready wait for the jobs upstream.
 Evaluation judge(Step& step, PartitionState* partition);
 // The reason of `evaluate` with its details, which cost a pass over the inputs.
 Reason explain(const Job& job, const PartitionState* partition, Moment now);
+
+// The entries that a reason and its parts name as missing.
+std::vector<TableName> missing_in(const Reason& reason);
 
 // What keeps a forced run of the partition waiting. A table that may have had it before its log began is not among
 // them.

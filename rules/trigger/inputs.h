@@ -27,14 +27,29 @@ struct Cursor {
   UnknownFields unknown{};
 };
 
+// How far a job has succeeded on a table, or on one partition of it.
+struct Pass {
+  Position position{};
+  Sequence record{};
+  std::optional<WallTime> commit_timestamp{};
+  Instant at{};
+};
+
 // Only the cursor is stored. The rest comes from the definition and from the table.
 struct Input {
+  struct Gated {
+    std::vector<std::pair<JobId, const Gate*>> gates{};
+    TableView head{};  // Without partitions, `view` is only what has passed of it.
+  };
+
   Cursor cursor{};
   TableView view{};
+  Boxed<Gated> gated{};
   Duration expect_every{};
   Instant deadline{};  // Its place in Inputs::deadlines.
   bool watched{};
   bool required{};
+  bool starts_now{};
   bool has_snapshots{};
   bool has_files{};
   bool is_stale{};  // The table has told of a change, and tells of no more until the view is refreshed.

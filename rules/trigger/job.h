@@ -7,6 +7,7 @@
 #include "rules/run/open_runs.h"
 #include "rules/trigger/alert.h"
 #include "rules/trigger/condition.h"
+#include "rules/trigger/timetable.h"
 
 namespace tablecue {
 
@@ -18,6 +19,8 @@ struct Partitions;
 struct Trigger : Progress {
   Expected expectation{};
   std::string unfinished_backfill{};  // The id of one whose runs are not all made yet.
+  Boxed<Timetable> timetable{};       // Null unless it has a schedule or a deadline, or once had.
+  RunKey unpassed_run{};              // See gates.h.
   UnknownFields unknown{};
 };
 
@@ -36,12 +39,14 @@ struct Job {
   Inputs inputs{};
   OpenRuns runs{};
   std::shared_ptr<const JobSpec> spec{};  // Null once the job is removed.
-  Condition condition{};
+  Branch root{};
+  bool is_gate{};
   Instant first_change{};                    // Of those that are pending. Not stored: a start finds it in the logs.
   std::shared_ptr<Partitions> partitions{};  // Null unless it has partition_by, or once had.
   std::shared_ptr<Chain> chain{};            // Null unless it writes a table, or watches one that a job writes.
 
   const PartitionSpec* partition_by() const { return spec ? spec->trigger.partition_by.get() : nullptr; }
+  bool has_schedule() const { return trigger.timetable && !trigger.timetable->added.empty(); }
   bool paused() const { return record.paused || (spec && spec->trigger.paused); }
   bool depends_on_past() const { return spec && spec->depends_on_past; }
   // A run that depends on the one before cannot start beside it.

@@ -14,8 +14,18 @@ struct Reason {
     upstream,        // The jobs of `names`, since `time`.
     timer,           // The changes to `names` wait until `time`, for the setting in `detail`.
     turn,
+    gate,   // The jobs of `names` have yet to pass the table in `detail`.
+    nodes,  // The one of `parts`, since `time`.
+    // Only among `parts`, as are missing_inputs, no_data and timer.
+    all_of,  // Those of its `parts` that do not hold.
+    any_of,
+    tick,  // Of the schedule in `detail`, at `time`.
     // Of a job as a whole.
-    table_dropped,  // The one of `names`, with its cause in `detail`.
+    no_trigger,
+    next_tick,  // At `time`, if there is one.
+    next_deadline,
+    gathered_ticks,  // Up to `time`.
+    table_dropped,   // The one of `names`, with its cause in `detail`.
     table_unreachable,
     paused,
     paused_in_configuration,
@@ -38,6 +48,7 @@ struct Reason {
   std::string detail{};
   std::size_t count{};
   std::shared_ptr<const Run> run{};
+  std::vector<Reason> parts{};
 };
 
 }  // namespace tablecue

@@ -3,8 +3,11 @@
 #include "rules/chain/chain.h"
 #include "rules/partition/status.h"
 #include "rules/run/lifecycle.h"
+#include "rules/trigger/deadlines.h"
 #include "rules/trigger/engine.h"
+#include "rules/trigger/gates.h"
 #include "rules/trigger/lateness.h"
+#include "rules/trigger/ticks.h"
 
 namespace tablecue {
 namespace {
@@ -15,13 +18,13 @@ constexpr std::size_t max_listed_runs = 1000;
 std::vector<Reason> describe_whole(const Job& job, Moment now, JobStatus& status) {
   if (!job.spec) return {};
   Reason reason = explain(job, nullptr, now);
-  for (const Missing& input : reason.missing) status.waiting_for.push_back(input.entry);
+  status.waiting_for = missing_in(reason);
   for (const auto& [table, input] : job.inputs.items) {
     if (input.changed()) status.pending_tables.push_back(table);
     if (input.lacks_data() && std::ranges::count(status.waiting_for, table) == 0) status.waiting_for.push_back(table);
   }
   if (const auto due = evaluate(job, nullptr, now).due) status.due_at = now.wall_at(*due);
-  status.waiting_for_jobs = awaited_jobs(job, "");
+  status.waiting_for_jobs = reason.kind == Reason::Kind::gate ? reason.names : awaited_jobs(job, "");
   return {std::move(reason)};
 }
 
@@ -51,8 +54,8 @@ std::vector<Reason> reasons_for(const Job& job, const JobStatus& status, std::ve
       break;
     case JobState::running: {
       about(under_way, *job.runs.first(job.runs.count(List::with_slot) > 0 ? List::with_slot : List::under_way));
-      const std::size_t queued =
-          job.runs.count(List::forced) + job.runs.count(List::retried) + job.runs.count(List::in_line);
+      const std::size_t queued = job.runs.count(List::forced) + job.runs.count(List::past_ticks) +
+                                 job.runs.count(List::retried) + job.runs.count(List::in_line);
       if (queued > 0 && !job.has_free_slot()) {
         reasons.push_back({.kind = more_runs,
                            .detail = job.depends_on_past() ? "depends_on_past" : "max_concurrent_runs",
@@ -62,12 +65,25 @@ std::vector<Reason> reasons_for(const Job& job, const JobStatus& status, std::ve
     }
     case JobState::waiting: return waits;
     case JobState::failed: about(failed, *job.runs.first(List::failed)); return reasons;
-    case JobState::idle: return {{idle}};
+    case JobState::idle:
+      if (!status.tables.empty()) return {{idle}};
+      return job.has_schedule() ? reasons : std::vector<Reason>{{no_trigger}};
   }
+  if (has_pending_tick(job)) reasons.push_back({.kind = gathered_ticks, .time = job.trigger.timetable->reached});
   if (status.pending_tables.empty()) return reasons;
   Reason& changes = reasons.emplace_back(Reason{gathered});
   for (const TableName& table : status.pending_tables) changes.names.push_back(table.value);
   return reasons;
+}
+
+bool names_a_tick(const Reason& reason) {
+  return reason.kind == Reason::Kind::tick || std::ranges::any_of(reason.parts, names_a_tick);
+}
+
+bool waits_at_gate(const Job& job) {
+  return job.spec && std::ranges::any_of(job.spec->trigger.gates, [&](const Gate& gate) {
+           return !awaited_gates(job.inputs.items.at(gate.table)).empty();
+         });
 }
 
 }  // namespace
@@ -82,7 +98,8 @@ JobState state_of(const Job& job) {
   if (job.paused()) return JobState::paused;
   if (blocking_run(job) != nullptr || lacks_a_past_partition(job)) return JobState::blocked;
   if (job.runs.count(OpenRuns::List::under_way) > 0) return JobState::running;
-  if (job.partition_by() != nullptr ? has_waiting_partitions(job) : job.inputs.has_changed()) return JobState::waiting;
+  if (job.partition_by() != nullptr ? has_waiting_partitions(job) : has_pending_work(job) || waits_at_gate(job))
+    return JobState::waiting;
   return job.runs.count(OpenRuns::List::failed) > 0 ? JobState::failed : JobState::idle;
 }
 
@@ -90,6 +107,9 @@ JobStatus status_of(const Step& step) {
   const Job& job = step.job;
   JobStatus status{.name = job.record.name,
                    .state = state_of(job),
+                   .next_tick = coming_tick(job, step.now.wall),
+                   .next_deadline = coming_deadline(job),
+                   .pool = job.spec ? job.spec->run->pool : "",
                    .paused = job.paused(),
                    .partitioned = job.partition_by() != nullptr,
                    .warnings = lateness_warnings(job, step.now)};
@@ -105,6 +125,11 @@ JobStatus status_of(const Step& step) {
   if (status.partitioned && !job.partitions->stalled.empty()) {
     status.reasons.push_back({.kind = Reason::Kind::partition_limit, .count = step.daemon.max_waiting_partitions});
   }
+  const bool names_tick = !status.reasons.empty() && names_a_tick(status.reasons.front());
+  if (job.has_schedule() && !names_tick)
+    status.reasons.push_back({.kind = Reason::Kind::next_tick, .time = status.next_tick});
+  if (status.next_deadline)
+    status.reasons.push_back({.kind = Reason::Kind::next_deadline, .time = status.next_deadline});
   return status;
 }
 

@@ -18,6 +18,9 @@ struct JobStatus {
   std::vector<Reason> reasons{};
   std::vector<TableName> waiting_for{};
   std::optional<WallTime> due_at{};
+  std::optional<WallTime> next_tick{};
+  std::optional<WallTime> next_deadline{};
+  std::string pool{};
   bool paused{};
   std::vector<TableName> tables{};
   std::vector<TableName> pending_tables{};  // Changed since the job last ran.

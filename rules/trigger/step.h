@@ -42,6 +42,7 @@ struct Effects {
   std::vector<PartitionState> save_partitions{};  // Each with only the slices that have changed.
   std::shared_ptr<const Backfill> save_backfill{};
   Ranges backfill_ranges{};
+  std::map<std::pair<std::string, TableName>, Pass> save_passes{};  // By partition, or "" for a whole table.
   std::vector<Alert> alerts{};
 
   std::vector<Notice> announcements{};
@@ -56,6 +57,7 @@ struct Effects {
   Views needs{};    // Unless they are stale: refresh the views this far, and settle again.
   bool has_more{};  // The step's budget ran out: settle again, with the same views, before any other event.
   std::optional<Instant> wake{};
+  std::optional<WallTime> tick{};  // Likewise, by the wall clock.
 };
 
 // What the rules need of the journal. A read sees every batch that was handed in.
@@ -67,6 +69,7 @@ class JobArchive {
   virtual std::optional<Slice> find_slice(JobId job, const std::string& partition, const TableName& table) const = 0;
   virtual std::optional<Backfill> find_backfill(const std::string& id) const = 0;
   virtual Ranges ranges_of_backfill(const std::string& id) const = 0;
+  virtual std::optional<Pass> find_pass(JobId job, const std::string& partition, const TableName& table) const = 0;
   virtual Loadable loadable(const TableName& table) const = 0;
   virtual Sequence next_sequence() = 0;
 };
@@ -81,6 +84,7 @@ struct Surroundings {
   // Whether neither this job nor any upstream of it has work. It may err toward false.
   std::function<bool(JobId)> is_at_rest{};
   std::function<std::string()> files_id{};  // See Run::files_id.
+  WallTime last_tick{WallTime::max()};      // A replay plays no tick or deadline after its end.
 };
 
 struct Step {
@@ -119,6 +123,10 @@ struct Step {
     effects.alerts.push_back(std::move(alert));
   }
   void wake_at(Instant time) { effects.wake = std::min(time, effects.wake.value_or(time)); }
+  void wake_at_tick(std::optional<WallTime> time) {
+    if (time && *time <= daemon.last_tick) effects.tick = std::min(*time, effects.tick.value_or(*time));
+  }
+  WallTime tick_time() const { return std::min(now.wall, daemon.last_tick); }
 };
 
 }  // namespace tablecue

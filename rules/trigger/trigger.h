@@ -10,8 +10,10 @@ namespace tablecue {
 void configure(Step& step, std::shared_ptr<const JobSpec> spec, Neighbours neighbours);
 
 void on_table_changed(Step& step, const TableChanged& change);
+// A job under `passed` has succeeded on more of that partition, or with an empty name, of whole tables.
+void on_gate_passed(Step& step, const std::string& partition);
 // A table's answer to a refresh. The first one starts the watch, and returns true: its cursor must then be saved.
-bool on_view(Job& job, const TableName& table, const TableView& view);
+bool on_view(Step& step, const TableName& table, const TableView& view);
 // What the job must hear of from this table.
 Interest interest_in(const Job& job, const TableName& table);
 // How good the views are between refreshes.

@@ -30,6 +30,7 @@ void check(std::string_view value) {
 
 constexpr auto record_kinds = std::to_array<RecordKind>({
     {Kind::file, "the files of files tables", Owner::table, check<DataFile>},
+    {Kind::pass, "what gates have passed", Owner::number, check<Pass>},
     {Kind::backfill_ranges, "the ranges of backfills", Owner::nobody, check<BackfillRanges>},
     {Kind::loadable, "which commits can be loaded", Owner::table, check<Loadable>},
     {Kind::known_partition, "the present partitions of tables", Owner::table, check<KnownPartition>},

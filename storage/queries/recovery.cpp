@@ -22,7 +22,7 @@ void catch_up(const Reader& reader, const std::map<TableName, Table>& tables, Re
     const auto table = tables.find(name);
     if (!cursor.joined || table == tables.end()) continue;
     const TableView& head = table->second.view;
-    bool needs_first_change = !trigger.ready && head.last_change() > cursor.seen;
+    bool needs_first_change = (!trigger.ready || !trigger.node_ready.empty()) && head.last_change() > cursor.seen;
     std::optional<Version> lowest = cursor.first_version;
     if (!needs_first_change && !cursor.opening) continue;
 

@@ -122,6 +122,10 @@ std::optional<PartitionState> StoredJobArchive::find_partition(JobId job, const 
   return decode_if_any<PartitionState>(journal_.get_latest(keys::partition(job, name)));
 }
 
+std::optional<Pass> StoredJobArchive::find_pass(JobId job, const std::string& partition, const TableName& table) const {
+  return decode_if_any<Pass>(journal_.get_latest(keys::pass(job, partition, table)));
+}
+
 std::optional<Slice> StoredJobArchive::find_slice(JobId job, const std::string& partition,
                                                   const TableName& table) const {
   return decode_if_any<Slice>(journal_.get_latest(keys::slice(job, partition, table)));
@@ -160,6 +164,8 @@ Batch batch_of(const Step& step) {
     batch.put(keys::backfill(backfill->id), encode(*backfill));
     batch.put(keys::backfill_ranges(backfill->id), encode(BackfillRanges{effects.backfill_ranges}));
   }
+  for (const auto& [place, pass] : effects.save_passes)
+    batch.put(keys::pass(id, place.first, place.second), encode(pass));
   if (effects.save_written_logs) batch.put(keys::written_logs(id), encode(job.chain->logs));
   for (const RunKey& run : effects.save_writes) {
     const auto writes = job.chain->writes.find(run);

@@ -75,6 +75,9 @@ std::string log_place(JobId job, const TableName& table) { return prefix(Kind::l
 std::string slice(JobId job, std::string_view partition, const TableName& table) {
   return prefix(Kind::slice, job).append(partition).append(1, '\0').append(table.value);
 }
+std::string pass(JobId job, std::string_view partition, const TableName& table) {
+  return prefix(Kind::pass, job).append(partition).append(1, '\0').append(table.value);
+}
 std::string written_logs(JobId job) { return prefix(Kind::written_logs, job); }
 std::string writes(JobId job, const RunKey& run) { return prefix(Kind::writes, job).append(run.value); }
 std::string backfill_ranges(std::string_view id) { return prefix(Kind::backfill_ranges).append(id); }
@@ -116,7 +119,8 @@ bool is_read_back(std::string_view key) {
   const auto kind = static_cast<Kind>(key.front());
   return kind == Kind::commit_id || kind == Kind::log_file || kind == Kind::old_versions || kind == Kind::retired ||
          kind == Kind::run || kind == Kind::read || kind == Kind::notice || kind == Kind::partition ||
-         kind == Kind::slice || kind == Kind::backfill || kind == Kind::backfill_ranges || kind == Kind::loadable;
+         kind == Kind::slice || kind == Kind::backfill || kind == Kind::backfill_ranges || kind == Kind::loadable ||
+         kind == Kind::pass;
 }
 
 TableName table_of(std::string_view key) {

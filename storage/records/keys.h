@@ -13,6 +13,7 @@ namespace tablecue::keys {
 // Stored on disk: never change a letter, and never reuse a retired one.
 enum class Kind : char {
   file = 'F',             // table, life, folder, name, sequence -> DataFile. Kept for ever.
+  pass = 'G',             // job id, partition or nothing, table -> Pass. Kept for ever.
   backfill_ranges = 'K',  // id -> BackfillRanges. Lives as long as the backfill.
   loadable = 'L',         // table -> Loadable. Kept for ever.
   known_partition = 'P',  // table, the reader's key -> KnownPartition, while it is present.
@@ -77,6 +78,7 @@ std::string cursor(JobId job, const TableName& table);
 std::string log_place(JobId job, const TableName& table);
 // With an empty table, the prefix of the partition's slices.
 std::string slice(JobId job, std::string_view partition, const TableName& table);
+std::string pass(JobId job, std::string_view partition, const TableName& table);
 std::string written_logs(JobId job);
 std::string writes(JobId job, const RunKey& run);
 std::string backfill_ranges(std::string_view id);

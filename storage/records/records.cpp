@@ -73,6 +73,7 @@ TC_RECORD(Delivery);
 TC_RECORD(JobRecord);
 TC_RECORD(KnownPartition);
 TC_RECORD(Loadable);
+TC_RECORD(Pass);
 TC_RECORD(LogEntry);
 TC_RECORD(LogPlace);
 TC_RECORD(Partitioning);

@@ -95,11 +95,19 @@ bool check_configuration(std::string_view text) {
     const TriggerSpec& trigger = job->trigger;
     INVARIANT(is_one_clean_line(job->name) && jobs.insert(job->name).second);
     INVARIANT(job->run && job->max_concurrent_runs > 0 && job->run->max_retries >= -1);
-    INVARIANT(std::min({trigger.quiet, trigger.min_interval, trigger.max_wait, job->run->timeout}) >= Duration::zero());
-    INVARIANT(!trigger.entries.empty() && std::ranges::all_of(trigger.required, is_declared));
-    for (const TriggerEntry& entry : trigger.entries) {
-      INVARIANT(!entry.tables.empty() && std::ranges::all_of(entry.tables, is_declared));
-    }
+    INVARIANT(job->run->pool.empty() || config.pools.contains(job->run->pool));
+    trigger.for_each([&](const TriggerNode& node) {
+      INVARIANT(std::min({node.quiet, node.min_interval, node.max_wait, job->run->timeout}) >= Duration::zero());
+      INVARIANT(node.entries.empty() == (node.kind != TriggerNode::Kind::tables));
+      INVARIANT(std::ranges::all_of(node.required, is_declared));
+      for (const TriggerEntry& entry : node.entries) {
+        INVARIANT(!entry.tables.empty() && std::ranges::all_of(entry.tables, is_declared));
+      }
+      if (!node.schedule) return;
+      const WallTime now = WallTime{} + std::chrono::days(20'000);
+      const auto tick = next_tick(*node.schedule, now);
+      INVARIANT(!tick || (*tick > now && latest_tick(*node.schedule, *tick) == tick));
+    });
     const auto* const command = std::get_if<CommandTarget>(&job->run->target);
     INVARIANT(command == nullptr || (!command->arguments.empty() && command->working_dir.starts_with('/')));
   }
@@ -160,6 +168,23 @@ jobs:
   pod:
     trigger: {table_update: {table_names: [b]}}
     run: {kubernetes: {url: "https://example.com", spec: {template: {spec: {containers: [{args: ["{{job.name}}"]}]}}}}}
+)",
+    R"(pools: {p: {slots: 2, closed: [{cron: "0 22 * * SUN", for_seconds: 60}]}}
+tables: {a: {}, b: {}}
+jobs:
+  check:
+    trigger:
+      any_of:
+        - schedule: {quartz_cron_expression: "0 0/5 1-3 LW * ? 2026-2030", timezone_id: Australia/Lord_Howe}
+        - all_of: [{periodic: {interval: 2, unit: HOURS}}, {table_update: {table_names: [a]}}]
+    run: {command: [x, "{{job.scheduled_at.iso_date}}"]}
+    pool: p
+    priority: -1
+  publish:
+    trigger: {table_update: {table_names: [a, b], passed: [check]}, partition_by: day}
+    deadline: {cron: "*/7 2 1,15 JAN-JUN MON", time_zone: America/Sao_Paulo, except: [2026-01-01], then: run}
+    run: {command: [x]}
+  by_hand: {run: {command: [x]}}
 )"};
 
 const std::vector<std::string> partition_values{

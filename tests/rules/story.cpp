@@ -9,6 +9,7 @@
 #include "app/config/load.h"
 #include "base/text.h"
 #include "http/api/api.h"
+#include "rules/calendar/zone.h"
 #include "storage/records/keys.h"
 #include "storage/records/records.h"
 #include "tests/world/world.h"
@@ -61,6 +62,19 @@ std::string ranges_of(const json::value& run) {
   return fmt::format("{}", fmt::join(parts, " "));
 }
 
+// The ranges, and the partition or the window.
+std::string work_of(const json::value& run) {
+  Words parts;
+  if (!run.at("tables").as_object().empty()) parts.push_back(ranges_of(run));
+  if (!run.at("partition").is_null()) {
+    parts.push_back("for " + plain(run.at("partition")));
+  } else if (!run.at("window").is_null()) {
+    parts.push_back(
+        fmt::format("{} to {}", plain(run.at_pointer("/window/start")), plain(run.at_pointer("/window/end"))));
+  }
+  return parts.empty() ? "nothing" : fmt::to_string(fmt::join(parts, ", "));
+}
+
 }  // namespace
 
 class Story::Stage final : public Host {
@@ -108,7 +122,7 @@ class Story::Stage final : public Host {
   bool define(const std::string& verb, const std::string& rest) {
     const std::string name = rest.substr(0, rest.find(':'));
     const std::string body = rest.substr(std::min(rest.size(), name.size() + 1));
-    if (verb == "table" || verb == "view") {
+    if (verb == "table" || verb == "view" || verb == "pool") {
       sections_[verb + "s"][name] = "{" + body + "}";
     } else if (verb == "job") {
       Words parts = split(body, '|');
@@ -119,6 +133,13 @@ class Story::Stage final : public Host {
       if (const auto at = parts[1].find("renamed_from: "); at != std::string::npos) {
         sections_["jobs"].erase(split(split(parts[1].substr(at), ',').front(), ' ').back());
       }
+    } else if (verb == "trigger") {
+      const std::size_t bar = std::min(body.find('|'), body.size());
+      const std::string trigger =
+          trimmed(body.substr(0, bar)).empty() ? "" : fmt::format("trigger: {{{}}}, ", body.substr(0, bar));
+      const std::string keys = body.substr(std::min(bar + 1, body.size()));
+      sections_["jobs"][name] = fmt::format(
+          "{{{}{}{}}}", trigger, keys.find("run:") == std::string::npos ? "run: {command: [job]}, " : "", keys);
     } else if (verb == "limit") {
       sections_["limits"][name] = body;
       return pass_time("crash", {});
@@ -179,7 +200,9 @@ class Story::Stage final : public Host {
         left -= world_.advance_at_most(left);
       }
     } else if (verb == "jump-clock") {
-      world_.wall_error += parse_seconds(words.at(1));
+      const auto time = read_time(words.at(1));
+      world_.wall_error += time ? *time - world_.wall() : parse_seconds(words.at(1));
+      world_.advance_at_most({});
     } else if (verb == "sweep") {
       world_.sweep(parse_seconds(words.at(1)));
     } else if (verb == "crash" || verb == "power-cut" || verb == "restore" || verb == "lose-files") {
@@ -210,6 +233,10 @@ class Story::Stage final : public Host {
            words.size() > 2 ? fmt::format(R"({{"state": "{}"}})", words[2]) : "", token);
     } else if (verb == "pause" || verb == "resume") {
       call("POST", fmt::format("v1/jobs/{}/{}", words.at(1), verb));
+    } else if (verb == "skip") {
+      const json::value reply = call("POST", fmt::format("v1/jobs/{}/skip", words.at(1)));
+      for (const json::value& run : reply.at("runs").as_array())
+        answers_.push_back(fmt::format("skipped as {}: {}", plain(run.at("key")), work_of(run)));
     } else if (verb == "reset") {
       call("POST", fmt::format("v1/tables/{}/reset", words.at(1)));
     } else if (verb == "force") {
@@ -324,12 +351,15 @@ class Story::Stage final : public Host {
 
   void note_start(const Attempt& attempt) {
     const json::value run = json::parse(attempt.document);
-    std::string line = fmt::format("start {} of {}: {}", attempt.id.key, plain(run.at("job")), ranges_of(run));
-    if (!run.at("partition").is_null()) line += ", for " + plain(run.at("partition"));
+    std::string line = fmt::format("start {} of {}: {}", attempt.id.key, plain(run.at("job")), work_of(run));
     if (run.at("cause") != "table_update") line += ", " + plain(run.at("cause"));
+    if (run.at("cause") == "deadline") line += ", missing " + plain(run.at("missing"));
     if (run.at("revision") != 1) line += ", revision " + plain(run.at("revision"));
     if (attempt.id.attempt > 1) line += fmt::format(", attempt {} as {}", attempt.id.attempt, attempt.idempotency_key);
     if (run.at("attempt") != attempt.id.attempt) line += ", with the document of attempt " + plain(run.at("attempt"));
+    const auto* const command = std::get_if<CommandTarget>(&attempt.target);
+    if (command != nullptr && command->arguments.front() == "echo")
+      line += fmt::format(": {}", fmt::join(command->arguments, " "));
     say(line);
     last_attempts_[attempt.id.key] = attempt;
   }

@@ -1,7 +1,9 @@
 tablecue_library(simulation OPTIMISE 1
-  SOURCES configs.cpp model.cpp sender.cpp simulation.cpp
+  SOURCES configs.cpp model.cpp player.cpp sender.cpp simulation.cpp
     pipeline.cpp pipeline_checks.cpp pipeline_model.cpp pipeline_simulation.cpp
-  PUBLIC tablecue_world spdlog::spdlog)
+    timetable_model.cpp timetable_simulation.cpp
+  PUBLIC tablecue_world spdlog::spdlog
+  PRIVATE tablecue_config)
 
 add_library(tablecue_simulation_main OBJECT main.cpp)
 target_link_libraries(tablecue_simulation_main PUBLIC tablecue_simulation)

@@ -13,14 +13,14 @@ Duration seconds_from(Dice& dice, std::initializer_list<int> choices) {
 
 TriggerSpec random_trigger(Dice& dice) {
   TriggerSpec trigger{
-      .condition = dice.pick({TriggerSpec::Condition::any_updated, TriggerSpec::Condition::all_updated}),
-      .quiet = seconds_from(dice, {0, 0, 5, 20}),
-      .min_interval = seconds_from(dice, {0, 0, 15}),
-      .min_time_from = dice.pick({TriggerSpec::MinTimeFrom::trigger, TriggerSpec::MinTimeFrom::completion}),
-      .max_wait = seconds_from(dice, {0, 12}),
-      .expire_after = seconds_from(dice, {0, 0, 8}),
-      .start_from = dice.pick({TriggerSpec::StartFrom::beginning, TriggerSpec::StartFrom::now}),
-      .paused = dice.one_in(12)};
+      {.condition = dice.pick({TriggerSpec::Condition::any_updated, TriggerSpec::Condition::all_updated}),
+       .min_time_from = dice.pick({TriggerSpec::MinTimeFrom::trigger, TriggerSpec::MinTimeFrom::completion}),
+       .start_from = dice.pick({TriggerSpec::StartFrom::beginning, TriggerSpec::StartFrom::now}),
+       .quiet = seconds_from(dice, {0, 0, 5, 20}),
+       .min_interval = seconds_from(dice, {0, 0, 15}),
+       .max_wait = seconds_from(dice, {0, 12}),
+       .expire_after = seconds_from(dice, {0, 0, 8})}};
+  trigger.paused = dice.one_in(12);
   const auto any_table = [&] { return table_names()[dice.below(table_names().size())]; };
   for (std::size_t entries = 1 + dice.below(3); entries > 0; --entries) {
     TriggerEntry entry{.name = {fmt::format("entry{}", entries)}, .tables = {any_table()}};

@@ -50,6 +50,18 @@ enum class Fault : std::uint8_t {
   write_announced,
   upstream_drained,
   restored,
+  ticks_merged,
+  tick_folded,
+  tick_caught_up,
+  ticks_dropped,
+  work_skipped,
+  deadline_met,
+  deadline_missed,
+  deadline_ran,
+  pool_full,
+  pool_closed,
+  priority_overtook,
+  gate_held,
 };
 
 inline constexpr auto fault_names = std::to_array<std::string_view>({"notice repeated",
@@ -89,8 +101,20 @@ inline constexpr auto fault_names = std::to_array<std::string_view>({"notice rep
                                                                      "backfill cancelled",
                                                                      "write announced",
                                                                      "upstream drained",
-                                                                     "restored"});
-static_assert(fault_names.size() == static_cast<std::size_t>(Fault::restored) + 1);
+                                                                     "restored",
+                                                                     "ticks merged",
+                                                                     "tick folded",
+                                                                     "tick caught up",
+                                                                     "ticks dropped",
+                                                                     "work skipped",
+                                                                     "deadline met",
+                                                                     "deadline missed",
+                                                                     "deadline ran",
+                                                                     "pool full",
+                                                                     "pool closed",
+                                                                     "priority overtook",
+                                                                     "gate held"});
+static_assert(fault_names.size() == static_cast<std::size_t>(Fault::gate_held) + 1);
 
 struct Report {
   std::array<std::uint64_t, fault_names.size()> faults{};

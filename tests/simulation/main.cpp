@@ -1,5 +1,5 @@
 // tablecue-simulation SEEDS [FIRST]: runs that many seeds on every core. A single seed prints its steps.
-// Every fourth seed plays the pipeline, and the others play jobs that stand alone.
+// Of four seeds, one plays the pipeline, one the timetables, and two play jobs that stand alone.
 // Exits 1 on a violation, or if several seeds never met some kind of fault.
 
 #include <atomic>
@@ -18,6 +18,8 @@ namespace {
 
 using namespace tablecue::simulation;
 
+constexpr std::array plays{simulate_pipeline, simulate, simulate_timetables, simulate};
+
 // Made in advance, for a failed TC_CHECK to print.
 thread_local std::string abort_note;
 
@@ -32,7 +34,7 @@ int run(std::uint64_t seeds, std::uint64_t first) {
     for (std::uint64_t seed = next++; seed < first + seeds; seed = next++) {
       abort_note = fmt::format("violation: seed {} broke an invariant\n", seed);
       try {
-        const Report report = (seed % 4 == 0 ? simulate_pipeline : simulate)(seed, default_steps, seeds == 1);
+        const Report report = plays.at(seed % plays.size())(seed, default_steps, seeds == 1);
         const std::lock_guard lock(mutex);
         for (std::size_t kind = 0; kind < fault_names.size(); ++kind) total.faults.at(kind) += report.faults.at(kind);
         total.commits_acknowledged += report.commits_acknowledged;

@@ -1,21 +1,20 @@
 #include <algorithm>
 
 #include "tests/simulation/pipeline_model.h"
+#include "tests/simulation/player.h"
 #include "tests/simulation/simulation.h"
-#include "tests/world/world.h"
 
 namespace tablecue::simulation {
 namespace {
 
 using std::chrono::seconds;
 
-// Past these, the daemon is taken to be going round in circles.
-constexpr std::size_t max_turns_to_rest = 100'000;
+// Past this, the daemon is taken to be going round in circles.
 constexpr std::size_t max_rounds_to_settle = 500;
 
-class PipelineSimulation {
+class PipelineSimulation final : public Player {
  public:
-  PipelineSimulation(std::uint64_t seed, bool print_steps) : dice_(seed), print_steps_(print_steps) {
+  PipelineSimulation(std::uint64_t seed, bool print_steps) : Player(seed, print_steps, 400) {
     world_.disk.on_write = [this](const Batch& batch) {
       report_.note(batch);
       model_.on_write(batch);
@@ -26,7 +25,8 @@ class PipelineSimulation {
     };
   }
 
-  Report run(std::size_t steps) {
+ private:
+  void begin() override {
     // Small steps put the borders of long work, and crashes between them, into every history.
     world_.items_per_step = dice_.pick<std::ptrdiff_t>({1, 3, 200});
     take_config();
@@ -35,30 +35,18 @@ class PipelineSimulation {
     // It may be required, which means less while it has named no partition.
     send({new_commit(unnumbered_table, any_day(), 0)});
     world_.come_to_rest();
-    for (; step_ < steps; ++step_) {
-      take_step();
-      work(dice_.below(40));
-    }
+  }
+
+  void finish() override {
     crashes_ = false;
     settle();
     fill_every_table();
     advance(std::chrono::hours(6));
     settle();
     model_.check_nothing_waits();
-    return report_;
   }
 
-  std::size_t step() const { return step_; }
-
- private:
-  template <class... Arguments>
-  void say(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
-    if (!print_steps_) return;
-    fmt::print("{:4} {:>8} {}\n", step_, format_duration(world_.monotonic),
-               fmt::format(format, std::forward<Arguments>(arguments)...));
-  }
-
-  void take_step() {
+  void take_step() override {
     const std::size_t roll = dice_.below(200);
     if (roll < 40) {
       send_commits();
@@ -93,48 +81,24 @@ class PipelineSimulation {
     } else {
       restore();
     }
+    work(dice_.below(40));
   }
 
   // The daemon and its machine ----------------------------------------------------------------------------------------
 
-  // Each turn delivers one message or syncs some batches, and the daemon may crash before any of them.
-  void work(std::size_t turns) {
-    for (; turns > 0 && !world_.is_at_rest(); --turns) {
-      if (crashes_ && dice_.one_in(400)) return crash();
-      const std::size_t runnable = world_.runtime().runnable();
-      const std::size_t unsynced = world_.journal().unsynced();
-      if (runnable == 0 || (unsynced > 0 && dice_.one_in(5))) {
-        world_.journal().sync(1 + dice_.below(unsynced), true);
-      } else {
-        world_.runtime().deliver(dice_.below(runnable));
-      }
-    }
-  }
-
-  void rest() {
-    for (std::size_t turns = 0; !world_.is_at_rest(); ++turns) {
-      REQUIRE(turns < max_turns_to_rest, "the daemon never comes to rest");
-      work(1);
-    }
-    model_.on_rest();
-  }
+  void check_at_rest() override { model_.on_rest(); }
 
   void advance(Duration duration) {
     say("advance {}", format_duration(duration));
     for (rest(); duration > Duration::zero(); rest()) duration -= world_.advance_at_most(duration);
   }
 
-  void crash() {
-    const std::size_t unsynced = world_.journal().unsynced();
-    const std::size_t landed = dice_.below(unsynced + 1);
-    report_.count(Fault::crash);
-    world_.crash(landed);
-    say("crash, with {} of {} batches landed", landed, unsynced);
+  void crash() override {
+    kill_daemon();
     if (!is_gentle_ && dice_.one_in(6)) world_.machine.lose_power();
     if (dice_.one_in(2)) end_an_attempt(RunState::succeeded);
     world_.monotonic += dice_.pick({seconds(0), seconds(0), seconds(2), seconds(30)});
-    world_.start(config_);
-    while (!world_.is_configured()) work(1);
+    start_daemon();
   }
 
   // From a backup of this very moment.
@@ -185,11 +149,10 @@ class PipelineSimulation {
   }
 
   void end_an_attempt(RunState state) {
-    const auto running = world_.machine.running();
-    if (running.empty()) return;
-    const AttemptId id = running[dice_.below(running.size())]->attempt.id;
-    say("{} ends as {}", id.key, name_of(state));
-    world_.machine.end(id, {.state = state});
+    const Attempt* const attempt = any_running_attempt();
+    if (attempt == nullptr) return;
+    say("{} ends as {}", attempt->id.key, name_of(state));
+    world_.machine.end(attempt->id, {.state = state});
   }
 
   // Senders -----------------------------------------------------------------------------------------------------------
@@ -360,31 +323,19 @@ class PipelineSimulation {
     crashes_ = crashes;
   }
 
-  Dice dice_;
-  bool print_steps_;
   // Few failures and no edits, since a job need not await one that is paused, blocked or edited.
   bool is_gentle_{dice_.one_in(2)};
-  Report report_;
   PipelineConfig pipeline_{dice_, report_};
-  Config config_;
-  testing::World world_;
   PipelineModel model_{report_, world_};
   std::vector<Notice> sent_;
   std::int64_t commits_{};
   std::vector<std::pair<char, ForceRequest>> requests_;
-  std::size_t step_{};
-  bool crashes_{true};
 };
 
 }  // namespace
 
 Report simulate_pipeline(std::uint64_t seed, std::size_t steps, bool print_steps) {
-  PipelineSimulation simulation(seed, print_steps);
-  try {
-    return simulation.run(steps);
-  } catch (const std::exception& error) {
-    throw Violation(fmt::format("seed {}, step {}: {}", seed, simulation.step(), error.what()));
-  }
+  return PipelineSimulation(seed, print_steps).play(steps);
 }
 
 }  // namespace tablecue::simulation

@@ -4,8 +4,8 @@
 
 #include "tests/simulation/configs.h"
 #include "tests/simulation/model.h"
+#include "tests/simulation/player.h"
 #include "tests/simulation/sender.h"
-#include "tests/world/world.h"
 
 namespace tablecue::simulation {
 namespace {
@@ -13,9 +13,9 @@ namespace {
 using std::chrono::seconds;
 using testing::Machine;
 
-class Simulation {
+class Simulation final : public Player {
  public:
-  Simulation(std::uint64_t seed, bool print_steps) : dice_(seed), print_steps_(print_steps) {
+  Simulation(std::uint64_t seed, bool print_steps) : Player(seed, print_steps, 100) {
     world_.disk.on_write = [this](const Batch& batch) {
       report_.note(batch);
       model_.on_write(batch, world_.wall());
@@ -27,30 +27,20 @@ class Simulation {
     world_.machine.on_adopt = [this](const Attempt&) { report_.count(Fault::command_adopted); };
   }
 
-  Report run(std::size_t steps) {
+ private:
+  void begin() override {
+    config_ = random_config(dice_);
     model_.configure(config_);
     world_.start(config_);
     rest();
-    for (; step_ < steps; ++step_) {
-      take_step();
-      work(dice_.below(12));
-    }
+  }
+
+  void finish() override {
     catch_up();
     model_.check_all_processed();
-    return report_;
   }
 
-  std::size_t step() const { return step_; }
-
- private:
-  template <class... Arguments>
-  void say(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
-    if (!print_steps_) return;
-    fmt::print("{:4} {:>8} {}\n", step_, format_duration(model_.now()),
-               fmt::format(format, std::forward<Arguments>(arguments)...));
-  }
-
-  void take_step() {
+  void take_step() override {
     const std::size_t roll = dice_.below(100);
     if (roll < 38) {
       send(sender_.next_request(model_.now()));
@@ -72,31 +62,10 @@ class Simulation {
       report_.count(Fault::history_swept);
       world_.sweep(retention);
     }
+    work(dice_.below(12));
   }
 
-  // Each turn delivers one message or syncs some batches, and the daemon may crash before any of them.
-  void work(std::size_t turns) {
-    for (; turns > 0; --turns) {
-      if (crashes_ && dice_.one_in(150)) {
-        crash();
-        return;
-      }
-      if (!world_.is_at_rest()) take_turn();
-    }
-  }
-
-  void take_turn() {
-    const std::size_t runnable = world_.runtime().runnable();
-    const std::size_t unsynced = world_.journal().unsynced();
-    if (runnable == 0 || (unsynced > 0 && dice_.one_in(5))) {
-      world_.journal().sync(1 + dice_.below(unsynced), true);
-    } else {
-      world_.runtime().deliver(dice_.below(runnable));
-    }
-  }
-
-  void rest() {
-    while (!world_.is_at_rest()) work(1);
+  void check_at_rest() override {
     std::vector<AttemptId> running;
     std::size_t commands = 0;
     for (const Machine::Work* work : world_.machine.running()) {
@@ -118,14 +87,8 @@ class Simulation {
     }
   }
 
-  void crash() {
-    const std::size_t unsynced = world_.journal().unsynced();
-    const std::size_t landed = dice_.below(unsynced + 1);
-    report_.count(Fault::crash);
-    if (landed < unsynced) report_.count(Fault::crash_lost_writes);
-    if (landed > 0) report_.count(Fault::crash_kept_unacknowledged_writes);
-    if (!world_.is_configured()) report_.count(Fault::crash_while_configuring);
-    world_.crash(landed);
+  void crash() override {
+    kill_daemon();
     if (dice_.one_in(4)) {
       report_.count(Fault::power_cut);
       world_.machine.lose_power();
@@ -138,9 +101,7 @@ class Simulation {
     if (dice_.one_in(10)) jump_clock();
     world_.monotonic += dice_.pick({seconds(0), seconds(0), seconds(2), seconds(30)});
     model_.restart(world_.wall());
-    say("crash, with {} of {} batches landed", landed, unsynced);
-    world_.start(config_);
-    while (!world_.is_configured()) work(1);
+    start_daemon();
   }
 
   void jump_clock() {
@@ -188,9 +149,9 @@ class Simulation {
   }
 
   void end_an_attempt(RunState state) {
-    const auto running = world_.machine.running();
-    if (running.empty()) return;
-    const Attempt attempt = running[dice_.below(running.size())]->attempt;
+    const Attempt* const running = any_running_attempt();
+    if (running == nullptr) return;
+    const Attempt attempt = *running;
     say("{} ends as {}", attempt.id.key, name_of(state));
     if (state == RunState::succeeded) model_.on_success(attempt.id.key);
     if (state == RunState::failed) report_.count(Fault::attempt_failed);
@@ -291,26 +252,14 @@ class Simulation {
     }
   }
 
-  Dice dice_;
-  bool print_steps_;
-  Report report_;
-  Config config_{random_config(dice_)};
   Sender sender_{dice_, report_};
   Model model_{report_};
-  testing::World world_;
-  std::size_t step_{};
-  bool crashes_{true};
 };
 
 }  // namespace
 
 Report simulate(std::uint64_t seed, std::size_t steps, bool print_steps) {
-  Simulation simulation(seed, print_steps);
-  try {
-    return simulation.run(steps);
-  } catch (const std::exception& error) {
-    throw Violation(fmt::format("seed {}, step {}: {}", seed, simulation.step(), error.what()));
-  }
+  return Simulation(seed, print_steps).play(steps);
 }
 
 }  // namespace tablecue::simulation

@@ -13,4 +13,7 @@ Report simulate(std::uint64_t seed, std::size_t steps, bool print_steps = false)
 // The same for a pipeline with partitions, backfills and chains, against its own model.
 Report simulate_pipeline(std::uint64_t seed, std::size_t steps, bool print_steps = false);
 
+// The same for jobs with schedules, deadlines, a pool and a gate.
+Report simulate_timetables(std::uint64_t seed, std::size_t steps, bool print_steps = false);
+
 }  // namespace tablecue::simulation

@@ -160,7 +160,7 @@ BOOST_AUTO_TEST_CASE(a_field_of_a_later_release_is_kept) {
 }
 
 BOOST_AUTO_TEST_CASE(bytes_that_are_no_record_are_refused) {
-  for (const std::string& bytes : {"\x0a\x05key"s, "\x08\x01"s, "\x80\x01\x0a"s, "\x40\xff\xff\xff\xff\x7f"s}) {
+  for (const std::string& bytes : {"\x0a\x05key"s, "\x08\x01"s, "\x80\x01\x7f"s, "\x40\xff\xff\xff\xff\x7f"s}) {
     BOOST_CHECK_THROW(decode<Run>(bytes), StorageError);
   }
 }

@@ -8,7 +8,7 @@ World::Daemon::Daemon(World& world, const Config& config)
     : journal(world.disk, world),
       context{
           journal, world, {.instance = config.instance, .secret = "secret", .items_per_step = world.items_per_step}},
-      runtime(world.monotonic),
+      runtime(world.monotonic, world),
       scheduler(context, runtime, world.machine, config.limits) {}
 
 WallTime World::wall() const {

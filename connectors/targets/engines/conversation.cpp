@@ -71,7 +71,7 @@ void Conversation::proceed(Next next) {
 }
 
 void Conversation::await_turn() {
-  turn_ = network_.turns.wait(engine_.job_name(), origin_, on_wait_, [this] { take_turn(); });
+  turn_ = network_.turns.wait(engine_.job_name(), origin_, engine_.rank(), on_wait_, [this] { take_turn(); });
 }
 
 void Conversation::wait(Duration delay) {

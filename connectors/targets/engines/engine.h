@@ -120,6 +120,7 @@ class Engine {
 
   std::string_view name() const { return name_; }
   const std::string& job_name() const { return attempt_.job; }
+  Rank rank() const { return attempt_.rank; }
   std::string setting(const std::string& key, std::string_view otherwise = {}) const;
   Duration wait_setting(const std::string& key, Duration otherwise) const;
 

@@ -14,6 +14,7 @@ using namespace std::chrono_literals;
 
 const std::string shop = source_path("tests/app/bundle/shop");
 const TextMap shop_blanks{{"revenue_job_id", "11"},
+                          {"nightly_job_id", "13"},
                           {"ingest_job_id", "12"},
                           {"ingest_location", "s3://lake/landing"},
                           {"smtp_url", "smtp://mail.example.test"},
@@ -68,7 +69,7 @@ BOOST_AUTO_TEST_CASE(each_target_passes_check_once_it_is_filled_in) {
         run_program({program, "import-bundle", shop, "--target", target, "--var", "catalog=mine"});
     BOOST_TEST(imported.status == 0);
     check_contains(imported.output, "mine.sales.orders");
-    check_contains(imported.errors, "not carried over: resources.jobs.nightly");
+    check_contains(imported.errors, "not carried over: resources.pipelines");
     write_file(folder / "tablecue.yaml", imported.output);
 
     std::vector<std::string> check{program, "check", "--config", folder / "tablecue.yaml"};
@@ -84,10 +85,11 @@ BOOST_AUTO_TEST_CASE(each_target_passes_check_once_it_is_filled_in) {
 BOOST_AUTO_TEST_CASE(a_target_merges_over_the_includes) {
   const Config config = fill_in(import_bundle(shop, "prod", {}), shop_blanks);
   BOOST_TEST(config.instance == "shop-prod");
-  BOOST_REQUIRE(config.jobs.size() == 2);
+  BOOST_REQUIRE(config.jobs.size() == 3);
+  BOOST_TEST(config.jobs[1]->trigger.schedule->text == "0 0 2 * * ?");
   const JobSpec& ingest = *config.jobs[0];
   BOOST_CHECK(ingest.run->file_arrival == "s3://lake/landing" && ingest.trigger.quiet == 90s);
-  const JobSpec& revenue = *config.jobs[1];
+  const JobSpec& revenue = *config.jobs[2];
   BOOST_TEST(tables_of(revenue) == "shop.sales.orders shop.sales.refunds ");
   BOOST_CHECK(revenue.trigger.condition == TriggerSpec::Condition::all_updated && !revenue.trigger.paused);
   BOOST_CHECK(revenue.trigger.quiet == 60s && revenue.trigger.min_interval == 300s && revenue.run->timeout == 7200s);
@@ -102,23 +104,43 @@ BOOST_AUTO_TEST_CASE(a_target_merges_over_the_includes) {
 BOOST_AUTO_TEST_CASE(development_mode_fills_only_what_is_unset) {
   const Config config = fill_in(import_bundle(shop, "", {}), shop_blanks);
   BOOST_CHECK(!config.jobs.at(0)->trigger.paused && config.jobs[0]->max_concurrent_runs == 2);
-  BOOST_CHECK(config.jobs.at(1)->trigger.paused && config.jobs[1]->max_concurrent_runs == 4);
-  BOOST_TEST(config.jobs[1]->run->parameters.at("mode") == "dev");
-  BOOST_TEST(std::get<EngineTarget>(config.jobs[1]->run->target).url == "https://dev.example.test");
+  BOOST_CHECK(config.jobs.at(1)->trigger.paused);
+  BOOST_CHECK(config.jobs.at(2)->trigger.paused && config.jobs[2]->max_concurrent_runs == 4);
+  BOOST_TEST(config.jobs[2]->run->parameters.at("mode") == "dev");
+  BOOST_TEST(std::get<EngineTarget>(config.jobs[2]->run->target).url == "https://dev.example.test");
 }
 
 BOOST_AUTO_TEST_CASE(all_that_is_left_out_is_listed_and_stands_in_comments) {
   const ImportedBundle imported = import_bundle(shop, "prod", {});
   const std::string listed = fmt::to_string(fmt::join(imported.left_out, "\n"));
   for (const char* const part :
-       {"nightly: the whole job, since it runs on a schedule", "resources.pipelines: clean", "the top level: artifacts",
-        "workspace: root_path", "targets: dev", "revenue: name, tasks", "revenue.queue", "sum.max_retries",
-        "on_failure: 0481e838", "no_alert_for_skipped_runs", "parameters.run", "base_parameters.changed",
-        "\"/Volumes/shop/landing/\""}) {
+       {"resources.pipelines: clean", "the top level: artifacts", "workspace: root_path", "targets: dev",
+        "revenue: name, tasks", "revenue.queue", "sum.max_retries", "on_failure: 0481e838", "no_alert_for_skipped_runs",
+        "parameters.run", "base_parameters.changed", "\"/Volumes/shop/landing/\""}) {
     check_contains(listed, part);
   }
   for (const std::string& sentence : imported.left_out)
     check_contains(imported.configuration, "\n# - " + sentence + "\n");
+}
+
+BOOST_FIXTURE_TEST_CASE(jobs_that_go_by_time_or_by_hand_are_carried_over, Folder) {
+  const ImportedBundle imported = import_text(R"(bundle: {name: b}
+resources:
+  jobs:
+    a: {trigger: {periodic: {interval: 2, unit: DAYS}, pause_status: PAUSED}}
+    b: {triggers: [{table_update: {table_names: [c.s.t]}}, {periodic: {interval: 1, unit: HOURS}}]}
+    c: {name: by hand}
+    d: {continuous: {pause_status: UNPAUSED}}
+)");
+  const Config config = fill_in(
+      imported, {{"a_job_id", "1"}, {"b_job_id", "2"}, {"c_job_id", "3"}, {"databricks_url", "https://w.test"}});
+  BOOST_REQUIRE(config.jobs.size() == 3);
+  BOOST_CHECK(config.jobs[0]->trigger.schedule->every == 48h && config.jobs[0]->trigger.paused);
+  const TriggerSpec& either = config.jobs[1]->trigger;
+  BOOST_CHECK(either.kind == TriggerNode::Kind::any_of && either.children.at(1).schedule->every == 1h);
+  BOOST_CHECK(either.watched_tables() == std::vector{TableName{"c.s.t"}});
+  BOOST_CHECK(config.jobs[2]->trigger.kind == TriggerNode::Kind::any_of && config.jobs[2]->trigger.children.empty());
+  check_contains(fmt::to_string(fmt::join(imported.left_out, "\n")), "resources.jobs.d: the whole job");
 }
 
 BOOST_FIXTURE_TEST_CASE(an_include_that_adds_nothing_is_listed, Folder) {

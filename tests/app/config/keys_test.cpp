@@ -102,7 +102,6 @@ jobs:
 
 BOOST_AUTO_TEST_CASE(an_unsupported_key_is_refused_not_ignored) {
   check_unsupported("variables: {v: {KEY: x}}", {"lookup"});
-  check_unsupported("jobs: {j: {trigger: {KEY: {}}}}", {"periodic"});
 }
 
 EngineTarget engine(std::string_view run) {

@@ -262,7 +262,7 @@ BOOST_AUTO_TEST_CASE(turns_are_bounded_for_a_job_an_origin_and_all_and_each_wait
         if (!sentence.empty()) waits[name] = sentence;
         if (waits.size() == 3) loop.stop();
       };
-      held[name] = turns.wait(job, origin, on_wait, [&, name] { granted += name; });
+      held[name] = turns.wait(job, origin, {}, on_wait, [&, name] { granted += name; });
     }
   };
   ask("abJ", "one", "x");
@@ -278,13 +278,14 @@ BOOST_AUTO_TEST_CASE(turns_are_bounded_for_a_job_an_origin_and_all_and_each_wait
   BOOST_TEST(contains(waits['A'], "8 requests at once to all targets"));
 }
 
-BOOST_AUTO_TEST_CASE(a_freed_turn_goes_to_another_job_before_the_backlog_of_its_own) {
+BOOST_AUTO_TEST_CASE(a_freed_turn_goes_to_the_higher_priority_before_the_longest_wait) {
   EventLoop loop;
   RequestTurns turns(loop, 4);
   std::vector<std::string> granted;
   std::vector<Pending> held;
   for (const std::string job : {"busy", "busy", "other", "new"}) {
-    held.push_back(turns.wait(job, "x", [](const std::string&) {}, [&, job] { granted.push_back(job); }));
+    const Rank rank{.negated_priority = job == "new" ? -1 : 0};
+    held.push_back(turns.wait(job, "x", rank, [](const std::string&) {}, [&, job] { granted.push_back(job); }));
   }
   loop.post([&] {
     held.front().reset();

@@ -216,7 +216,7 @@ BOOST_AUTO_TEST_CASE(a_file_is_replayed_by_its_timestamps_with_no_daemon) {
   const std::string good = commit_at("t", 1, "09:00:00") + "\n";
   check_fails(stopped, over(good + R"({"table": "t", "version": 2})"), 1, R"(commits:2: "timestamp" is missing)");
   check_fails(stopped, over(good + "{"), 1, "commits:2: is cut short");
-  check_fails(stopped, over(""), 1, "holds no commits");
+  check_fails(stopped, over(""), 1, "has no commit");
   check_fails(stopped, over(commit_at("other", 1, "09:00:00")), 1, "no commit to a table of the configuration");
   check_fails(stopped, {"simulate", "-c", stopped.config_file(), "--commits", stopped.folder() / "none"}, 1,
               "cannot be read");

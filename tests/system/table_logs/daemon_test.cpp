@@ -326,7 +326,7 @@ jobs:
        {"Only S3-compatible", "no user, password", "without a bucket", "both access_key",
         "cannot stand beside client_id", "Did you mean \"rest\"", "needs a namespace", "must be a local path",
         "needs format: files", "Did you mean \"openlineage\"", "also names another table", "0 for no polling",
-        "no wildcard", "needs table_update or file_arrival"}) {
+        "no wildcard", "For a job that runs only when it is forced"}) {
     BOOST_TEST(contains(errors, part), part << " is not in " << errors);
   }
   BOOST_TEST(!contains(errors, "hunter2"));

@@ -1,0 +1,70 @@
+#include "app/config/warnings.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "rules/run/pools.h"
+#include "rules/run/references.h"
+
+namespace tablecue {
+namespace {
+
+bool refers_to_backfill(const RunSpec& run) {
+  std::vector<std::string_view> texts;
+  const auto add_values = [&](const TextMap& map) {
+    for (const auto& [name, text] : map) texts.push_back(text);
+  };
+  add_values(run.parameters);
+  if (const auto* const command = std::get_if<CommandTarget>(&run.target)) {
+    texts.insert(texts.end(), command->arguments.begin(), command->arguments.end());
+    add_values(command->env);
+  } else if (const auto* const http = std::get_if<HttpTarget>(&run.target)) {
+    texts.push_back(http->url);
+    add_values(http->headers);
+  } else {
+    texts.push_back(std::get<EngineTarget>(run.target).spec);
+  }
+  return std::ranges::any_of(texts, [](std::string_view text) { return has_reference(text, "backfill."); });
+}
+
+}  // namespace
+
+std::vector<std::string> job_warnings(const Config& config, WallTime now) {
+  constexpr std::size_t max_warnings = 100;
+  std::vector<std::string> warnings;
+  for (const auto& job : config.jobs) {
+    const auto warn = [&](const std::string& text) {
+      warnings.push_back(fmt::format("job {} {}", quote(job->name), text));
+    };
+    job->trigger.for_each([&](const TriggerNode& node) {
+      if (node.max_wait != Duration::zero() && node.max_wait < node.quiet) {
+        warn(
+            fmt::format("has a max_wait_seconds of {}, below its wait_after_last_change_seconds of {}, so it never "
+                        "waits for quiet.",
+                        format_duration(node.max_wait), format_duration(node.quiet)));
+      }
+      if (node.schedule && !next_tick(*node.schedule, now)) warn("has a schedule with no tick left.");
+    });
+    if (job->deadline && !next_tick(job->deadline->schedule, now)) warn("has a deadline with no tick left.");
+    if (!job->run->time_zone.empty() && refers_to_backfill(*job->run)) {
+      warn(
+          fmt::format("uses {{{{backfill...}}}}, which is in UTC and so may name the day before. For the date in {}, "
+                      "write {{{{job.window.start.iso_date}}}}.",
+                      job->run->time_zone));
+    }
+    if (config.pools.contains(job->run->pool) && config.pools.at(job->run->pool).slots == 0)
+      warn(fmt::format("never starts, since its pool {} has no slots.", quote(job->run->pool)));
+  }
+  for (const auto& [name, pool] : config.pools) {
+    const Opening opening = opening_at(pool, now);
+    if (!opening.is_open && !opening_at(pool, *opening.until).is_open)
+      warnings.push_back(fmt::format("pool {} never opens, since each of its closures reaches the next.", quote(name)));
+  }
+  if (warnings.size() > max_warnings) {
+    warnings[max_warnings] = fmt::format("and {} more about jobs.", warnings.size() - max_warnings);
+    warnings.resize(max_warnings + 1);
+  }
+  return warnings;
+}
+
+}  // namespace tablecue
