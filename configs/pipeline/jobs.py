@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""Builds one day of a table, prints a table's row count and checksum, or shows its rows."""
+"""Builds one partition of a table, prints a table's row count and checksum, or shows its rows."""
 
 import argparse
 import datetime
 import hashlib
 
 from warehouse import transaction
+
+SUM_OF_WINDOW = "SELECT :day, sum(cents) FROM region_sales WHERE day >= :start AND day < :end"
 
 # Each job is told its day. None reads the clock, or looks for the latest day.
 STATEMENTS = {
@@ -28,13 +30,21 @@ STATEMENTS = {
     ],
     # Not safe to rerun.
     "appended_orders": ["INSERT INTO appended_orders SELECT * FROM orders WHERE day = :day"],
+    # Owns one region's day, and leaves the other regions' rows alone.
+    "region_sales": [
+        """REPLACE INTO region_sales
+           SELECT :day, :region, coalesce(sum(cents), 0) FROM sales WHERE day = :day AND region = :region""",
+    ],
+    # These two differ only in the window that they are told to read.
+    "rolling_sales": [f"REPLACE INTO rolling_sales {SUM_OF_WINDOW}"],
+    "weekly_sales": [f"REPLACE INTO weekly_sales {SUM_OF_WINDOW}"],
 }
 
 
-def build(table: str, day: str) -> None:
+def build(table: str, values: dict[str, str]) -> None:
     with transaction() as database:
         for statement in STATEMENTS[table]:
-            database.execute(statement, {"day": day})
+            database.execute(statement, values)
 
 
 def lines_of(table: str, day: str | None) -> list[str]:
@@ -49,10 +59,17 @@ def main() -> None:
     parser.add_argument("action", choices=["build", "fingerprint", "show"])
     parser.add_argument("table", choices=list(STATEMENTS))
     parser.add_argument("day", nargs="?", type=datetime.date.fromisoformat, help="YYYY-MM-DD; default: every day")
+    parser.add_argument("--region", help="for region_sales")
+    parser.add_argument("--start", help="for rolling_sales and weekly_sales: the first day to read")
+    parser.add_argument("--end", help="the day after the last")
     options = parser.parse_args()
     day = options.day and options.day.isoformat()
     if options.action == "build":
-        build(options.table, day or parser.error("build needs a day"))
+        values = {"day": day, "region": options.region, "start": options.start, "end": options.end}
+        for name, value in values.items():
+            if not value and f":{name}" in "".join(STATEMENTS[options.table]):
+                parser.error(f"to build {options.table}, give its {name}")
+        build(options.table, values)
     elif options.action == "fingerprint":
         lines = lines_of(options.table, day)
         print(len(lines), "rows, checksum", hashlib.sha256("".join(lines).encode()).hexdigest()[:16])

@@ -11,11 +11,15 @@ LOCK_WAIT_SECONDS = 120
 TABLES = [
     "orders (id TEXT PRIMARY KEY, day TEXT, product TEXT, cents INTEGER)",
     "refunds (id TEXT PRIMARY KEY, day TEXT, product TEXT, cents INTEGER)",
-    # Numbers each change to a day of a raw table, as the log of a Delta table would.
-    "changes (version INTEGER PRIMARY KEY, raw_table TEXT, day TEXT)",
+    "sales (id TEXT PRIMARY KEY, day TEXT, region TEXT, cents INTEGER)",
+    # Numbers each change to a partition of a raw table, as the log of a Delta table would.
+    "changes (version INTEGER PRIMARY KEY, raw_table TEXT, partition_json TEXT)",
     "daily_summary (day TEXT, product TEXT, sold_cents INTEGER, refunded_cents INTEGER)",
     "running_total (day TEXT PRIMARY KEY, net_cents INTEGER)",
     "appended_orders (id TEXT, day TEXT, product TEXT, cents INTEGER)",
+    "region_sales (day TEXT, region TEXT, cents INTEGER, PRIMARY KEY (day, region))",
+    "rolling_sales (day TEXT PRIMARY KEY, cents INTEGER)",
+    "weekly_sales (day TEXT PRIMARY KEY, cents INTEGER)",  # The day is the week's Monday.
 ]
 
 

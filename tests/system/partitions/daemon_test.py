@@ -1,66 +1,23 @@
 """Backfills, chains, long days and readable tables, in the built daemon."""
 
 import datetime
-import json
 import shutil
 import unittest
 
 from harness import wait_until
-from partition_case import ROOT, PartitionTest
+from jobs_case import GATED, JobsTest, job
+from partition_case import ROOT
 
 DELTA_LOG = ROOT / "tests/data/delta-orders/_delta_log"
 JANUARY = [f"2026-01-{day:02}" for day in range(1, 32)]
 FIRST, SECOND, THIRD = JANUARY[:3]
-
-# Notes its partition, and ends once that is let through, or the test's folder is gone.
-GATED = ('echo "$TABLECUE_PARTITION" >> "$TABLECUE_JOB.started"; '
-         'while [ -e tablecue.yaml ] && [ ! -e "open-$TABLECUE_PARTITION" ] && [ ! -e open-all ]; do sleep 0.02; done')
-
-
-def job(tables, command="true", partition_by="day", condition="ANY_UPDATED", **keys):
-    update = {"table_names": tables, "condition": condition} | ({"partition_by": partition_by} if partition_by else {})
-    return {"trigger": {"table_update": update}, "run": {"command": command}} | keys
 
 
 def first_runs(*days):
     return [(day, 1, "table_update") for day in days]
 
 
-class Case(PartitionTest):
-    def serve_jobs(self, tables, **jobs):
-        tables = tables if isinstance(tables, dict) else {name: {} for name in tables}
-        config = {"listen": "127.0.0.1:0", "tables": tables, "jobs": jobs}
-        (self.folder / "tablecue.yaml").write_text(json.dumps(config))
-        self.start()
-
-    def commit(self, table, version, *partitions):
-        self.post("/v1/commits", {"table": table, "version": version, "partitions": partitions})
-
-    def notify(self, table, version, day):
-        self.tablecue("notify", table, "--version", str(version), "--partition", f"day={day}")
-
-    def backfill(self, name, first, last):
-        return self.post(f"/v1/jobs/{name}/runs", {"partitions": {"from": first, "to": last}})
-
-    def counts(self, backfill):
-        counts = self.get(f"/v1/backfills/{backfill['id']}")["counts"]
-        return {state: count for state, count in counts.items() if count}
-
-    def let_through(self, *partitions):
-        for partition in partitions:
-            (self.folder / f"open-{partition}").touch()
-
-    def has_started(self, name, partitions):
-        file = self.folder / f"{name}.started"
-        wait_until(f"{name} has started {partitions}",
-                   lambda: file.exists() and len(file.read_text().split()) >= len(partitions))
-        self.assertEqual(file.read_text().split(), partitions)
-
-    def states(self, name):
-        return {item["partition"]: item["state"] for item in self.get(f"/v1/jobs/{name}/partitions")["partitions"]}
-
-
-class Backfills(Case):
+class Backfills(JobsTest):
     def test_one_survives_a_kill_yields_to_live_work_and_is_cancelled(self):
         self.serve_jobs(["a"], j=job(["a"], GATED))
         backfill = self.backfill("j", FIRST, JANUARY[-1])
@@ -92,7 +49,7 @@ class Backfills(Case):
         self.assertEqual(self.counts(backfill), {"succeeded": 1, "cancelled": 8759})
 
 
-class Chains(Case):
+class Chains(JobsTest):
     def serve_diamond(self, foot_partition_by):
         self.serve_jobs(["a", "b", "c"],
                         left=job(["a"], writes=["b"], announce_writes=True),
@@ -127,7 +84,7 @@ class Chains(Case):
         self.assertEqual(self.runs("foot")[0]["updated_tables"], ["a", "b"])
 
 
-class LongDays(Case):
+class LongDays(JobsTest):
     """Berlin's clocks go back on 26 October 2025."""
 
     def serve_hourly(self, **table):
@@ -156,7 +113,7 @@ class LongDays(Case):
         self.assert_ran_once()
 
 
-class DeltaTables(Case):
+class DeltaTables(JobsTest):
     """In the captured log, version 1 writes the first day, 2 and 3 the second, and 6 the second and the third."""
 
     def add_versions(self, *versions):
@@ -200,7 +157,7 @@ class DeltaTables(Case):
         self.assertEqual(self.runs("j")[0]["tables"]["orders"]["version"], 2)
 
 
-class FileTables(Case):
+class FileTables(JobsTest):
     def add_file(self, path):
         file = self.folder / "clicks" / path
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,16 +1,12 @@
 """The example in configs/pipeline gives the same tables however its week goes."""
 
-import contextlib
 import csv
-import shutil
-import sqlite3
 import sys
 import unittest
 
+from example_case import EXAMPLE, ExampleTest
 from harness import wait_until
-from partition_case import ROOT, PartitionTest
 
-EXAMPLE = ROOT / "configs/pipeline"
 WEEK = [f"2026-01-{day:02}" for day in range(5, 12)]
 MONDAY, TUESDAY, WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY = WEEK
 MARTS = ("daily_summary", "running_total")
@@ -27,42 +23,10 @@ def net_cents_until(last):
                for row in sample(table, *days))
 
 
-class Pipeline(PartitionTest):
-    def start_example(self, name):
-        """Each name is a copy of the example, with a database and a daemon of its own."""
-        self.kill()
-        self.folder = self.top / name
-        shutil.copytree(EXAMPLE, self.folder, ignore=shutil.ignore_patterns("data", "shop.db*"))
-        config = self.folder / "tablecue.yaml"
-        config.write_text("listen: 127.0.0.1:0\n" + config.read_text())
-        self.start()
-        self.tablecue("pause", "appended_orders")
-
-    def setUp(self):
-        super().setUp()
-        self.top = self.folder
-        self.start_example("clean")
-
-    def load_file(self, table, file, status=0):
-        return self.execute(sys.executable, "load.py", table, file, status=status)
-
-    def load(self, table, rows, status=0):
-        with open(self.folder / "rows.csv", "w", newline="") as file:
-            writer = csv.DictWriter(file, rows[0].keys())
-            writer.writeheader()
-            writer.writerows(rows)
-        return self.load_file(table, "rows.csv", status)
-
+class Pipeline(ExampleTest):
     def load_days(self, *days):
         for table in ("orders", "refunds"):
             self.load(table, sample(table, *days))
-
-    def database(self):
-        return contextlib.closing(sqlite3.connect(self.folder / "shop.db", timeout=60, isolation_level=None))
-
-    def sql(self, statement):
-        with self.database() as database:
-            return database.execute(statement).fetchall()
 
     def checksums(self):
         return [self.execute(sys.executable, "jobs.py", "fingerprint", table) for table in MARTS]
