@@ -27,6 +27,7 @@ constexpr auto all_rows = std::to_array<Row>({
     {"many-tables", rows::many_tables},
     {"busy-table", rows::busy_table},
     {"partitions", rows::partitions},
+    {"dimensions", rows::dimensions},
     {"schedules-idle", rows::schedules_idle},
     {"schedules-at-once", rows::schedules_at_once},
     {"growth-queue", rows::growth_queue},

@@ -38,10 +38,13 @@ std::string yaml_for(const std::vector<ConfiguredJob>& jobs, std::uint16_t targe
     const std::string trigger =
         job.ticks.empty() ? fmt::format("table_update: {{table_names: [{}]{}{}}}", fmt::join(job.tables, ", "),
                                         job.needs_all ? ", condition: ALL_UPDATED" : "",
-                                        job.is_hourly ? ", partition_by: {column: hour, period: hour}" : "")
+                                        job.is_hourly       ? ", partition_by: {column: hour, period: hour}"
+                                        : job.has_dimension ? ", partition_by: [region, day]"
+                                                            : "")
                           : fmt::format("schedule: {{quartz_cron_expression: '{}'}}", job.ticks);
     text += fmt::format("  {}:\n    trigger: {{{}}}\n    run: {{http: {{url: 'http://127.0.0.1:{}/'{}}}}}\n", job.name,
                         trigger, target_port, job.never_ends ? ", wait_for_callback: true" : "");
+    if (job.has_dimension) text += "    max_concurrent_runs: 64\n";
     if (!job.announces.empty()) text += fmt::format("    writes: [{}]\n    announce_writes: true\n", job.announces);
   }
   return fmt::format("{}tables:\n  {}: {{}}\n", text, fmt::join(tables, ": {}\n  "));
@@ -81,6 +84,10 @@ ConfiguredDaemon::ConfiguredDaemon(const CompareOptions& options, const std::vec
 }
 
 void ConfiguredDaemon::reload() const { request("/v1/reload", "{}"); }
+
+void ConfiguredDaemon::set_paused(const std::string& job, bool is_paused) const {
+  request("/v1/jobs/" + job + (is_paused ? "/pause" : "/resume"), "{}");
+}
 
 void ConfiguredDaemon::backfill(const std::string& job, std::size_t hours, bool list_runs) const {
   const std::string reply =

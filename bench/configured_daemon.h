@@ -20,6 +20,7 @@ struct ConfiguredJob {
   std::string ticks{};  // A Quartz expression, in place of tables.
   bool needs_all{};
   bool is_hourly{};
+  bool has_dimension{};     // It goes by region and day, 64 at a time.
   std::string announces{};  // A table that another job watches, or empty.
   bool never_ends{};        // Its first run waits for a callback that does not come.
 };
@@ -40,6 +41,7 @@ class ConfiguredDaemon {
 
   // Each returns once the daemon has taken all of it in.
   void reload() const;
+  void set_paused(const std::string& job, bool is_paused) const;
   void backfill(const std::string& job, std::size_t hours, bool list_runs = false) const;
   void open_partitions(const std::string& job, const std::string& table, std::size_t hours) const;
 

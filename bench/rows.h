@@ -24,6 +24,7 @@ RowResult soak(const CompareOptions& options);
 
 // rows_partitions.cpp
 RowResult partitions(const CompareOptions& options);
+RowResult dimensions(const CompareOptions& options);
 
 // rows_schedules.cpp
 RowResult schedules_idle(const CompareOptions& options);

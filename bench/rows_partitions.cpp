@@ -3,6 +3,7 @@
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
+#include "bench/configured_daemon.h"
 #include "bench/measures.h"
 #include "bench/progress.h"
 #include "bench/rows.h"
@@ -92,6 +93,49 @@ class HourlyJob final : public RequestSource {
   std::size_t version_{};
 };
 
+// A job by region and day, of which every partition of a year has run.
+class YearOfValues {
+ public:
+  YearOfValues(const CompareOptions& options, std::size_t values)
+      : daemon_(options, {{.name = "job", .tables = {"t"}, .has_dimension = true}}), values_(values) {
+    for (std::size_t day = 0; day < days; ++day) {
+      show_progress(fmt::format("running the history: day {} of {}", day, days));
+      daemon_.commit({body(day, 0, values)});
+      daemon_.await_runs("job", runs_ += values);
+    }
+  }
+
+  // The daemon's CPU time for a late commit to one value of each day while the job is paused, and then for its run.
+  std::pair<double, double> micros_per_commit_and_run() {
+    std::vector<std::string> late;
+    for (std::size_t day = 0; day < days; ++day) late.push_back(body(day, day % values_, 1));
+    daemon_.set_paused("job", true);
+    const double before = daemon_.usage_at_rest().cpu_seconds;
+    daemon_.commit(late);
+    const double between = daemon_.usage_at_rest().cpu_seconds;
+    daemon_.set_paused("job", false);
+    daemon_.await_runs("job", runs_ += days);
+    return {1e6 * (between - before) / days, 1e6 * (daemon_.usage_at_rest().cpu_seconds - between) / days};
+  }
+
+ private:
+  static constexpr std::size_t days = 365;
+
+  std::string body(std::size_t day, std::size_t first_value, std::size_t count) {
+    const WallTime time = std::chrono::sys_days(std::chrono::year(2025) / 1 / 1) + std::chrono::days(day);
+    const std::string name = partition_at({}, Period::day, time).name;
+    std::vector<std::string> partitions;
+    for (std::size_t value = first_value; value < first_value + count; ++value)
+      partitions.push_back(fmt::format(R"({{"region":"r{}","day":"{}"}})", value, name));
+    return fmt::format(R"({{"table":"t","version":{},"partitions":[{}]}})", version_++, fmt::join(partitions, ","));
+  }
+
+  ConfiguredDaemon daemon_;
+  std::size_t values_;
+  std::size_t version_{};
+  std::size_t runs_{};
+};
+
 }  // namespace
 
 RowResult partitions(const CompareOptions& options) {
@@ -106,6 +150,21 @@ RowResult partitions(const CompareOptions& options) {
   return {
       {{"ten years of hourly partitions: CPU for a commit to the last day", "us", newest[0], newest[1], at_most(1.5)},
        {"the same, for late data to each hour in turn", "us", any[0], any[1]}}};
+}
+
+RowResult dimensions(const CompareOptions& options) {
+  YearOfValues many(options, 1000);
+  YearOfValues one(options, 1);
+  std::array<Side, 2> runs{Side{"1,000 values"}, Side{"one value"}};
+  const auto measure = [](YearOfValues& job, Side& run) {
+    const auto [commit_micros, run_micros] = job.micros_per_commit_and_run();
+    run.repeats.push_back(run_micros);
+    return commit_micros;
+  };
+  const auto commits = interleave(options, {{runs[0].name, [&] { return measure(many, runs[0]); }},
+                                            {runs[1].name, [&] { return measure(one, runs[1]); }}});
+  return {{{"a year of days by 1,000 values: CPU for a commit", "us", commits[0], commits[1], at_most(1.5)},
+           {"the same: CPU for a run", "us", runs[0], runs[1], at_most(1.5)}}};
 }
 
 }  // namespace tablecue::bench::rows

@@ -213,6 +213,11 @@ struct CancelBackfill {
   Reply<bool> reply{};
 };
 
+struct DescribeBackfills {
+  std::set<std::string> ids{};
+  Reply<BackfillWork> reply{};
+};
+
 struct ChangeRun {
   enum class Action { retry, cancel, resolve };
 
@@ -224,7 +229,8 @@ struct ChangeRun {
 
 struct TriggerMessage {
   std::variant<Configure, Changed, View, Continue, Drain, Drained, Announced, Wake, Tick, Passed, LimitReached,
-               Permitted, Started, Reported, Ended, DescribeJob, SetPaused, Force, CancelBackfill, ChangeRun>
+               Permitted, Started, Reported, Ended, DescribeJob, SetPaused, Force, CancelBackfill, DescribeBackfills,
+               ChangeRun>
       body{};
 };
 

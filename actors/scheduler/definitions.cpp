@@ -18,6 +18,17 @@ std::set<TableName> watched_by(const JobSpec* spec) {
   return {tables.begin(), tables.end()};
 }
 
+void add_upstream(Neighbours& neighbours, const JobSpec& job, JobId id, const JobSpec& upstream) {
+  neighbours.upstream[id] = upstream.name;
+  if (!job.trigger.partition_by) return;
+  const std::vector<TableName> required = job.trigger.required_tables();
+  for (const WrittenTable& table : upstream.writes) {
+    if (std::ranges::binary_search(required, table.name)) neighbours.required_from.emplace(id, table.name);
+    if (upstream.trigger.partition_by && (table.readable || !upstream.announce_writes))
+      neighbours.silent_writers.emplace(table.name, Writer{id, upstream.trigger.partition_by});
+  }
+}
+
 }  // namespace
 
 void Scheduler::start(Recovered recovered, const Config& config, const std::optional<std::string>& restore_note,
@@ -182,12 +193,14 @@ std::vector<std::pair<TableMailbox*, Follow>> Scheduler::apply_tables(const Conf
 std::map<JobId, ChainLinks> Scheduler::chains_for(const Config& config, const std::vector<JobId>& ids) {
   std::map<JobId, ChainLinks> chains;
   Duration longest_grace{};
+  std::map<JobId, std::vector<JobId>> below;
   const Upstreams upstreams = upstreams_of(config.jobs);
   for (std::size_t job = 0; job < upstreams.size(); ++job) {
     for (const WrittenTable& table : config.jobs[job]->writes) ever_written_[ids[job]].insert(table.name);
     for (const std::size_t upstream : upstreams[job]) {
       chains[ids[job]].upstream[ids[upstream]] = jobs_.at(ids[upstream]).mailbox;
-      chains[ids[job]].neighbours.upstream[ids[upstream]] = config.jobs[upstream]->name;
+      add_upstream(chains[ids[job]].neighbours, *config.jobs[job], ids[upstream], *config.jobs[upstream]);
+      below[ids[upstream]].push_back(ids[job]);
       longest_grace = std::max(longest_grace, config.jobs[job]->upstream_grace);
     }
   }
@@ -199,6 +212,7 @@ std::map<JobId, ChainLinks> Scheduler::chains_for(const Config& config, const st
       const JobId id = job_names_.all().at(gate.job).id;
       if (!chains[ids[job]].neighbours.gates.emplace(gate.job, id).second) continue;
       chains[id].neighbours.is_gate = true;
+      below[id].push_back(ids[job]);
       chains[id].gated.push_back(jobs_.at(ids[job]).mailbox);
     }
   }
@@ -206,6 +220,8 @@ std::map<JobId, ChainLinks> Scheduler::chains_for(const Config& config, const st
     const std::lock_guard lock(mutex_);
     for (const TableName& table : tables) chains[id].written[table] = table_entry(table).mailbox;
   }
+  const std::lock_guard lock(mutex_);
+  below_.swap(below);
   return chains;
 }
 

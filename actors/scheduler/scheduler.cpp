@@ -180,12 +180,6 @@ void Scheduler::change_run(ChangeRun request) {
   trigger_of(owner).send({std::move(request)});
 }
 
-void Scheduler::cancel_backfill(CancelBackfill request) {
-  const JobId owner = job_of_backfill(context_.journal.durable(), request.id);
-  const std::lock_guard lock(mutex_);
-  trigger_of(owner).send({std::move(request)});
-}
-
 TriggerMailbox& Scheduler::trigger_of(JobId job) const {
   const auto found = jobs_.find(job);
   if (found == jobs_.end()) throw Refusal(Refusal::Kind::conflict, "a repair has lost the job of this run");

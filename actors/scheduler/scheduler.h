@@ -43,7 +43,9 @@ class Scheduler {
   void set_paused(const std::string& name, SetPaused request);
   void list_jobs(const PageRequest& request, Reply<Page<JobStatus>> reply);
   void force(const std::string& job, Force request);
+  // These two go to the backfill's job, and then to each below it, upstream first. So no work slips between them.
   void cancel_backfill(CancelBackfill request);
+  void describe_backfill(const std::string& id, Reply<BackfillWork> reply);
   void change_run(ChangeRun request);
   void describe_pools(DescribePools request) { dispatcher_.send({std::move(request)}); }
 
@@ -93,6 +95,7 @@ class Scheduler {
   void add_job(Job job);
   TableEntry& table_entry(const TableName& name, Table stored = {});
   TriggerMailbox& trigger_of(JobId job) const;
+  std::vector<TriggerMailbox*> job_and_those_below(JobId job) const;
   const TableEntry& known_table(const TableName& name) const;
   JobId known_job(const std::string& name, bool even_if_removed) const;
 
@@ -106,6 +109,7 @@ class Scheduler {
   std::size_t declared_tables_{};
   std::map<JobId, JobEntry> jobs_;
   JobNames job_names_;
+  std::map<JobId, std::vector<JobId>> below_;  // Those that a job feeds, or whose gate it is.
 
   // For whoever reloads.
   std::uint32_t reloads_{};

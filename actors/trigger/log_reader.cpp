@@ -2,15 +2,20 @@
 
 #include "rules/chain/writes.h"
 #include "rules/partition/intake.h"
+#include "rules/partition/scheme.h"
 #include "storage/records/scan.h"
 
 namespace tablecue {
 
-bool LogReader::has_unread(Step& step) { return next_partition_log(step) || next_written_log(step); }
+bool LogReader::has_unread(Step& step) {
+  return next_survey(step.job) || next_partition_log(step) || next_written_log(step);
+}
 
 bool LogReader::read(Step& step, const Reader& reader) {
   while (!step.effects.has_more) {
-    if (const auto log = next_partition_log(step)) {
+    if (const auto name = next_survey(step.job)) {
+      survey_partitions(step, partitions_after(reader, step.job.record.id, *name));
+    } else if (const auto log = next_partition_log(step)) {
       log->partitions_after
           ? take_present_partitions(step, log->table, partitions_after(reader, log->table, *log->partitions_after))
           : read(step, reader, *log, take_partition_record);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "connectors/documents/why.h"
 #include "rules/chain/chain.h"
+#include "rules/chain/origins.h"
 #include "rules/chain/writes.h"
 #include "storage/records/archives.h"
 
@@ -200,6 +201,12 @@ class TriggerActor final : public Actor<TriggerMessage> {
     serve(
         std::move(request.reply), [id = std::move(request.id)](Step& step) { return cancel_backfill(step, id); },
         [](const Step&) { return true; });
+  }
+
+  void on(DescribeBackfills& request) {
+    serve(
+        std::move(request.reply), [](Step&) {},
+        [ids = std::move(request.ids)](const Step& step) { return work_left(step, ids); });
   }
 
   void on(ChangeRun& change) {

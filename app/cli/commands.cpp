@@ -186,6 +186,8 @@ class Tree {
                 {job(request.job),
                  {"--from", &request.from, "PARTITION", "The first partition, or for ticks a date or time", required},
                  {"--to", &request.to, "PARTITION", "The last partition, included", required},
+                 {"--where", &request.where, "NAME=VALUE", "Only this value of a dimension"},
+                 {"--downstream", &request.downstream, "", "Also wait for, and count, the runs that it causes"},
                  {"--dry-run", &request.dry_run, "", "Only list the runs"},
                  {"--force", &request.force, "", "Do not wait for inputs that are missing"},
                  {"--no-wait", &request.no_wait, "", "Print the backfill's id, and return"},

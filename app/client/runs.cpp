@@ -85,7 +85,10 @@ std::string describe_progress(const json::value& backfill) {
       parts.push_back(fmt::format("{} {}", count, coloured(state)));
   }
   const std::string held = backfill.at("held") == 0 ? "" : fmt::format(" ({} without inputs)", cell(backfill, "held"));
-  return fmt::format("{}/{}: {}{}", ended_of(backfill), total_of(backfill), fmt::join(parts, ", "), held);
+  const json::value waiting = field(backfill, "waiting");
+  const std::string below =
+      waiting.is_null() || waiting == 0 ? "" : fmt::format("; {} more to come downstream", cell(waiting));
+  return fmt::format("{}/{}: {}{}{}", ended_of(backfill), total_of(backfill), fmt::join(parts, ", "), held, below);
 }
 
 void draw_bar(const json::value& backfill) {
@@ -212,6 +215,15 @@ void force_run(const Options& options, const RunRequest& request) {
 void backfill(const Options& options, const RunRequest& request) {
   json::object body;
   body["partitions"] = {{"from", request.from}, {"to", request.to}};
+  for (const std::string& assignment : request.where) {
+    const std::size_t equals = assignment.find('=');
+    json::object& where = body.emplace("where", json::object()).first->value().as_object();
+    where.emplace(assignment.substr(0, equals), json::array())
+        .first->value()
+        .as_array()
+        .emplace_back(assignment.substr(equals + 1));
+  }
+  if (request.downstream) body["downstream"] = true;
   if (request.dry_run) body["dry_run"] = true;
   if (request.force) body["force"] = true;
   body["list_runs"] = request.dry_run || (request.no_wait && options.json);
@@ -227,6 +239,13 @@ void backfill(const Options& options, const RunRequest& request) {
   if (request.no_wait) return;
   const json::value ended = follow_backfill(options, id);
   printed_as_json(options, ended);
+  if (const json::value blocked = field(ended, "blocked"); blocked.is_object() && !blocked.get_object().empty()) {
+    std::vector<std::string> jobs;
+    for (const auto& [job, count] : blocked.get_object())
+      jobs.push_back(fmt::format("{} in {}", cell(count), printable(job)));
+    throw std::runtime_error(
+        fmt::format("work downstream cannot run: {}. `tablecue why JOB` says what holds it.", fmt::join(jobs, ", ")));
+  }
   if (const std::size_t bad = total_of(ended) - count_of(ended, "succeeded")) {
     throw std::runtime_error(
         fmt::format("{} of {} did not succeed. `tablecue runs` shows which.", bad, counted(total_of(ended), "run")));

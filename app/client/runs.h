@@ -18,6 +18,8 @@ struct RunRequest {
   // For a backfill.
   std::string from{};
   std::string to{};
+  std::vector<std::string> where{};  // NAME=VALUE.
+  bool downstream{};
   bool dry_run{};
   bool force{};
   bool no_wait{};

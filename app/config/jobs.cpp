@@ -141,7 +141,9 @@ class JobReader {
   }
 
   void check(const Value& value, const TextMap* parameters) {
-    const std::vector<std::string> problems = check_references(value.text, {trigger_.watched, parameters});
+    const Shared<PartitionSpec>& spec = trigger_.spec.partition_by;
+    const auto dimensions = spec ? std::span(spec->columns.dimensions) : std::span<const std::string>();
+    const std::vector<std::string> problems = check_references(value.text, {trigger_.watched, parameters, dimensions});
     if (problems.empty()) return;
     // A problem's sentence quotes the reference and the nearest name, and either may come from the environment.
     const auto is_secret = [&](const TableName& table) { return tables_.is_secret(table); };
@@ -165,12 +167,14 @@ bool have_same_partitions(const JobSpec& one, const JobSpec& other, const TableN
   const PartitionSpec* const first = one.trigger.partition_by.get();
   const PartitionSpec* const second = other.trigger.partition_by.get();
   if (first == nullptr || second == nullptr) return false;
-  const auto period_in = [&](const PartitionSpec& spec) {
-    return spec.columns.period || spec.columns.names.size() != 1 ? spec.columns.period
-                                                                 : period_suggested_by(spec.columns.names.front());
-  };
+  const PartitionColumns& own = first->columns_of(table);
+  const PartitionColumns& theirs = second->columns_of(table);
   return first->is_dated == second->is_dated && first->time_zone == second->time_zone &&
-         period_in(*first) == period_in(*second) && first->columns_of(table).names == second->columns_of(table).names;
+         first->week_starts == second->week_starts && period_of(*first) == period_of(*second) &&
+         own.names == theirs.names &&
+         (first->columns.names == second->columns.names ||
+          (first->columns.dimensions.empty() && second->columns.dimensions.empty())) &&
+         !own.has_offsets() && !theirs.has_offsets();
 }
 
 }  // namespace

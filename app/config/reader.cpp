@@ -127,6 +127,8 @@ void Reader::refuse_unknown(const Value& map, const Value& key, std::initializer
   std::string advice = key.written ? "" : mistakes_.suggest(key.text, names);
   // Databricks has these elsewhere.
   if (key.text == "schedule" || key.text == "pause_status") advice = ". Write it directly under the job's `trigger`";
+  if (map.label == "partition_by" && (key.text == "offsets" || key.text == "all" || key.text == "needs"))
+    advice = ". Write it under tables.NAME, for the table that it is about";
   if (advice.empty()) advice = fmt::format(". It takes {}", fmt::join(names, ", "));
   mistakes_.add(key.node.place, fmt::format("unknown key {} in {}{}", key.shown(), map.label, advice));
 }

@@ -196,10 +196,9 @@ class TriggerReader {
     if (schedules_.size() > 1) schedules_.back().refuse("is the job's second, but a partition has only one tick");
     if (schedules_.empty() && !has_deadline) return;
     PartitionColumns& columns = spec->columns;
-    if (!columns.period && spec->is_dated && !columns.names.empty())
-      columns.period = period_suggested_by(columns.names.back());
+    columns.period = period_of(*spec);
     if (!columns.period)
-      partition_by_->refuse("needs a period of hour, day or month, since the job has a schedule or a deadline");
+      partition_by_->refuse("needs a period, such as day, since the job has a schedule or a deadline");
   }
 
   Reader& reader_;

@@ -1,8 +1,11 @@
 #include "app/config/warnings.h"
 
+#include <filesystem>
+
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "rules/calendar/columns.h"
 #include "rules/run/pools.h"
 #include "rules/run/references.h"
 
@@ -27,11 +30,23 @@ bool refers_to_backfill(const RunSpec& run) {
   return std::ranges::any_of(texts, [](std::string_view text) { return has_reference(text, "backfill."); });
 }
 
+// Whether its values, joined, could pass for another date, or keep another spelling. A `period` says that it is meant.
+bool may_be_misread(const PartitionSpec& spec) {
+  const PartitionColumns& columns = spec.columns;
+  if (!spec.is_dated || columns.period || !was_read_by_values(columns)) return false;
+  const auto period = period_of(spec);
+  if (columns.time.empty() || period == Period::week || period == Period::quarter) return true;
+  return !columns.dimensions.empty() &&
+         (columns.time.size() > 1 || period != Period::day || columns.names.front() == columns.time.front());
+}
+
 }  // namespace
 
 std::vector<std::string> job_warnings(const Config& config, WallTime now) {
   constexpr std::size_t max_warnings = 100;
   std::vector<std::string> warnings;
+  std::error_code ignored;
+  const bool has_state = std::filesystem::exists(config.data_dir, ignored);
   for (const auto& job : config.jobs) {
     const auto warn = [&](const std::string& text) {
       warnings.push_back(fmt::format("job {} {}", quote(job->name), text));
@@ -45,6 +60,14 @@ std::vector<std::string> job_warnings(const Config& config, WallTime now) {
       }
       if (node.schedule && !next_tick(*node.schedule, now)) warn("has a schedule with no tick left.");
     });
+    const PartitionSpec* const spec = job->trigger.partition_by.get();
+    if (spec != nullptr && has_state && may_be_misread(*spec))
+      warn("may have stored partitions that were read another way. " + describe_reading(*spec));
+    if (spec != nullptr && spec->columns.time.empty() && (spec->start || spec->complete_after != Duration::zero()))
+      warn("has partitions of text, to which start and complete_after_seconds mean nothing.");
+    const auto has_comma = [](const std::string& name) { return name.find(',') != std::string::npos; };
+    if (spec != nullptr && std::ranges::any_of(spec->columns.names, has_comma))
+      warn("has a column with a comma in its name. Write several as a list, such as [region, day].");
     if (job->deadline && !next_tick(job->deadline->schedule, now)) warn("has a deadline with no tick left.");
     if (!job->run->time_zone.empty() && refers_to_backfill(*job->run)) {
       warn(

@@ -81,7 +81,10 @@ void judge_columns(const JobSpec& job, const TableName& table, const std::vector
                    Findings& findings) {
   std::vector<std::string> shown(columns.size());
   std::ranges::transform(columns, shown.begin(), quote);
-  for (const std::string& wanted : job.trigger.partition_by->columns_of(table).names) {
+  const PartitionColumns& own = job.trigger.partition_by->columns_of(table);
+  std::vector<std::string> needed = own.time.empty() ? own.names : own.time;
+  for (const auto& [column, values] : own.all) needed.push_back(column);
+  for (const std::string& wanted : needed) {
     if (std::ranges::count(columns, wanted, ascii_lower) > 0) continue;
     findings.warnings.push_back(fmt::format(
         "job {} has partition_by {}, but table {} {}, so its changes start nothing.", quote(job.name), quote(wanted),

@@ -59,6 +59,7 @@ json::object entry_of(const Range& range) {
     entry["snapshot_id"] = null_if_empty(snapshot_of(range.to.id));
   }
   entry["commit_timestamp"] = plain(range.commit_timestamp);
+  if (range.window) entry["window"] = plain(range.window);
   return entry;
 }
 
@@ -74,6 +75,7 @@ json::object document_of(const Run& run) {
   document["partition"] = plain(run.partition);
   document["revision"] = run.revision;
   document["window"] = plain(run.window);
+  if (!run.series.empty()) document["dimensions"] = plain(dimensions_of(run.series));
   // Other jobs' documents stay as they were before there were schedules, so a resend has the same body.
   if (!run.tick_zone.empty()) {
     document["scheduled_at"] = plain(run.scheduled_at);
@@ -250,9 +252,13 @@ json::object to_json(const BackfillStatus& backfill) {
   object["id"] = backfill.id;
   object["job"] = backfill.job;
   object["total"] = backfill.total;
-  object["done"] = !backfill.counts.contains(RunState::queued) && !backfill.counts.contains(RunState::running);
+  object["done"] = !backfill.counts.contains(RunState::queued) && !backfill.counts.contains(RunState::running) &&
+                   backfill.left.waiting == 0 && !backfill.left.is_under_way;
   object["counts"] = std::move(counts);
   object["held"] = backfill.held;
+  object["downstream"] = backfill.reaches_down;
+  object["waiting"] = backfill.left.waiting;
+  object["blocked"] = plain(backfill.left.blocked);
   return object;
 }
 
@@ -264,6 +270,7 @@ json::object to_json(const PartitionState& state) {
   json::object object;
   object["partition"] = state.partition.name;
   object["window"] = plain(state.partition.window);
+  object["dimensions"] = plain(dimensions_of(state.partition.series));
   object["state"] = shown;
   object["revision"] = state.revision;
   object["run"] = state.unfinished.empty() || is_running ? plain(state.run) : plain(state.unfinished.front());

@@ -12,7 +12,11 @@ namespace {
 std::string describe(const std::vector<Missing>& missing, std::size_t count) {
   constexpr std::size_t max_gaps = 4;
   std::vector<std::string> items;
-  for (const auto& [entry, gaps] : missing) {
+  for (const auto& [entry, gaps, is_failing] : missing) {
+    if (is_failing) {
+      items.push_back(entry.value + " (which is dropped or out of reach)");
+      continue;
+    }
     std::vector<std::string> parts;
     for (const auto& [first, last] : std::span(gaps).first(std::min(gaps.size(), max_gaps))) {
       parts.push_back(first == last ? first : first + " to " + last);

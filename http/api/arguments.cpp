@@ -85,6 +85,15 @@ std::optional<std::string> Body::value(std::string_view field, std::size_t max_b
   return found != nullptr && found->is_int64() ? std::to_string(found->get_int64()) : text(field, max_bytes);
 }
 
+std::vector<std::string> Body::values(std::string_view field, std::size_t max_bytes) const {
+  const auto* const found = find(field);
+  if (found == nullptr || !found->is_array()) return {value(field, max_bytes).value_or("")};
+  std::vector<std::string> texts;
+  for (const auto& item : found->get_array())
+    texts.push_back(Body(boost::json::object{{field, item}}).value(field, max_bytes).value_or(""));
+  return texts;
+}
+
 std::vector<std::string> Body::fields() const {
   std::vector<std::string> names;
   for (const auto& field : object_) names.emplace_back(field.key());

@@ -34,6 +34,8 @@ class Body {
   std::vector<std::string> fields() const;
   // Text, or a whole number as text.
   std::optional<std::string> value(std::string_view field, std::size_t max_bytes) const;
+  // One such value, or a list of them.
+  std::vector<std::string> values(std::string_view field, std::size_t max_bytes) const;
 
  private:
   explicit Body(boost::json::object object) : object_(std::move(object)) {}

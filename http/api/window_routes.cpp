@@ -8,6 +8,7 @@
 #include "http/api/arguments.h"
 #include "http/api/replies.h"
 #include "rules/calendar/calendar.h"
+#include "rules/run/selection.h"
 #include "storage/queries/receipts.h"
 
 namespace tablecue::routes {
@@ -33,8 +34,8 @@ std::pair<std::string, std::string> range_of(const Body& range) {
 }
 
 ForceRequest force_request(const Body& body) {
-  body.allow_only(
-      {"full", "token", "partitions", "force", "dry_run", "repeat", "fingerprint", "list_runs", "from_versions"});
+  body.allow_only({"full", "token", "partitions", "force", "dry_run", "repeat", "fingerprint", "list_runs",
+                   "from_versions", "where", "downstream"});
   const auto token = body.text("token", max_name_bytes);
   if (token && token->empty()) throw bad_input("token is empty. Leave it out, or give a name.");
   const auto range = body.object("partitions");
@@ -59,6 +60,17 @@ ForceRequest force_request(const Body& body) {
       throw bad_input(fmt::format("from_versions needs a whole number from -1 up for {}", quote(table)));
     request.from_versions[parse_table_name(table)] = Version{*version};
   }
+  request.reaches_down = body.flag("downstream");
+  if (const auto where = body.object("where")) {
+    for (const std::string& column : where->fields()) {
+      auto& values = request.where[ascii_lower(trimmed(column))];
+      std::ranges::move(where->values(column, max_name_bytes), std::back_inserter(values));
+      if (values.empty() || std::ranges::count(values, "") > 0)
+        throw bad_input(fmt::format("where has no value for {}", quote(column)));
+    }
+  }
+  if (!range && (request.reaches_down || !request.where.empty()))
+    throw bad_input("where and downstream need partitions");
   if (range) request.partitions = range_of(*range);
   if (repeat || fingerprint) request.repeat = RunKey{repeat ? *repeat : *fingerprint};
   return request;
@@ -133,16 +145,30 @@ void list_partitions(Call& call) {
     const auto spec = call.services.scheduler.partition_by_of(job);
     const auto end_named = [&](const std::string& which) {
       const std::string text = query_text(call.request, which);
-      return text.empty() || !spec ? text : read_partition_name(*spec, text).name;
+      return text.empty() || !spec ? Partition{text} : read_end(*spec, which, text, period_of(*spec).has_value());
     };
-    call.respond(page_response("partitions", tablecue::list_partitions(call.services.reader, job, end_named("from"),
-                                                                       end_named("to"), page_request(call.request))));
+    // Their names do not sort as the dates that an operator gives.
+    const auto period = spec ? period_of(*spec) : std::nullopt;
+    const bool goes_by_window =
+        spec && (!spec->columns.dimensions.empty() || period == Period::week || period > Period::month);
+    const PartitionRange range{end_named("from"), end_named("to"), goes_by_window};
+    call.respond(page_response(
+        "partitions", tablecue::list_partitions(call.services.reader, job, range, page_request(call.request))));
   });
 }
 
 void get_backfill(Call& call) {
   in_background(call, [](Call& call) {
-    call.respond(json_response(to_json(backfill_status(call.services.reader, call.subject()))));
+    const BackfillStatus status = backfill_status(call.services.reader, call.subject());
+    if (!status.reaches_down) return call.respond(json_response(to_json(status)));
+    call.services.scheduler.describe_backfill(status.id, [call](const Result<BackfillWork>& left) mutable {
+      // Read again, since runs may have been made and have ended meanwhile.
+      in_background(call, [left = std::get<BackfillWork>(left)](Call& call) {
+        BackfillStatus latest = backfill_status(call.services.reader, call.subject());
+        latest.left = left;
+        call.respond(json_response(to_json(latest)));
+      });
+    });
   });
 }
 

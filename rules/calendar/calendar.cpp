@@ -9,6 +9,7 @@
 #include "base/encoding.h"
 #include "base/prose.h"
 #include "base/refusal.h"
+#include "base/seams.h"
 #include "base/text.h"
 #include "rules/calendar/date_spelling.h"
 #include "rules/run/keys.h"
@@ -50,11 +51,13 @@ Window hour_window(const PartitionSpec& spec, const SpeltDate& date, const std::
 
 Window date_window(const PartitionSpec& spec, const SpeltDate& date, const std::string& hour_zone) {
   if (date.period == Period::hour) return hour_window(spec, date, hour_zone);
-  if (date.period == Period::day) return window_of(cctz::civil_day(date.year, date.month, date.day), spec.time_zone);
-  return window_of(cctz::civil_month(date.year, date.month), spec.time_zone);
+  const cctz::civil_day day(date.year, date.month, date.day);
+  const Window first = window_of(day, spec.time_zone);
+  if (date.period == Period::week) return {first.start, window_of(day + 6, spec.time_zone).end};
+  return date.period == Period::day ? first : *partition_at(spec, date.period, first.start).window;
 }
 
-// A column of days often holds midnights, and one of months their first days.
+// A column of days often holds midnights, and one of longer periods their first days.
 void coarsen(const PartitionSpec& spec, SpeltDate& date, Period period, const std::string& text) {
   if (date.period == Period::hour && period != Period::hour && date.minute) {
     if (date.hour != 0 || date.minute != 0) {
@@ -67,12 +70,13 @@ void coarsen(const PartitionSpec& spec, SpeltDate& date, Period period, const st
     }
     date.period = Period::day;
   }
-  if (date.period == Period::day && period == Period::month) {
-    if (date.day != 1) {
-      throw unreadable("{} is a day. If the table is daily, give it period: day in partition_by", quote(text));
-    }
-    date.period = Period::month;
+  if (date.period == Period::hour || date.period >= period) return;
+  const WallTime start = date_window(spec, date, "UTC").start;
+  if (partition_at(spec, period, start).window->start != start) {
+    throw unreadable("{0} is a {1}. If the table has those, give it period: {1} in partition_by", quote(text),
+                     name_of(date.period));
   }
+  date.period = period;
 }
 
 PartitionValues::const_iterator find_column(const PartitionValues& values, const std::string& column) {
@@ -95,7 +99,7 @@ std::vector<std::string> values_in(const PartitionValues& values, const std::vec
   return found;
 }
 
-// For a day that stands beside a value such as a region.
+// For a day that stands in a list of text.
 std::vector<std::string> with_days_respelt(std::vector<std::string> values) {
   for (std::string& value : values) {
     const auto date = read_date(value, std::nullopt);
@@ -105,64 +109,152 @@ std::vector<std::string> with_days_respelt(std::vector<std::string> values) {
   return values;
 }
 
-std::string plain_name(const std::vector<std::string>& columns, const std::vector<std::string>& values) {
-  std::string name = values.size() == 1 ? values.front() : "";
-  for (std::size_t index = 0; values.size() > 1 && index < values.size(); ++index) {
-    name += fmt::format("{}{}={}", index > 0 ? "/" : "", columns[index], percent_encode(values[index]));
-  }
+std::string checked_name(std::string name) {
   if (name.size() > max_name_bytes) throw unreadable("{} is longer than {} bytes", quote(name), max_name_bytes);
   if (name.find('\0') != std::string::npos || valid_utf8(name) != name) throw unreadable("{} is not text", quote(name));
   return name;
 }
 
+std::string plain_name(const std::vector<std::string>& columns, const std::vector<std::string>& values) {
+  if (values.size() == 1) return checked_name(values.front());
+  std::string name;
+  for (std::size_t index = 0; index < values.size(); ++index)
+    add_segment(name, columns[index], percent_encode(values[index]));
+  return checked_name(std::move(name));
+}
+
+// A name such as 2026-W03 is a date only to a job of weeks, quarters or years. To others it has always been text.
+bool has_long_names(std::optional<Period> period) { return period == Period::week || period > Period::month; }
+
+std::optional<SpeltDate> read_value(const PartitionSpec& spec, const PartitionColumns& columns, std::string_view text) {
+  const auto held = period_held(columns);
+  if (has_long_names(held) || has_long_names(spec.columns.period)) {
+    if (auto date = read_long_period(text, held)) return date;
+  }
+  return read_date(text, columns.period ? held : std::nullopt);
+}
+
+// A column may hold the whole date beside others that repeat its parts, as `hour` may 2026-01-01-05 beside `day`.
+std::optional<SpeltDate> read_values(const PartitionSpec& spec, const PartitionColumns& columns,
+                                     std::span<const std::string> values) {
+  constexpr std::size_t shortest_date = 6;
+  for (std::size_t first = values.size() - 1; first > 0; --first) {
+    if (values[first].size() < shortest_date) continue;
+    auto date = read_value(spec, columns, fmt::to_string(fmt::join(values.subspan(first), "-")));
+    if (date && (date->period == Period::hour || date->period == period_held(columns))) return date;
+  }
+  return read_value(spec, columns, fmt::to_string(fmt::join(values, "-")));
+}
+
+// Null if one of the values is null. A dimension that is absent is a *.
+std::optional<std::string> series_in(const PartitionSpec& spec, const PartitionColumns& own,
+                                     const PartitionValues& values) {
+  const std::vector<std::string>& dimensions = spec.columns.dimensions;
+  std::string series;
+  for (std::size_t place = 0; place < dimensions.size(); ++place) {
+    const std::string& name = dimensions[place];
+    const bool is_renamed = own.dimensions.size() == dimensions.size() && std::ranges::count(own.dimensions, name) == 0;
+    const auto value = find_column(values, is_renamed ? own.dimensions[place] : name);
+    if (value != values.end() && is_null(value->second)) return std::nullopt;
+    add_segment(series, name, value == values.end() ? std::string(every_value) : percent_encode(*value->second));
+  }
+  return series;
+}
+
+std::string member_in(const PartitionColumns& columns, const PartitionValues& values) {
+  std::string member;
+  for (const auto& [column, wanted] : columns.all) {
+    const auto value = find_column(values, column);
+    if (value == values.end() || is_null(value->second))
+      throw unreadable("it names no value for {}, which `all` asks for", column);
+    add_segment(member, column, percent_encode(*value->second));
+  }
+  return member;
+}
+
+// What the date stands for in these columns.
+Window window_written(const PartitionSpec& spec, const PartitionColumns& columns, SpeltDate& date,
+                      const std::string& text) {
+  const bool is_timestamp =
+      columns.needs_any && date.minute &&
+      (date.hour != 0 || date.minute != 0 || period_suggested_by(columns.time.back()) < Period::day);
+  const auto held = period_held(columns);
+  const bool is_finer_allowed = columns.needs_any && (is_timestamp || held != Period::day);
+  // Without `period`, a date in a column of weeks is the day that it has always been.
+  const bool is_told = held && (columns.period || spec.columns.period || !has_long_names(held));
+  if (is_told && columns.time.size() == 1 && !is_finer_allowed) coarsen(spec, date, *held, text);
+  const auto longest = columns.period ? columns.period : spec.columns.period;
+  if (longest && date.period > *longest)
+    throw unreadable("{} is a whole {}, where the period is {}", quote(text), name_of(date.period), name_of(*longest));
+  const Window window = date_window(spec, date, columns.hour_zone);
+  if (window.start == window.end) throw unreadable("{} was skipped by the clocks", quote(text));
+  if (!is_timestamp || period_of(spec) <= Period::hour) return window;
+  // Its hour may straddle two days.
+  SpeltDate on_the_hour = date;
+  on_the_hour.minute.reset();
+  const WallTime exact = hour_window(spec, on_the_hour, columns.hour_zone).start + minutes(*date.minute);
+  return {exact, exact + minutes(1)};
+}
+
+// The hour that a name means. One that is named with its minutes starts off the hour in a zone of the job.
+WallTime start_of_named_hour(const PartitionSpec& spec, const SpeltDate& date) {
+  const WallTime start = hour_window(spec, date, "UTC").start;
+  const WallTime exact = hour_window({}, date, "UTC").start + minutes(date.minute.value_or(0));
+  const auto starts_an_hour = [&](const PartitionColumns& columns) {
+    return civil_at(exact, columns.hour_zone).minute() == 0;
+  };
+  const bool is_exact = starts_an_hour(spec.columns) ||
+                        std::ranges::any_of(spec.tables, [&](const auto& item) { return starts_an_hour(item.second); });
+  return is_exact ? exact : start;
+}
+
+std::optional<Partition> read_dated_name(const PartitionSpec& spec, const std::string& text) {
+  const auto period = period_of(spec);
+  auto date = has_long_names(period) ? read_long_period(text, std::nullopt) : std::nullopt;
+  if (!date) date = read_date(text, spec.columns.period);
+  if (!date) return std::nullopt;
+  if (date->period == Period::hour) return partition_at(spec, Period::hour, start_of_named_hour(spec, *date));
+  const WallTime start = date_window(spec, *date, "UTC").start;
+  // A week that does not start on Monday is named by its first day.
+  const bool is_week = spec.columns.period == Period::week && date->period == Period::day &&
+                       partition_at(spec, Period::week, start).window->start == start;
+  return partition_at(spec, is_week ? Period::week : date->period, start);
+}
+
 }  // namespace
-
-std::string_view name_of(Period period) {
-  constexpr std::array names{"hour", "day", "month"};
-  return names.at(static_cast<std::size_t>(period));
-}
-
-Period period_of(const Window& window) {
-  const Duration length = window.end - window.start;
-  return length <= hours(2) ? Period::hour : length <= hours(48) ? Period::day : Period::month;
-}
-
-std::optional<Period> period_suggested_by(std::string_view column) {
-  if (column.ends_with("hour")) return Period::hour;
-  if (column.ends_with("day") || column.ends_with("date") || column == "dt" || column == "ds") return Period::day;
-  return column.ends_with("month") ? std::optional(Period::month) : std::nullopt;
-}
 
 std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, const PartitionValues& values) {
   const PartitionColumns& columns = spec.columns_of(table);
-  const std::vector<std::string> found = values_in(values, columns.names);
-  if (found.empty()) return {};
-  const std::string text = fmt::format("{}", fmt::join(found, "-"));
-  std::optional<SpeltDate> date;
-  if (spec.is_dated) {
-    // Beside `day`, a column `hour` may hold 5, or the whole of 2026-01-01-05.
-    if (found.size() > 1) date = read_date(found.back(), std::nullopt);
-    if (!date || date->period != Period::hour) date = read_date(text, columns.period);
-  }
-  const auto period = spec.columns.period;
+  const std::vector<std::string> times = spec.is_dated ? values_in(values, columns.time) : std::vector<std::string>{};
+  const std::string text = fmt::to_string(fmt::join(times, "-"));
+  auto date = times.empty() ? std::nullopt : read_values(spec, columns, times);
   if (!date) {
-    if (period) throw unreadable("{} is not a date", quote(text));
+    if (spec.columns.period && !times.empty()) throw unreadable("{} is not a date", quote(text));
+    const std::vector<std::string> found = values_in(values, columns.names);
+    if (found.empty()) return {};
     return {{.partition = {plain_name(columns.names, spec.is_dated ? with_days_respelt(found) : found)}}};
   }
-  const auto meant = columns.period ? columns.period : period_suggested_by(columns.names.back());
-  if (meant && found.size() == 1) coarsen(spec, *date, *meant, text);
-  if (const auto wanted = columns.period ? columns.period : period; wanted && date->period > *wanted) {
-    throw unreadable("{} is a whole {}, where the period is {}", quote(text), name_of(date->period), name_of(*wanted));
-  }
-  const Window window = date_window(spec, *date, columns.hour_zone);
-  if (window.start == window.end) throw unreadable("{} was skipped by the clocks", quote(text));
+  const auto series = series_in(spec, columns, values);
+  if (!series) return {};
+  const std::string member = member_in(columns, values);
+  const Window window = window_written(spec, columns, *date, text);
 
-  std::vector<Placement> placements;
-  const Period job_period = period.value_or(date->period);
+  const Period period = (columns.needs_any ? period_of(spec) : spec.columns.period).value_or(date->period);
   // How finely a source column is partitioned is the table's own affair, and may change. No job waits for its parts.
-  const bool is_part = date->period < job_period && find_column(values, columns.names.back())->first[0] != alias_mark;
-  for (WallTime time = window.start; time < window.end; time = placements.back().partition.window->end) {
-    placements.push_back({partition_at(spec, job_period, time), is_part ? std::optional(window) : std::nullopt});
+  const bool fills_its_partition =
+      columns.needs_any || find_column(values, columns.time.back())->first[0] == alias_mark;
+  std::vector<Placement> placements;
+  for (WallTime time = window.start; time < window.end;) {
+    const Partition own = in_series(spec, partition_at(spec, period, time), *series);
+    time = own.window->end;
+    const Window part = fills_its_partition || period == Period::hour ? *own.window : window;
+    for (std::int64_t offset = columns.last_offset; offset >= columns.first_offset; --offset) {
+      if (offset != 0 && TC_PLANTED("offset-change-runs-only-its-own")) continue;
+      Partition reader = offset == 0 ? own : partition_beside(spec, own, -offset);
+      checked_name(reader.name);
+      const bool is_own_window = part == reader.window;
+      placements.push_back({std::move(reader), is_own_window ? std::nullopt : std::optional(part), member});
+    }
   }
   return placements;
 }
@@ -183,7 +275,7 @@ bool writes_to(const PartitionSpec& spec, const TableName& table, const Commit& 
   return std::ranges::any_of(commit.partitions, [&](const PartitionValues& values) {
     try {
       return std::ranges::any_of(place(spec, table, values),
-                                 [&](const Placement& at) { return at.partition.name == name; });
+                                 [&](const Placement& at) { return matches(at.partition.name, name); });
     } catch (const Refusal&) {
       return false;
     }
@@ -191,49 +283,47 @@ bool writes_to(const PartitionSpec& spec, const TableName& table, const Commit& 
 }
 
 Partition read_partition_name(const PartitionSpec& spec, const std::string& text) {
-  const auto date = spec.is_dated ? read_date(text, spec.columns.period) : std::nullopt;
-  if (date) return partition_at(spec, date->period, date_window(spec, *date, "UTC").start);
-  if (spec.columns.period) throw unreadable("{} is not a date", quote(text));
-  return {plain_name({}, {text})};
-}
-
-Partition partition_at(const PartitionSpec& spec, Period period, WallTime time) {
-  if (period == Period::hour) {
-    const std::string text = format_time(time);
-    const bool is_on_the_hour = text.ends_with(":00:00Z");
-    return {is_on_the_hour ? text.substr(0, text.find(':')) : text, Window{time, time + hours(1)}};
+  const PartitionColumns& columns = spec.columns;
+  const std::string series = series_of(spec, text);
+  std::vector<std::string> times;
+  if (!series.empty()) {
+    std::vector<Segment> segments = segments_of(text);
+    std::ranges::stable_sort(segments, {},
+                             [&](Segment segment) { return std::ranges::find(columns.time, segment.first); });
+    for (const auto& [column, value] : segments) {
+      if (std::ranges::count(columns.dimensions, column) == 0) times.push_back(percent_decoded(value));
+    }
   }
-  const cctz::civil_day day(civil_at(time, spec.time_zone));
-  const std::string month = fmt::format("{:04}-{:02}", day.year(), day.month());
-  if (period == Period::month) return {month, window_of(cctz::civil_month(day), spec.time_zone)};
-  return {fmt::format("{}-{:02}", month, day.day()), window_of(day, spec.time_zone)};
+  const auto dated = spec.is_dated
+                         ? read_dated_name(spec, series.empty() ? text : fmt::to_string(fmt::join(times, "-")))
+                         : std::nullopt;
+  if (dated) return in_series(spec, *dated, series);
+  if (columns.period) throw unreadable("{} is not a date", quote(text));
+  return {checked_name(text)};
 }
 
-Partition partition_before(const PartitionSpec& spec, const Window& window) {
-  return partition_at(spec, period_of(window), window.start - hours(1));
-}
-
-Partition partition_after(const PartitionSpec& spec, const Window& window) {
-  return partition_at(spec, period_of(window), window.end);
-}
-
-PartitionValues values_of(const PartitionSpec& spec, const Partition& partition) {
-  const std::vector<std::string>& columns = spec.columns.names;
-  PartitionValues values;
-  std::string rest = partition.name;
-  if (columns.size() > 1 && partition.window && period_of(*partition.window) == Period::hour) {
-    const cctz::civil_second hour = civil_at(partition.window->start, spec.columns.hour_zone);
-    rest = fmt::format("{:04}-{:02}-{:02}-{:02}", hour.year(), hour.month(), hour.day(), hour.hour());
+std::vector<PartitionValues> values_of(const PartitionSpec& spec, const Partition& partition) {
+  const PartitionColumns& columns = spec.columns;
+  if (!partition.window && columns.names.size() == 1) return {{{columns.names.front(), partition.name}}};
+  const TextMap dimensions = dimensions_of(partition.window ? partition.series : partition.name);
+  const PartitionValues fixed(dimensions.begin(), dimensions.end());
+  if (!partition.window || columns.time.empty()) return {fixed};
+  const Period own = period_of(*partition.window);
+  const Period period = columns.period ? std::min(*period_held(columns), own) : own;
+  std::vector<PartitionValues> all;
+  for (WallTime time = partition.window->start; time < partition.window->end;) {
+    Partition part = partition_at(spec, period, time);
+    if (period == Period::hour && columns.hour_zone != "UTC") part.name = format_time(time);
+    if (period == Period::hour && columns.time.size() > 1) {
+      const cctz::civil_second hour = civil_at(time, columns.hour_zone);
+      part.name = fmt::format("{:04}-{:02}-{:02}-{:02}", hour.year(), hour.month(), hour.day(), hour.hour());
+    }
+    PartitionValues& values = all.emplace_back(fixed);
+    const std::vector<std::string> times = split_time(part.name, columns.time.size());
+    for (std::size_t place = 0; place < times.size(); ++place) values[columns.time[place]] = times[place];
+    time = part.window->end;
   }
-  // From the last column back, so that the first takes what is left: a year, or a whole day.
-  for (auto column = columns.rbegin(); column != columns.rend(); ++column) {
-    const std::size_t cut = column + 1 == columns.rend() ? std::string::npos : rest.rfind(partition.window ? '-' : '/');
-    const std::string value = rest.substr(cut + 1);
-    values[*column] =
-        partition.window || columns.size() == 1 ? value : percent_decoded(value.substr(value.find('=') + 1));
-    rest.resize(cut == std::string::npos ? 0 : cut);
-  }
-  return values;
+  return all;
 }
 
 std::uint64_t fingerprint_of(const PartitionValues& values) {

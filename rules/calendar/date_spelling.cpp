@@ -146,4 +146,32 @@ std::optional<SpeltDate> read_date(std::string_view text, std::optional<Period> 
   throw Refusal(Refusal::Kind::bad_input, quote(text) + " is not in the calendar");
 }
 
+std::optional<SpeltDate> read_long_period(std::string_view text, std::optional<Period> expected) {
+  const std::string lowered = ascii_lower(trimmed(text));
+  std::string_view rest = lowered;
+  const auto year = to_number(rest.substr(0, 4));
+  if (year < first_year || year > last_year) return std::nullopt;
+  SpeltDate date{.period = Period::year, .year = static_cast<int>(*year), .month = 1};
+  rest.remove_prefix(4);
+  if (rest.empty()) return date;
+  if (std::string_view("-/_ ").find(rest.front()) != std::string_view::npos) rest.remove_prefix(1);
+  const bool has_letter = rest.starts_with('w') || rest.starts_with('q');
+  const auto period = !has_letter ? expected : rest.front() == 'w' ? Period::week : Period::quarter;
+  if (has_letter) rest.remove_prefix(1);
+  const bool is_number = !rest.empty() && rest.size() <= 2 && std::ranges::all_of(rest, is_digit);
+  if (!is_number || (period != Period::week && period != Period::quarter)) return std::nullopt;
+
+  using namespace std::chrono;
+  const int number = number_in(rest);
+  // An ISO week belongs to the year of its Thursday.
+  const sys_days thursday = sys_days(std::chrono::year(date.year) / January / Thursday[1]) + weeks(number - 1);
+  const bool exists = period == Period::week ? static_cast<int>(year_month_day(thursday).year()) == date.year
+                                             : number >= 1 && number <= 4;
+  if (!exists) throw Refusal(Refusal::Kind::bad_input, quote(text) + " is not in the calendar");
+  if (period == Period::quarter) return SpeltDate{.period = *period, .year = date.year, .month = (3 * number) - 2};
+  const year_month_day monday(thursday - days(3));
+  return SpeltDate{*period, static_cast<int>(monday.year()), static_cast<int>(static_cast<unsigned>(monday.month())),
+                   static_cast<int>(static_cast<unsigned>(monday.day()))};
+}
+
 }  // namespace tablecue

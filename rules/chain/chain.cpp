@@ -8,12 +8,41 @@
 namespace tablecue {
 namespace {
 
+// What the job reads upstream for the partitions that the wait is for.
+Wait widened(const Job& job, Wait wait) {
+  const PartitionSpec* const spec = job.partition_by();
+  if (spec == nullptr || !wait.window) return wait;
+  const auto is_own = [&](Segment segment) { return std::ranges::count(spec->columns.dimensions, segment.first) > 0; };
+  if (!job.partitions->shared_tables.empty() || !std::ranges::all_of(segments_of(wait.series), is_own))
+    wait.series.clear();
+  const auto period = job.partitions->stored.period ? job.partitions->stored.period : period_of(*spec);
+  if (!period) return wait;
+  const bool has_start = wait.window->start != WallTime::min();
+  const Window last = *partition_holding(job, *period, wait.window->end - Duration(1)).window;
+  const Window first = has_start ? *partition_holding(job, *period, wait.window->start).window : last;
+  Window read{first.start, last.end};
+  for (const auto& [table, columns] : spec->tables) {
+    if (!columns.has_offsets()) continue;
+    read = {std::min(read.start, window_read(*spec, columns, first).start),
+            std::max(read.end, window_read(*spec, columns, last).end)};
+  }
+  wait.window = {has_start ? read.start : WallTime::min(), read.end};
+  return wait;
+}
+
+bool reads_whole_table_of(const Job& job, JobId upstream) {
+  const auto [first, end] = job.chain->neighbours.required_from.equal_range(upstream);
+  return job.partition_by() != nullptr &&
+         std::any_of(first, end, [&](const auto& item) { return !log_place_of(job, item.second).has_values; });
+}
+
 std::set<JobId> send_upstream(Step& step, const Wait& wait) {
   std::set<JobId> asked;
   for (const auto& [id, name] : step.job.chain->neighbours.upstream) {
     if (step.daemon.is_at_rest(id)) continue;
     asked.insert(id);
-    step.effects.asks.push_back({id, wait});
+    step.effects.asks.push_back({id, widened(step.job, wait)});
+    step.effects.asks.back().wait.is_for_all = reads_whole_table_of(step.job, id);
   }
   return asked;
 }
@@ -66,8 +95,8 @@ bool ask_upstream(Step& step, const Partition& partition) {
   if (!is_new) return false;
   Chain::Asked& asked = item->second;
   asked.serial = ++job.chain->last_serial;
-  asked.awaited =
-      send_upstream(step, {job.record.id, asked.serial, partition.name, partition.window, job.spec->upstream_grace});
+  asked.awaited = send_upstream(step, {job.record.id, asked.serial, partition.name, partition.window,
+                                       job.spec->upstream_grace, partition.series});
   return !asked.awaited.empty();
 }
 
@@ -91,13 +120,17 @@ void on_asked(Step& step, JobId asker, const Wait& wait) {
   if (!job.chain) return step.effects.answers.push_back({asker, wait});  // By its present definition it writes nothing.
   Chain& chain = *job.chain;
   // A job without partitions may have read any of its upstream's.
-  Wait own = job.partition_by() != nullptr ? wait : Wait{.job = wait.job, .serial = wait.serial, .grace = wait.grace};
+  const bool is_for_all = wait.is_for_all || job.partition_by() == nullptr;
+  Wait own = is_for_all ? Wait{.job = wait.job, .serial = wait.serial, .grace = wait.grace} : wait;
+  own.via = 0;
   // Work on any earlier partition is carried forward to this one.
   if (own.window && job.depends_on_past()) own.window->start = WallTime::min();
   // A wait that comes down two sides of a diamond is passed on once.
   const auto [item, is_new] = chain.waiter_for.try_emplace(own, chain.last_waiter + 1);
   if (is_new) {
-    chain.waiters[++chain.last_waiter] = {.wait = own, .awaited = send_upstream(step, own)};
+    Wait passed_on = own;
+    passed_on.via = ++chain.last_waiter;
+    chain.waiters[chain.last_waiter] = {.wait = own, .awaited = send_upstream(step, passed_on)};
     chain.unchecked.insert(chain.last_waiter);
   }
   chain.waiters.at(item->second).answers.push_back({asker, wait});
@@ -105,9 +138,9 @@ void on_asked(Step& step, JobId asker, const Wait& wait) {
 
 void on_answered(Step& step, JobId upstream, const Wait& wait) {
   Chain& chain = *step.job.chain;
-  if (const auto id = chain.waiter_for.find(wait); id != chain.waiter_for.end()) {
-    chain.waiters.at(id->second).awaited.erase(upstream);
-    chain.unchecked.insert(id->second);
+  if (const auto waiter = chain.waiters.find(wait.via); waiter != chain.waiters.end()) {
+    waiter->second.awaited.erase(upstream);
+    chain.unchecked.insert(wait.via);
   }
   const auto asked = chain.asked.find(wait.partition);
   if (wait.job != step.job.record.id || asked == chain.asked.end() || asked->second.serial != wait.serial) return;

@@ -25,7 +25,7 @@ void on_asked(Step& step, JobId asker, const Wait& wait);
 void on_answered(Step& step, JobId upstream, const Wait& wait);
 
 // Whoever waits for the run waits for the partition that must now run again too.
-void carry_work_forward(Job& job, const RunKey& run, const Partition& next);
+void carry_work_forward(Job& job, const std::string& partition, const RunKey& run, const Partition& next);
 
 // Ends settle: answers those whose wait is over.
 void settle_waiters(Step& step, Views views);

@@ -23,6 +23,7 @@ struct RunWrites {
   std::optional<Partition> partition{};
   std::optional<Instant> ended{};  // With success.
   std::vector<Write> tables{};
+  std::string backfill{};
   UnknownFields unknown{};
 };
 
@@ -61,6 +62,7 @@ struct Chain {
   struct Span {
     Mark mark{};
     WallTime end{};
+    std::string series{};
   };
   // What decides, for all partitions at once, whether work that has no slot will get one.
   struct Outlook {

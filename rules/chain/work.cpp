@@ -34,7 +34,7 @@ void set_work(Chain& chain, const Partition& partition, const RunKey& run, bool 
   const Window window = partition.window.value_or(Window{WallTime::min(), WallTime::max()});
   if (partition.window) chain.longest_window = std::max(chain.longest_window, window.end - window.start);
   chain.starts[{partition.name, run}] = window.start;
-  chain.work[{window.start, partition.name, run}] = {mark ? *mark : ++chain.last_mark, window.end};
+  chain.work[{window.start, partition.name, run}] = {mark ? *mark : ++chain.last_mark, window.end, partition.series};
 }
 
 const PartitionState* find_loaded(const Job& job, const std::string& name) {
@@ -54,7 +54,7 @@ bool is_pending(const Job& job, const std::string& partition) {
 }
 
 void note_run(const Job& job, const Run& run) {
-  const Partition partition{run.partition.value_or(""), run.window};
+  const Partition partition = partition_of(run);
   const bool will_write = run.unfinished() && run.phase != Phase::held && run.cause != Cause::fingerprint;
   // A partition's changes go into a run when it gets a slot, and a whole job's when it is made.
   const bool takes_changes = (run.partition ? run.dispatched() : run.unfinished()) && !run.is_repeat;
@@ -111,9 +111,8 @@ void note_work(Step& step) {
   for (const std::string& name : job.partitions->visited) note_changes(job, job.partitions->loaded.at(name));
 }
 
-void carry_work_forward(Job& job, const RunKey& run, const Partition& next) {
-  const Partition before = partition_before(*job.partition_by(), *next.window);
-  set_work(*job.chain, next, {}, true, mark_of(*job.chain, before.name, run));
+void carry_work_forward(Job& job, const std::string& partition, const RunKey& run, const Partition& next) {
+  set_work(*job.chain, next, {}, true, mark_of(*job.chain, partition, run));
 }
 
 std::optional<Obstacle> find_obstacle(const Step& step, const Wait& wait, Chain::Mark bound) {
@@ -122,6 +121,7 @@ std::optional<Obstacle> find_obstacle(const Step& step, const Wait& wait, Chain:
   const auto search = [&](const Work& first, const Work& end) -> std::optional<Obstacle> {
     for (auto at = chain.work.lower_bound(end); at != chain.work.begin() && (--at)->first >= first;) {
       if (at->second.mark > bound || (wait.window && at->second.end <= wait.window->start)) continue;
+      if (are_apart(wait.series, at->second.series)) continue;
       if (auto obstacle = obstacle_in(step, at->first, wait.grace)) return obstacle;
     }
     return std::nullopt;
@@ -147,6 +147,9 @@ Chain::Outlook outlook_of(const Job& job) {
   Chain::Outlook outlook{job.inputs.is_failing() || (is_whole && job.inputs.lacks_data())};
   std::string& line = outlook.line;
   if (const Run* const failure = job.runs.first(OpenRuns::List::unresolved_partition)) line += failure->key.value;
+  if (job.has_dimensions() && job.depends_on_past()) {
+    line += fmt::format("|{}|{}", job.runs.count(OpenRuns::List::unresolved_partition), job.partitions->times_behind);
+  }
   if (job.runs.count(OpenRuns::List::with_slot) > 0 || is_whole) return outlook;
   const Partitions& partitions = *job.partitions;
   line += "|idle|" + (partitions.ready.empty() ? "" : *partitions.ready.begin());

@@ -2,6 +2,8 @@
 
 #include "base/refusal.h"
 #include "base/seams.h"
+#include "rules/chain/origins.h"
+#include "rules/partition/partition.h"
 
 namespace tablecue {
 namespace {
@@ -59,11 +61,14 @@ void expect_writes(Step& step, const Run& run) {
     edit_writes(step, run.key, [&](RunWrites& writes) {
       std::erase_if(writes.tables, is_same);
       Write& write = writes.tables.emplace_back(Write{table.name, step.archive.next_sequence()});
-      if (run.partition) writes.partition = {*run.partition, run.window};
+      if (run.partition) writes.partition = partition_of(run);
+      const Origin origin = origin_of(step, run);
+      writes.backfill = origin.backfill;
       if (!announces) return;
       write.announcement = {.id = run.key.value, .operation = "WRITE"};
+      if (!origin.backfill.empty()) write.announcement->origin = origin;
       if (writes.partition && job.partition_by() != nullptr)
-        write.announcement->partitions.push_back(values_of(*job.partition_by(), *writes.partition));
+        write.announcement->partitions = values_of(*job.partition_by(), *writes.partition);
     });
   }
 }
@@ -167,7 +172,10 @@ bool take_written_record(Step& step, const TableName& table, const LogRecord& re
     for (const auto& [after, run] : chain.unseen.at(table)) {
       if (after > record.sequence || (!names && !seen.empty())) break;
       const auto& partition = chain.writes.at(run).partition;
-      if (!names || !partition || names->contains(partition->name)) seen.push_back(run);
+      const auto is_named = [&](const std::string& name) { return matches(name, partition->name); };
+      if (!names || !partition || names->contains(partition->name) ||
+          (!partition->series.empty() && std::ranges::any_of(*names, is_named)))
+        seen.push_back(run);
     }
     for (const RunKey& run : seen) {
       edit_writes(step, run,

@@ -160,13 +160,23 @@ struct TriggerEntry {
   bool operator==(const TriggerEntry&) const = default;
 };
 
-enum class Period : std::uint8_t { hour, day, month };
+enum class Period : std::uint8_t { hour, day, week, month, quarter, year };
 
 // Where a table's commits name their partition, and what the values mean.
 struct PartitionColumns {
   std::vector<std::string> names{};  // In lower case.
   std::optional<Period> period{};    // Null if each value tells its own.
   std::string hour_zone{"UTC"};      // Of an hour that is written without an offset.
+  // Of the names, those that make up the time, with the longest period first. Without them, the values are text.
+  std::vector<std::string> time{};
+  std::vector<std::string> dimensions{};
+  // A partition reads the table from so many partitions later to so many.
+  std::int64_t first_offset{};
+  std::int64_t last_offset{};
+  std::map<std::string, std::vector<std::string>> all{};  // By column, the values that must each be in.
+  bool needs_any{};
+
+  bool has_offsets() const { return first_offset != 0 || last_offset != 0; }
 
   bool operator==(const PartitionColumns&) const = default;
 };
@@ -176,6 +186,7 @@ struct PartitionSpec {
   std::map<TableName, PartitionColumns> tables{};  // Those that differ.
   bool is_dated{true};                             // False leaves every value as it is, even one like a date.
   std::string time_zone{"UTC"};
+  std::uint32_t week_starts{};      // Days after Monday.
   std::optional<WallTime> start{};  // Of the first window.
   Duration complete_after{};
   bool allow_empty{};

@@ -2,6 +2,7 @@
 
 #include "base/seams.h"
 #include "rules/chain/chain.h"
+#include "rules/chain/origins.h"
 #include "rules/run/lifecycle.h"
 #include "rules/run/ranges.h"
 #include "rules/trigger/deadlines.h"
@@ -12,6 +13,9 @@ namespace tablecue {
 namespace {
 
 using List = OpenRuns::List;
+
+// Added to the turn of a partition that yields, which puts it behind all live ones.
+constexpr Duration yielding = std::chrono::years(100);
 
 // Gives the run its revision, after it has its ranges.
 void number_run(const Step& step, const PartitionState& state, Run& run) {
@@ -24,13 +28,23 @@ void begin_revision(Step& step, PartitionState& state, Run& run) {
   state.revision = run.revision;
   state.run = run.key;
   state.run_state = RunState::queued;
-  state.stands_in_for_changes = run.cause == Cause::backfill && state.ready;
+  state.stands_in_for_changes = run.cause == Cause::backfill && state.ready && !state.yields();
+  if (run.cause == Cause::backfill) {
+    run.has_live_work = state.stands_in_for_changes;
+    run.reaches_down = run.reaches_down || state.origin.reaches_down;
+  }
   for (Run* const earlier : step.job.runs.all(List::of_partition, *run.partition)) {
     if (!earlier->uncovered()) continue;
     for (const TableName& table : earlier->updated_tables()) {
       if (run.tables.contains(table)) run.tables.edit().at(table).updated = true;
     }
     cover_run(step, *earlier, run.key);
+  }
+}
+
+void drop_held_changes(Step& step, PartitionState& state) {
+  for (auto& [table, slice] : state.slices) {
+    if (slice.held_from) change_slice(step, state, table).drop_work();
   }
 }
 
@@ -43,7 +57,14 @@ class Firing {
     const bool may_fire = !job_.paused() && !job_.inputs.is_failing();
     // Forced runs that gave way to a change must not wait for it now.
     if (std::exchange(partitions_.may_fire, may_fire) && !may_fire) job_.runs.unpark_all();
+    const bool has_recovered =
+        std::exchange(partitions_.was_failing, job_.inputs.is_failing()) && !partitions_.was_failing;
+    if (std::exchange(partitions_.has_new_shared, false) || has_recovered) {
+      rejudge_all(partitions_);
+      for (const Run* const run : job_.runs.all(List::held)) rejudge(job_, *run->partition);
+    }
     while (judge_all() && halting_run(job_) == nullptr) {
+      if (order_.unblock_series()) continue;
       if (may_fire) start_due();
       if (partitions_.unjudged.empty() && step_.effects.needs != Views::complete) start_forced();
       if (partitions_.unjudged.empty()) break;
@@ -52,9 +73,6 @@ class Firing {
   }
 
  private:
-  // What must come before a partition under depends_on_past.
-  enum class Past { done, unfinished, missing };
-
   // False if the step ends first.
   bool judge_all() {
     auto& from = partitions_.unjudged_from;
@@ -80,6 +98,11 @@ class Firing {
     partitions_.corrections.erase(name);
     partitions_.behind.erase(name);
     partitions_.forced_behind.erase(name);
+    partitions_.coming_backfills.erase(name);
+    if (!job_.depends_on_past() || !job_.has_dimensions()) return;
+    const std::pair place(series_of(spec_, name), name);
+    for (auto* const line : {&partitions_.series_corrections, &partitions_.series_behind, &partitions_.series_blocked})
+      line->erase(place);
   }
 
   // Puts the partition on the list where it belongs: under a timer, due, or on none while it waits for word.
@@ -91,25 +114,33 @@ class Firing {
     const auto found = partitions_.loaded.find(name);
     const auto held = std::ranges::find(runs, Phase::held, &Run::phase);
     if (found == partitions_.loaded.end() && held == runs.end()) return;
-    PartitionState& state =
-        read_partition(step_, held == runs.end() ? found->second.partition : Partition{name, (*held)->window});
+    PartitionState& state = read_partition(step_, held == runs.end() ? found->second.partition : partition_of(**held));
     if (state.is_open()) review_slices(step_, state);
     if (std::exchange(state.review, partitions_.review) != partitions_.review) drop_void_changes(state);
     for (Run* const run : runs) {
       if (run->phase == Phase::held && hold_for_inputs(step_, state, *run)) step_.save(*run);
     }
-    if (is_skipped(state)) {
+    const bool is_called_off = state.yields() && is_cancelled(step_, state.origin.backfill);
+    if (is_called_off || is_skipped(state)) {
+      if (is_called_off) drop_held_changes(step_, state);
       close_partition(job_, state);
       note_skipped(step_, state);
+      partitions_.stored.was_called_off = is_called_off;
     }
     const Evaluation result = tablecue::judge(step_, &state);
     if (state.ready && job_.depends_on_past()) {
       partitions_.ready.insert(name);
-      if (state.revision > 0) partitions_.corrections.insert(name);
+      if (state.revision > 0 && state.partition.series.empty()) partitions_.corrections.insert(name);
+      if (state.revision > 0 && !state.partition.series.empty())
+        partitions_.series_corrections.emplace(state.partition.series, name);
     }
+    if (!state.origin.backfill.empty() && (state.ready || result.wake))
+      partitions_.coming_backfills[name] = state.origin.backfill;
     if (result.holds) {
       // The longest wait goes first, so that a partition that keeps changing starves no other.
-      partitions_.due.emplace(partitions_.listed_at[name] = job_.depends_on_past() ? Instant{} : *state.ready, name);
+      const bool goes_by_name = job_.depends_on_past() && state.partition.series.empty();
+      const Instant turn = goes_by_name ? Instant{} : *state.ready + (state.yields() ? yielding : Duration{});
+      partitions_.due.emplace(partitions_.listed_at[name] = turn, name);
     } else if (result.wake) {
       partitions_.timers.emplace(partitions_.listed_at[name] = *result.wake, name);
     }
@@ -146,9 +177,10 @@ class Firing {
         std::ranges::any_of(state.slices, [](const auto& item) { return item.second.has_work(); }))
       return;
     state.pending_since.reset();
+    state.origin = {};
     state.forget_readiness();
     save_partition(job_, state);
-    if (state.partition.window) rejudge(job_, partition_after(spec_, *state.partition.window).name);
+    if (state.partition.window) rejudge(job_, partition_beside(spec_, state.partition, 1).name);
   }
 
   bool is_skipped(const PartitionState& state) const {
@@ -157,63 +189,31 @@ class Firing {
         !state.unfinished.empty())
       return false;
     if (state.revision == 0) return window && spec_.start && window->start < *spec_.start;
-    if (state.run_state != RunState::succeeded) return false;
+    if (state.run_state != RunState::succeeded || state.origin.reaches_down) return false;
     if (spec_.ignores_late_data || spec_.late_data_within == Duration::zero()) return spec_.ignores_late_data;
     // A value that is no date has no end but that of its last run.
     const WallTime end = window ? window->end : now_.wall_at(state.last_ended.value_or(now_.instant));
     return *state.pending_since > end + spec_.late_data_within;
   }
 
-  // Whether an earlier partition has failed or is about to run again. Every later one waits for that.
-  bool follows_unfinished_correction(const Partition& partition) const {
-    const auto& corrections = partitions_.corrections;
-    return failure_before(job_, partition) != nullptr ||
-           (partition.window && !job_.paused() && !corrections.empty() && *corrections.begin() < partition.name);
-  }
-
-  bool is_in_series(const Window& window) const {
-    if (spec_.start) return window.start >= *spec_.start;
-    // By its middle, since the first may have been seen in another time zone.
-    const auto& first = partitions_.stored.first;
-    return first && window.start + ((window.end - window.start) / 2) >= *first;
-  }
-
-  Past past_of(const PartitionState& state) {
-    const auto& window = state.partition.window;
-    if (!job_.depends_on_past() || !window) return Past::done;
-    const Partition previous = partition_before(spec_, *window);
-    if (!is_in_series(*previous.window)) return Past::done;
-    const PartitionState& before = read_partition(step_, previous);
-    if (!before.unfinished.empty()) return Past::unfinished;
-    if (before.revision > 0 || state.revision > 0) return Past::done;
-    if (spec_.allow_empty && !before.is_open()) change_partition(step_, before.partition).needs_run = true;
-    return Past::missing;
-  }
-
-  // Under depends_on_past the lines are in order of name, so one that follows a correction holds back all the rest.
-  // Only a value that is no date may stand behind it and be the failed one itself.
-  std::optional<std::string> way_past(const Partition& held_back) const {
-    const Run* const failure = failure_before(job_, held_back);
-    if (held_back.window || failure_before(job_, {*failure->partition}) != nullptr) return std::nullopt;
-    return failure->partition;
-  }
-
   void start_due() {
     while (job_.has_free_slot() && !partitions_.due.empty()) {
       auto turn = partitions_.due.begin();
       if (const Partition& first = partitions_.loaded.at(turn->second).partition;
-          follows_unfinished_correction(first)) {
-        turn = partitions_.due.find({turn->first, way_past(first).value_or("")});
+          first.series.empty() && order_.follows_unfinished_correction(first)) {
+        turn = partitions_.due.find({turn->first, order_.way_past(first).value_or("")});
         if (turn == partitions_.due.end()) return;
       }
       if (!step_.spend()) return;
       PartitionState& state = read_partition(step_, partitions_.loaded.at(turn->second).partition);
       if (state.is_running()) {
         partitions_.due.erase(turn);  // The run's end has it judged again.
-      } else if (past_of(state) != Past::done) {
-        partitions_.behind[state.partition.name] = partition_before(spec_, *state.partition.window).name;
+      } else if (order_.past_of(state) != Past::done) {
+        order_.put_behind(partitions_.behind, state.partition);
         partitions_.due.erase(turn);
-      } else if (!start(state, run_in_line(state.partition.name))) {
+      } else if (order_.is_held_in_series(state.partition)) {
+        partitions_.due.erase(turn);
+      } else if (!start(state, run_in_line(job_, state.partition.name))) {
         return;
       }
     }
@@ -222,20 +222,21 @@ class Firing {
   void start_forced() {
     const List line = job_.depends_on_past() ? List::in_line_by_name : List::in_line;
     for (Run* run = nullptr; job_.has_free_slot() && (run = job_.runs.first(line)) != nullptr;) {
-      if (const Partition first{*run->partition, run->window}; follows_unfinished_correction(first)) {
-        run = job_.runs.first(line, way_past(first).value_or(""));
+      if (const Partition first = partition_of(*run);
+          first.series.empty() && order_.follows_unfinished_correction(first)) {
+        run = job_.runs.first(line, order_.way_past(first).value_or(""));
         if (run == nullptr) return;
       }
       if (!step_.spend()) return;
-      PartitionState& state = read_partition(step_, {*run->partition, run->window});
+      PartitionState& state = read_partition(step_, partition_of(*run));
       if (may_start(*run, state) && !start(state, run)) return;
     }
   }
 
   // Otherwise it takes the run out of the line, until its partition is judged again.
   bool may_start(Run& run, PartitionState& state) {
-    // A restore has ended the wait of this run, which was then retried.
-    if (run.attempt > 1 && !run.ignores_missing && hold_for_inputs(step_, state, run)) {
+    // A restore has ended the wait of this run, which was then retried; or a table has gone since it was queued.
+    if ((run.attempt > 1 || job_.inputs.is_failing()) && !run.ignores_missing && hold_for_inputs(step_, state, run)) {
       step_.save(run);
       return false;
     }
@@ -250,18 +251,10 @@ class Firing {
     if (state.is_running() && !TC_PLANTED("partition-runs-beside-itself")) return park();
     // A change that is about to fire takes this run's place in line, so that the partition runs once.
     if (!run.ignores_missing && is_on_its_way(job_, state)) return park();
-    const Past past = past_of(state);
-    if (past == Past::missing && !run.ignores_missing) {
-      partitions_.forced_behind[state.partition.name] = partition_before(spec_, *state.partition.window).name;
-    }
-    return past == Past::done || (past == Past::missing && run.ignores_missing) || park();
-  }
-
-  Run* run_in_line(const std::string& name) const {
-    for (Run* const run : job_.runs.all(List::of_partition, name)) {
-      if (run->unfinished() && run->is_in_line()) return run;
-    }
-    return nullptr;
+    const Past past = order_.past_of(state);
+    if (past == Past::missing && !run.ignores_missing) order_.put_behind(partitions_.forced_behind, state.partition);
+    const bool is_next = past == Past::done || (past == Past::missing && run.ignores_missing);
+    return (is_next && !order_.is_held_in_series(state.partition)) || park();
   }
 
   // Starts `forced`, or else a new run. False if that must wait for complete views.
@@ -275,9 +268,11 @@ class Firing {
                             : state.revision == 0 ? Cause::table_update
                                                   : Cause::late_data);
       made.partition = state.partition.name;
+      give_origin(made, {state.origin.backfill, state.origin.reaches_down, !state.yields()});
     }
     Run* run = forced != nullptr ? forced : &made;
     run->window = state.partition.window;
+    run->series = state.partition.series;
     run->scheduled_at = tick_of_partition(job_, state.partition);
     // The ranges end at what the gates have passed by now, so the changes that it takes must too.
     if (!job_.spec->trigger.gates.empty()) review_slices(step_, state);
@@ -302,17 +297,20 @@ class Firing {
   Partitions& partitions_{*job_.partitions};
   const PartitionSpec& spec_{*job_.partition_by()};
   Moment now_{step_.now};
+  PartitionOrder order_{step_};
 };
 
 // Under depends_on_past, the next partition may have waited for this one, or have been built on its old result.
-void pass_on(Step& step, const PartitionState& state, const RunKey& run, bool has_new_result) {
+void pass_on(Step& step, const PartitionState& state, const Run& run, bool has_new_result) {
   const PartitionSpec* const spec = step.job.partition_by();
   if (spec == nullptr || !step.job.depends_on_past() || !state.partition.window) return;
-  const PartitionState& next = read_partition(step, partition_after(*spec, *state.partition.window));
+  const PartitionState& next = read_partition(step, partition_beside(*spec, state.partition, 1));
   rejudge(step.job, next.partition.name);
   if (!has_new_result || next.revision == 0 || TC_PLANTED("correction-not-carried-forward")) return;
-  change_partition(step, next.partition).needs_run = true;
-  if (step.job.chain) carry_work_forward(step.job, run, next.partition);
+  PartitionState& corrected = change_partition(step, next.partition);
+  corrected.needs_run = true;
+  corrected.origin.merge(origin_of(step, run));
+  if (step.job.chain) carry_work_forward(step.job, state.partition.name, run.key, next.partition);
 }
 
 }  // namespace
@@ -322,7 +320,7 @@ void settle_partitions(Step& step, Views views) { Firing(step, views).settle(); 
 void note_partition_runs(Step& step) {
   for (const auto& [key, run] : step.effects.save_runs) {
     if (!run.partition || run.is_repeat) continue;
-    PartitionState& state = read_partition(step, {*run.partition, run.window});
+    PartitionState& state = read_partition(step, partition_of(run));
     const bool is_listed = std::ranges::count(state.unfinished, key) > 0;
     // After a restore, an operator may vouch for a run that had no slot.
     const bool is_vouched_for = state.revision == 0 && run.phase == Phase::succeeded;
@@ -341,7 +339,7 @@ void note_partition_runs(Step& step) {
     if (has_new_state && run.phase == Phase::cancelled && std::exchange(state.stands_in_for_changes, false))
       state.needs_run = true;
     if (has_new_state && run.ended_at) state.last_ended = run.ended_at->instant;
-    if (!run.unfinished()) pass_on(step, state, key, has_new_state && run.phase == Phase::succeeded);
+    if (!run.unfinished()) pass_on(step, state, run, has_new_state && run.phase == Phase::succeeded);
   }
 }
 
@@ -364,6 +362,7 @@ bool hold_for_inputs(Step& step, PartitionState& state, Run& run) {
 void skip_partition(Step& step, PartitionState& state, Run& run) {
   run.partition = state.partition.name;
   run.window = state.partition.window;
+  run.series = state.partition.series;
   run.scheduled_at = tick_of_partition(step.job, state.partition);
   run.tables = whole_ranges(step, &state, false);
   run.revision = state.revision;
@@ -371,9 +370,7 @@ void skip_partition(Step& step, PartitionState& state, Run& run) {
     number_run(step, state, run);
     begin_revision(step, state, run);
   }
-  for (auto& [table, slice] : state.slices) {
-    if (slice.held_from) change_slice(step, state, table).drop_work();
-  }
+  drop_held_changes(step, state);
   close_partition(step.job, state);
   forget_wait(step.job, state.partition.name);
   rejudge(step.job, state.partition.name);
@@ -385,32 +382,17 @@ bool take_leftover_turn(Step& step, Run& run) {
     if (may_be_running && other->admitted_at && !other->is_repeat) return false;
   }
   if (run.shares_ranges()) run.tables = step.archive.ranges_of_backfill(run.backfill);
-  PartitionState& state = change_partition(step, {*run.partition, run.window});
+  PartitionState& state = change_partition(step, partition_of(run));
   number_run(step, state, run);
   begin_revision(step, state, run);
   return true;
 }
 
-const Run* failure_before(const Job& job, const Partition& partition) {
-  if (!job.depends_on_past()) return nullptr;
-  // Of one partition, one failure at most is uncovered.
-  for (const Run* const run : job.runs.all(List::unresolved_partition, {}, 2)) {
-    if (partition.window ? *run->partition < partition.name : *run->partition != partition.name) return run;
+Run* run_in_line(const Job& job, const std::string& name) {
+  for (Run* const run : job.runs.all(List::of_partition, name)) {
+    if (run->unfinished() && run->is_in_line()) return run;
   }
   return nullptr;
-}
-
-bool is_on_its_way(const Job& job, const PartitionState& state) {
-  if (!state.ready || job.paused() || job.inputs.is_failing()) return false;
-  if (failure_before(job, state.partition) != nullptr) return false;
-  // One that is in line behind partitions that are running will get its turn.
-  if (!job.depends_on_past() || !state.partition.window || !job.has_free_slot()) return true;
-  // Otherwise it is as the one at the head of the line is.
-  const Partitions& partitions = *job.partitions;
-  const auto& corrections = partitions.corrections;
-  std::string head = corrections.empty() ? state.partition.name : std::min(state.partition.name, *corrections.begin());
-  if (partitions.behind.contains(head)) head = partitions.behind.begin()->second;
-  return partitions.ready.contains(head);
 }
 
 }  // namespace tablecue

@@ -1,7 +1,7 @@
 #pragma once
 // Which partition gets a job's free slot. The engine says which may fire.
 
-#include "rules/partition/partition.h"
+#include "rules/partition/order.h"
 
 namespace tablecue {
 
@@ -21,10 +21,7 @@ void skip_partition(Step& step, PartitionState& state, Run& run);
 // a slot, and if so gives it its revision.
 bool take_leftover_turn(Step& step, Run& run);
 
-// Under depends_on_past: the failed or cancelled run that the partition must not pass, or null.
-const Run* failure_before(const Job& job, const Partition& partition);
-
-// Whether it is ready, and nothing that needs an operator or more data stands before its run.
-bool is_on_its_way(const Job& job, const PartitionState& state);
+// The partition's forced run that has yet to get a slot, or null.
+Run* run_in_line(const Job& job, const std::string& name);
 
 }  // namespace tablecue

@@ -6,8 +6,8 @@
 #include "base/seams.h"
 #include "base/text.h"
 #include "rules/chain/chain.h"
-#include "rules/run/lifecycle.h"
-#include "rules/trigger/engine.h"
+#include "rules/chain/origins.h"
+#include "rules/partition/coverage.h"
 
 namespace tablecue {
 namespace {
@@ -15,93 +15,29 @@ namespace {
 // After this long without another, a change that goes to no partition is alerted again.
 constexpr Duration unplaced_alert_pause = std::chrono::days(7);
 
-std::string scheme_of(const PartitionColumns& columns) {
-  return fmt::format("[{}] {} {};", fmt::join(columns.names, ","), columns.period ? name_of(*columns.period) : "",
-                     columns.hour_zone);
-}
-
-std::string scheme_of(const PartitionSpec& spec) {
-  std::string scheme = fmt::format("{} {} {}", spec.is_dated, spec.time_zone, scheme_of(spec.columns));
-  for (const auto& [table, columns] : spec.tables) scheme += fmt::format("{}{}", table, scheme_of(columns));
-  return scheme;
-}
-
-// What waited in a partition now waits for the job as a whole. The partition stays open until a run has taken it,
-// since partition_by may come back first.
-void merge_pending_changes(Step& step) {
+void note_value(Step& step, const TableName& table, const Placement& placement) {
   Partitions& partitions = *step.job.partitions;
-  for (auto& [name, state] : partitions.loaded) {
-    for (const auto& [table, slice] : state.slices) {
-      if (!slice.has_work()) continue;
-      step.job.inputs.items[table].cursor.seen = {};
-      step.effects.save_cursors.insert(table);
-    }
-    state.forget_readiness();
-    state.needs_run = state.has_tick = false;
-    state.overdue.reset();
-    save_partition(step.job, state);
-  }
-  partitions = {.stored = std::move(partitions.stored),
-                .logs = std::move(partitions.logs),
-                .loaded = std::move(partitions.loaded),
-                .open = partitions.open,
-                .visited = std::move(partitions.visited),
-                .unsaved = std::move(partitions.unsaved),
-                .review = partitions.review};
-}
-
-// The job as a whole gives up what it waited for: the partitions have it, or will read it from the logs.
-void split_pending_changes(Step& step) {
-  if (keep_readiness(step.job.trigger, {})) step.effects.save_trigger = true;
-  for (const auto& [table, log] : step.job.partitions->logs) {
-    Cursor& cursor = step.job.inputs.items[table].cursor;
-    if (!cursor.joined || cursor.seen >= log.read) continue;
-    cursor.seen = log.read;
-    step.effects.save_cursors.insert(table);
-  }
-}
-
-// The logs are read again. What the job has seen before counts toward the condition, and starts nothing.
-void change_scheme(Step& step, std::string scheme) {
-  Partitions& partitions = *step.job.partitions;
-  partitions.stored = {.scheme = std::move(scheme), .first = partitions.stored.first};
+  LogPlace& log = partitions.logs[table];
+  log.has_values = true;
+  const auto& [name, window, series] = placement.partition;
+  if (!window) return;
+  const WallTime written = placement.part ? placement.part->start : window->start;
+  const bool has_offsets = step.job.partition_by()->columns_of(table).has_offsets();
+  log.earliest = std::min(has_offsets ? written : window->start, log.earliest.value_or(WallTime::max()));
+  if (!series.empty() && !is_pattern(series)) note_series(step, series, written);
+  Partitioning& stored = partitions.stored;
+  const Period period = period_of(*window);
+  const Duration phase =
+      period == Period::hour ? window->start - std::chrono::floor<std::chrono::hours>(window->start) : Duration{};
+  if (stored.period == period && stored.hour_phase == phase) return;
+  stored.period = period;
+  stored.hour_phase = phase;
   step.effects.save_partitioning = true;
-  for (auto& [table, log] : partitions.logs) {
-    log = {};
-    step.effects.save_log_places.insert(table);
-  }
-  for (auto& [name, state] : partitions.loaded) {
-    const Partition present = present_partition(step.job, state.partition);
-    if (present.window == state.partition.window) continue;
-    state.partition = present;
-    state.forget_readiness();
-    save_partition(step.job, state);
-    // They count from the window's start.
-    for (const auto& [table, slice] : state.slices) change_slice(step, state, table).seconds = {};
-  }
-}
-
-// True if it brings something new.
-bool add_part(Slice& slice, const Placement& placement) {
-  if (slice.is_whole) return false;
-  if (!placement.part || TC_PLANTED("day-whole-at-its-first-hour")) return slice.is_whole = true;
-  const Window& window = *placement.partition.window;
-  const auto second_at = [&](WallTime time) {
-    return std::chrono::floor<std::chrono::seconds>(std::clamp(time, window.start, window.end) - window.start).count();
-  };
-  const auto before = slice.seconds.spans;
-  slice.seconds.insert({Version{second_at(placement.part->start)}, Version{second_at(placement.part->end) - 1}});
-  if (slice.seconds.spans.front() != VersionSet::Span{Version{0}, Version{second_at(window.end) - 1}}) {
-    return slice.seconds.spans != before;
-  }
-  slice.seconds = {};
-  return slice.is_whole = true;
 }
 
 // The table's slice of the partition, in the table's present life.
 std::pair<PartitionState&, Slice&> open_slice(Step& step, const TableName& table, const Partition& partition) {
-  Partitions& partitions = *step.job.partitions;
-  LogPlace& log = partitions.logs[table];
+  const LogPlace& log = step.job.partitions->logs[table];
   PartitionState& state = change_partition(step, partition);
   Slice& slice = change_slice(step, state, table);
   if (slice.has_work() && step.job.inputs.items.at(table).view.continues(slice.life)) slice.life = log.life;
@@ -111,13 +47,15 @@ std::pair<PartitionState&, Slice&> open_slice(Step& step, const TableName& table
     if (slice.is_whole) forget_wait(step.job, state.partition.name);
     slice = {.life = log.life};
   }
-  log.has_values = true;
-  if (const auto& window = partition.window) {
-    log.earliest = std::min(window->start, log.earliest.value_or(window->start));
-    if (std::exchange(partitions.stored.period, period_of(*window)) != period_of(*window))
-      step.effects.save_partitioning = true;
-  }
   return {state, slice};
+}
+
+// Keeps what a table that lacks a dimension has brought, for each value that there is or will be.
+void share(Step& step, const TableName& table, const Placement& placement, Sequence record, Instant time) {
+  Slice& slice = change_shared_slice(step, placement.partition, table);
+  if (!slice.is_whole) slice.whole_at = record;
+  add_part(*step.job.partition_by(), table, placement, slice);
+  slice.changed_at = std::max(slice.changed_at, time);
 }
 
 class RecordReader {
@@ -131,7 +69,10 @@ class RecordReader {
       log_ = {.read = log_.read, .life = life};
       rejudge_all(partitions_);
     }
-    if (std::exchange(log_.reading, record_.sequence) != record_.sequence) log_.next_commit = log_.next_partition = 0;
+    if (std::exchange(log_.reading, record_.sequence) != record_.sequence) {
+      log_.next_commit = log_.next_partition = 0;
+      log_.next_series.reset();
+    }
     for (; log_.next_commit < record_.commits.size(); ++log_.next_commit, log_.next_partition = 0) {
       const LoggedCommit& logged = record_.commits[log_.next_commit];
       const Verdict verdict = logged.verdict;
@@ -165,16 +106,32 @@ class RecordReader {
     if (problem.empty() && named.empty() && !commit.is_replacement) problem = no_value(commit, {});
     for (; log_.next_partition < named.size() && step_.spend(); ++log_.next_partition) {
       try {
-        const auto placements = place(spec, table_, named[log_.next_partition]);
-        if (placements.empty() && problem.empty()) problem = no_value(commit, named[log_.next_partition]);
-        if (is_live && !has_room(placements)) break;
-        for (const Placement& placement : placements) add(logged, placement, is_live);
+        const PartitionValues& values = named[log_.next_partition];
+        const auto placements = place(spec, table_, values);
+        if (placements.empty()) {
+          if (problem.empty()) problem = no_value(commit, values);
+          continue;
+        }
+        origin_ = is_live ? origin_of(step_, table_, record_, commit, values) : Origin{};
+        const bool is_shared = is_pattern(placements.front().partition.series);
+        if (!(is_shared ? add_to_each_series(logged, placements, is_live) : add(logged, placements, is_live))) break;
+        if (is_shared && is_dimension_nowhere()) {
+          problem = fmt::format("none of the job's tables has named a value for {}",
+                                fmt::join(spec.columns.dimensions, " and "));
+        }
       } catch (const Refusal& refusal) {
         problem = refusal.what();
       }
     }
     if (is_live && !problem.empty()) note_unplaced(logged.commit, problem);
     return log_.next_partition == named.size();
+  }
+
+  // As when its name is misspelt.
+  bool is_dimension_nowhere() const {
+    return partitions_.series.empty() && std::ranges::all_of(step_.job.inputs.items, [&](const Inputs::Item& item) {
+             return !item.second.watched || partitions_.shared_tables.contains(item.first);
+           });
   }
 
   std::string no_value(const Commit& commit, const PartitionValues& values) const {
@@ -185,8 +142,11 @@ class RecordReader {
     } else if (cause.empty() && record_.source == log_source) {
       cause = "the table is not partitioned";
     }
-    return fmt::format("it names no value for {}{}{}", fmt::join(spec.columns_of(table_).names, " and "),
-                       cause.empty() ? "" : ", since ", cause);
+    const PartitionColumns& columns = spec.columns_of(table_);
+    return fmt::format(
+        "it names no value for {}{}{}",
+        fmt::join(columns.dimensions.empty() || cause.ends_with("null there") ? columns.names : columns.time, " and "),
+        cause.empty() ? "" : ", since ", cause);
   }
 
   // At the limit the table's log keeps the rest. Other tables go on, as they may complete the partitions that wait.
@@ -209,19 +169,62 @@ class RecordReader {
     return false;
   }
 
+  // These two are false if they must be called again.
+  bool add(const LoggedCommit& logged, const std::vector<Placement>& placements, bool is_live) {
+    if (is_live && !has_room(placements)) return false;
+    step_.budget -= std::ssize(placements) - 1;
+    for (const Placement& placement : placements) note_value(step_, table_, placement);
+    for (const Placement& placement : placements) add(logged, placement, is_live);
+    return true;
+  }
+
+  bool add_to_each_series(const LoggedCommit& logged, const std::vector<Placement>& shared, bool is_live) {
+    const PartitionSpec& spec = *step_.job.partition_by();
+    if (!log_.next_series) {
+      for (const Placement& placement : shared) {
+        note_value(step_, table_, placement);
+        share(step_, table_, placement, record_.sequence, record_.received.instant);
+      }
+    }
+    partitions_.has_new_shared = partitions_.has_new_shared || !is_live;
+    const auto& known = partitions_.series;
+    for (auto at = known.lower_bound(log_.next_series.value_or("")); is_live && at != known.end(); ++at) {
+      if (!matches(shared.front().partition.series, at->first)) continue;
+      std::vector<Placement> own;
+      for (const auto& [pattern, part, member] : shared) {
+        const Window& window = *pattern.window;
+        Partition partition = in_series(spec, partition_at(spec, period_of(window), window.start), at->first);
+        // Before its first, a value has only the partitions that somebody has asked for.
+        if (at->second.first < window.end || partitions_.loaded.contains(partition.name) ||
+            step_.job.runs.first(OpenRuns::List::of_partition, partition.name) != nullptr ||
+            step_.archive.find_partition(step_.job.record.id, partition.name))
+          own.push_back({std::move(partition), part, member});
+      }
+      log_.next_series = at->first;
+      if (!has_room(own)) return false;
+      for (const Placement& placement : own) add(logged, placement, true);
+      log_.next_series = at->first + '\0';
+      if (!step_.spend(own.size() + 1)) return false;
+    }
+    log_.next_series.reset();
+    return true;
+  }
+
   void add(const LoggedCommit& logged, const Placement& placement, bool is_live) {
     const auto [state, slice] = open_slice(step_, table_, placement.partition);
     const auto& version = logged.commit.version;
     const bool is_newer = version ? *version > slice.version : !logged.commit.is_rest || slice.change != log_.change;
     if (!slice.is_whole) slice.whole_at = record_.sequence;
-    const bool is_change = add_part(slice, placement) || is_newer ||
+    const bool is_change = add_part(*step_.job.partition_by(), table_, placement, slice) || is_newer ||
                            (TC_PLANTED("duplicate-reopens-partition") && *version == slice.version);
+    inherit_shared(step_, state.partition, table_, slice);
     // A notice may yet name a commit of the history, which then counts.
     if (version && logged.verdict != Verdict::history) slice.version = std::max(slice.version, *version);
     if (!version && is_live) slice.change = log_.change;
     const auto& window = placement.partition.window;
     if (is_change) slice.changed_at = std::max(slice.changed_at, record_.received.instant);
     if (is_change && is_live) {
+      state.pending_since ? state.origin.merge(origin_) : void(state.origin = origin_);
       slice.record = record_.sequence;
       if (!input_.gated || slice.passed >= record_.sequence) {
         slice.is_pending = true;
@@ -251,46 +254,10 @@ class RecordReader {
   Input& input_{step_.job.inputs.items.at(table_)};
   Partitions& partitions_{*step_.job.partitions};
   LogPlace& log_{partitions_.logs[table_]};
+  Origin origin_;  // Of the values at hand.
 };
 
 }  // namespace
-
-void configure_partitions(Step& step) {
-  Job& job = step.job;
-  const PartitionSpec* const spec = job.partition_by();
-  if (!job.partitions && spec == nullptr) return;
-  if (!job.partitions) job.partitions = std::make_shared<Partitions>();
-  Partitions& partitions = *job.partitions;
-  const std::vector<Run*> held = job.runs.all(OpenRuns::List::held);
-  if (spec == nullptr) {
-    for (Run* const run : held) cancel_open_run(step, *run);
-    return merge_pending_changes(step);
-  }
-  split_pending_changes(step);
-  if (std::string scheme = scheme_of(*spec); scheme != partitions.stored.scheme) change_scheme(step, std::move(scheme));
-  partitions.unread.clear();
-  partitions.stalled.clear();
-  for (const auto& [table, input] : job.inputs.items) {
-    if (input.in_use()) partitions.unread.insert(partitions.unread.end(), table);
-  }
-  // The new definition may need less than a forced run has waited for.
-  for (const Run* const run : held) partitions.unjudged.insert(*run->partition);
-  rejudge_all(partitions);
-}
-
-void close_merged_partitions(Step& step) {
-  if (step.effects.save_cursors.empty()) return;
-  for (auto& [name, state] : step.job.partitions->loaded) {
-    bool waits = false;
-    for (const auto& [table, slice] : state.slices) {
-      const Input& input = step.job.inputs.items[table];
-      const bool is_merged = input.watched && input.cursor.joined && input.cursor.seen == Sequence{};
-      if (slice.has_work() && !is_merged) change_slice(step, state, table).drop_work();
-      waits = waits || slice.has_work();
-    }
-    if (!waits && state.is_open()) close_partition(step.job, state);
-  }
-}
 
 std::optional<UnreadLog> next_partition_log(Step& step) {
   const Job& job = step.job;
@@ -339,10 +306,17 @@ void take_present_partitions(Step& step, const TableName& table, const KnownPart
     log.stated_after = key;
     try {
       for (const Placement& placement : place(*step.job.partition_by(), table, known.values)) {
-        const auto [state, slice] = open_slice(step, table, placement.partition);
-        if (add_part(slice, placement)) slice.changed_at = std::max(slice.changed_at, view.changed_at);
-        state.totals.add(slice);
+        note_value(step, table, placement);
         log.has_data = true;
+        if (is_pattern(placement.partition.series)) {
+          share(step, table, placement, {}, view.changed_at);
+          step.job.partitions->has_new_shared = true;
+          continue;
+        }
+        const auto [state, slice] = open_slice(step, table, placement.partition);
+        if (add_part(*step.job.partition_by(), table, placement, slice))
+          slice.changed_at = std::max(slice.changed_at, view.changed_at);
+        state.totals.add(slice);
       }
     } catch (const Refusal&) {
       continue;  // The job is told if it ever changes.

@@ -6,12 +6,6 @@
 
 namespace tablecue {
 
-// Follows a new definition, which may have gained, lost or changed its partition_by.
-void configure_partitions(Step& step);
-
-// For a job that has lost its partition_by: closes those whose changes a run has taken, or that are its no longer.
-void close_merged_partitions(Step& step);
-
 // The next log that the job has yet to read, up to where its view of the table is.
 std::optional<UnreadLog> next_partition_log(Step& step);
 

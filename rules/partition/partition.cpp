@@ -1,17 +1,83 @@
 #include "rules/partition/partition.h"
 
 #include "base/refusal.h"
+#include "base/seams.h"
+#include "base/text.h"
+#include "rules/partition/coverage.h"
 #include "rules/trigger/gates.h"
 
 namespace tablecue {
+namespace {
+
+// What a partition has without a commit of its own. It is found again at each review, so it need not be stored.
+void add_given_slices(const Step& step, PartitionState& state) {
+  const Job& job = step.job;
+  const PartitionSpec& spec = *job.partition_by();
+  const auto add = [&](const TableName& table, auto fill) {
+    const Life life = job.inputs.items.at(table).view.position.life;
+    const auto own = state.slices.find(table);
+    if (own != state.slices.end() && own->second.life != life && own->second.has_work()) return;
+    Slice slice = own != state.slices.end() && own->second.life == life ? own->second : Slice{.life = life};
+    fill(slice);
+    if (slice.is_whole || !slice.seconds.spans.empty() || !slice.members.empty())
+      state.totals.add(state.slices[table] = std::move(slice));
+  };
+  for (const TableName& table : job.partitions->shared_tables)
+    add(table, [&](Slice& slice) { inherit_shared(step, state.partition, table, slice); });
+  if (!spec.start || !state.partition.window) return;
+  for (const auto& [table, columns] : spec.tables) {
+    if (columns.last_offset < 0 && needs_nothing(spec, columns, *state.partition.window))
+      add(table, [](Slice& slice) { slice.is_whole = true; });
+  }
+}
+
+}  // namespace
 
 Partition present_partition(const Job& job, const Partition& partition) try {
-  if (job.partition_by() == nullptr || !partition.window || period_of(*partition.window) == Period::hour)
-    return partition;
-  Partition present = read_partition_name(*job.partition_by(), partition.name);
-  return present.name == partition.name && present.window ? present : partition;
+  const PartitionSpec* const spec = job.partition_by();
+  if (spec == nullptr) return partition;
+  // One that is stored without a window may be from before dimensions and years had any.
+  const bool is_settled = partition.window ? period_of(*partition.window) == Period::hour &&
+                                                 partition.series.empty() != job.has_dimensions()
+                                           : !was_read_by_values(spec->columns);
+  if (is_settled) return partition;
+  Partition present = read_partition_name(*spec, partition.name);
+  return present.name == partition.name && present.window ? present : Partition{partition.name, partition.window};
 } catch (const Refusal&) {
-  return partition;  // The job reads other values now.
+  return {partition.name, partition.window};  // The job reads other values now.
+}
+
+Partition partition_of(const Run& run) { return {run.partition.value_or(""), run.window, run.series}; }
+
+Partition partition_holding(const Job& job, Period period, WallTime time) {
+  const PartitionSpec& spec = *job.partition_by();
+  if (period != Period::hour) return partition_at(spec, period, time);
+  // In a zone such as India's, hours begin at half past in UTC.
+  const std::string& zone = spec.columns.hour_zone;
+  const Duration offset = zone == "UTC" ? -job.partitions->stored.hour_phase : offset_at(time, zone);
+  return partition_at(spec, period, std::chrono::floor<std::chrono::hours>(time + offset) - offset);
+}
+
+std::vector<Partition> in_each_series(const Job& job, const Partition& dated) {
+  if (!job.has_dimensions()) return {dated};
+  std::vector<Partition> partitions;
+  for (const auto& [name, series] : job.partitions->series) {
+    if (series.first < dated.window->end) partitions.push_back(in_series(*job.partition_by(), dated, name));
+  }
+  return partitions;
+}
+
+void note_series(Step& step, const std::string& series, WallTime start) {
+  constexpr std::size_t max_series = 100'000;
+  auto& known = step.job.partitions->series;
+  const auto found = known.find(series);
+  if (found != known.end() && found->second.first <= start) return;
+  if (found == known.end() && known.size() >= max_series) {
+    throw Refusal(Refusal::Kind::too_large,
+                  fmt::format("{} is past the limit of {} values of a job's dimensions", quote(series), max_series));
+  }
+  known[series].first = start;
+  step.effects.save_series.insert(series);
 }
 
 PartitionState& read_partition(Step& step, const Partition& partition) {
@@ -53,6 +119,34 @@ Slice& change_slice(Step& step, PartitionState& state, const TableName& table) {
   return found->second;
 }
 
+Slice& change_shared_slice(Step& step, const Partition& pattern, const TableName& table) {
+  Partitions& partitions = *step.job.partitions;
+  LogPlace& log = partitions.logs[table];
+  if (const auto wildcards = wildcards_in(pattern.series); std::ranges::count(log.wildcards, wildcards) == 0)
+    log.wildcards.push_back(wildcards);
+  partitions.shared_tables.insert(table);
+  const auto [found, is_new] = step.effects.save_shared_slices.try_emplace({pattern.name, table});
+  if (is_new) found->second = step.archive.find_slice(step.job.record.id, pattern.name, table).value_or(Slice{});
+  if (found->second.life != log.life) found->second = {.life = log.life};
+  return found->second;
+}
+
+void inherit_shared(const Step& step, const Partition& partition, const TableName& table, Slice& slice) {
+  if (slice.is_whole || partition.series.empty() || TC_PLANTED("shared-table-forgotten-by-new-value")) return;
+  const PartitionSpec& spec = *step.job.partition_by();
+  for (const std::uint32_t wildcards : log_place_of(step.job, table).wildcards) {
+    const Partition dated = partition_at(spec, period_of(*partition.window), partition.window->start);
+    const std::string name = in_series(spec, dated, with_wildcards(partition.series, wildcards)).name;
+    const auto unsaved = step.effects.save_shared_slices.find({name, table});
+    const auto shared = unsaved != step.effects.save_shared_slices.end()
+                            ? unsaved->second
+                            : step.archive.find_slice(step.job.record.id, name, table);
+    if (!shared || shared->life != slice.life || !add_shared(spec, table, partition, *shared, slice)) continue;
+    slice.changed_at = std::max(slice.changed_at, shared->changed_at);
+    slice.whole_at = std::max(slice.whole_at, shared->whole_at);
+  }
+}
+
 void review_slices(Step& step, PartitionState& state) {
   const Job& job = step.job;
   const auto fetch = [&](const TableName& table) {
@@ -64,6 +158,7 @@ void review_slices(Step& step, PartitionState& state) {
     step.budget -= std::ssize(job.inputs.items);
     for (const auto& [table, input] : job.inputs.items) fetch(table);
   }
+  if (state.revision == 0 || job.spec->deadline) add_given_slices(step, state);
   for (const Gate& gate : job.spec->trigger.gates) {
     fetch(gate.table);
     const Slice* const known = present_slice(state, *job.inputs.items.find(gate.table));
@@ -87,6 +182,7 @@ void close_partition(Job& job, PartitionState& state) {
   }
   state.totals = {.last_change = state.totals.last_change};
   if (!is_held) state.pending_since.reset();
+  if (!is_held) state.origin = {};
   state.forget_readiness();
   state.needs_run = state.has_tick = false;
   state.overdue.reset();
@@ -153,28 +249,6 @@ bool is_slice_in(const PartitionState& state, const Inputs::Item& input) {
   const Slice* const slice = present_slice(state, input);
   if (slice == nullptr || !slice->is_whole) return false;
   return !input.second.gated || (slice->passed != Sequence{} && slice->passed >= slice->whole_at);
-}
-
-std::vector<Missing::Gap> gaps_in(const PartitionSpec& spec, const PartitionState& state, const Inputs::Item& input) {
-  constexpr std::size_t max_gaps = 5;
-  const Slice* const slice = present_slice(state, input);
-  if (slice == nullptr || slice->is_whole || !state.partition.window) return {};
-  const Window& window = *state.partition.window;
-  const bool is_daily = period_of(window) == Period::month && spec.columns_of(input.first).period != Period::hour;
-  const Period period = is_daily ? Period::day : Period::hour;
-  std::vector<Missing::Gap> gaps;
-  const auto add_gap = [&](WallTime start, WallTime end) {
-    if (start >= end || gaps.size() == max_gaps) return;
-    gaps.push_back({partition_at(spec, period, start).name,
-                    partition_at(spec, period, std::max(start, end - std::chrono::hours(1))).name});
-  };
-  WallTime from = window.start;
-  for (const VersionSet::Span& span : slice->seconds.spans) {
-    add_gap(from, window.start + std::chrono::seconds(span.first.value));
-    from = window.start + std::chrono::seconds(span.last.value + 1);
-  }
-  add_gap(from, window.end);
-  return gaps;
 }
 
 }  // namespace tablecue

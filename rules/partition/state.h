@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "rules/calendar/calendar.h"
+#include "rules/run/origin.h"
 #include "rules/trigger/condition.h"
 
 namespace tablecue {
@@ -13,7 +14,9 @@ struct Slice {
   Life life{};
   Version version{no_version};
   bool is_whole{};
-  VersionSet seconds{};  // For a finer table: those of the window that are in, counted from its start.
+  // Of a finer table, or one with offsets: those that are in, counted from the start of the partition's window.
+  VersionSet seconds{};
+  std::map<std::string, VersionSet> members{};  // The same for each value under `all`, until it is whole.
   Instant changed_at{};
   bool is_pending{};    // No run has taken its last change.
   Sequence change{};    // The record of that, if it has no version.
@@ -37,6 +40,7 @@ struct PartitionState : Progress {
   bool needs_run{};  // Without a change of its own: the one before it was corrected, or the one after needs it.
   bool has_tick{};   // No run has taken it.
   std::optional<WallTime> overdue{};  // The deadline that starts its run.
+  Origin origin{};                    // Of its pending changes.
   bool was_done{};                    // Some run has succeeded, or was skipped.
 
   // Of the newest run that has had a slot.
@@ -69,6 +73,8 @@ struct PartitionState : Progress {
   bool is_counted{};  // In Partitions::open.
 
   bool is_open() const { return needs_run || pending_since || has_tick || overdue; }
+  // Only a backfill upstream asks for its run.
+  bool yields() const { return !origin.is_live() && !needs_run && !has_tick && !overdue; }
   bool is_running() const { return run && std::ranges::count(unfinished, *run) > 0; }
 };
 
@@ -88,7 +94,22 @@ struct LogPlace {
   Sequence change{};                          // The record of the last change, which others may go on with.
   Sequence stated{};                          // The TableView::stated whose partitions are taken,
   std::optional<std::string> stated_after{};  // or, while that goes on, those up to this key.
+  std::vector<std::uint32_t> wildcards{};     // Each set of dimensions that some commit has lacked.
+  std::optional<std::string> next_series{};   // While such a commit's partition is taken to every series.
   UnknownFields unknown{};
+};
+
+// What a job knows of one value of each of its dimensions.
+struct Series {
+  WallTime first{};  // The start of the oldest window that a table has named with it.
+  UnknownFields unknown{};
+};
+
+// A look at each stored partition, after an edit.
+struct Survey {
+  std::string after{};
+  bool is_upgrade{};                  // They were read by their values.
+  std::optional<Window> uncovered{};  // By a `start` that has moved back.
 };
 
 struct Partitioning {
@@ -97,13 +118,20 @@ struct Partitioning {
   std::optional<WallTime> first{};  // The start of the oldest window that has changed or was forced.
   std::string last_skipped{};
   Instant skipped_at{};
-  bool is_at_limit{};  // An alert has said so.
+  bool was_called_off{};  // That was for the cancel of a backfill.
+  bool is_at_limit{};     // An alert has said so.
+  Duration hour_phase{};  // How far past the full hour in UTC the newest hour began.
+  std::optional<WallTime> start{};
+  std::optional<Survey> survey{};
+  std::string misread{};  // A stored partition that the columns would no longer give.
+  Instant misread_at{};
   UnknownFields unknown{};
 };
 
 struct Partitions {
   Partitioning stored{};
   std::map<TableName, LogPlace> logs{};
+  std::map<std::string, Series> series{};
   // The open ones. Others are here only for the length of a step.
   std::map<std::string, PartitionState> loaded{};
 
@@ -116,17 +144,27 @@ struct Partitions {
   std::set<std::string> unjudged{};
   std::uint32_t review{};                      // Rises when any slice may have lost its meaning.
   std::optional<std::string> unjudged_from{};  // So are all that are loaded, from this name on.
-  bool may_fire{};                             // As it was when they were judged.
+  std::set<TableName> shared_tables{};         // Those whose LogPlace has wildcards.
+  bool has_new_shared{};                       // One of them has brought data that starts nothing.
+  bool was_failing{};
+  bool may_fire{};  // As it was when they were judged.
 
   // Where judging has put them.
   std::map<std::string, Instant> listed_at{};  // In one of the next two.
   std::set<std::pair<Instant, std::string>> timers{};
-  std::set<std::pair<Instant, std::string>> due{};  // In the order of their turns.
+  std::set<std::pair<Instant, std::string>> due{};        // In the order of their turns.
+  std::map<std::string, std::string> coming_backfills{};  // Of those that need no more data, their origins.
   // Under depends_on_past.
   std::set<std::string> ready{};
   std::set<std::string> corrections{};                 // Ready to run again.
   std::map<std::string, std::string> behind{};         // Due, but for the one before, which is named.
   std::map<std::string, std::string> forced_behind{};  // The same of forced runs.
+  // With dimensions, each series has a line of its own. These hold a series and a name.
+  using Line = std::set<std::pair<std::string, std::string>>;
+  Line series_corrections{};
+  Line series_behind{};
+  Line series_blocked{};  // By a failure, a correction or a run in the series.
+  std::uint64_t times_behind{};
 };
 
 }  // namespace tablecue

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "rules/partition/firing.h"
 #include "rules/trigger/engine.h"
 
 namespace tablecue {
@@ -23,11 +24,6 @@ const std::pair<const std::string, std::string>* first_behind(const Job& job) {
   return job.has_free_slot() && !behind.empty() ? &*behind.begin() : nullptr;
 }
 
-// Whether the partition is on its way to a run without anyone's help.
-bool is_coming(const Job& job, const std::string& name) {
-  return job.partitions->ready.contains(name) || job.partitions->listed_at.contains(name);
-}
-
 Reason tell_of(const Job& job, const PartitionState& state, Moment now, JobStatus& status) {
   for (const auto& [table, slice] : state.slices) {
     if (slice.is_pending) add_once(status.pending_tables, table);
@@ -44,12 +40,17 @@ void add_warnings(const Job& job, Moment now, JobStatus& status) {
     if (!log.unplaced.empty() && now.instant - log.unplaced_at < warning_life) status.warnings.push_back(log.unplaced);
   }
   const Partitioning& stored = job.partitions->stored;
+  if (!stored.misread.empty() && now.instant - stored.misread_at < warning_life) {
+    status.warnings.push_back(fmt::format("Stored partitions, such as {}, were read another way. {}", stored.misread,
+                                          describe_reading(*job.partition_by())));
+  }
   if (stored.last_skipped.empty() || now.instant - stored.skipped_at >= warning_life) return;
   status.warnings.push_back(fmt::format(
-      "A change to partition {1} was skipped at {2}, as {0}late_data, late_data_within_seconds or start says. A "
+      "A change to partition {1} was skipped at {2}, as {0}late_data, late_data_within_seconds or start says{3}. A "
       "backfill runs it.",
       job.spec->trigger.catch_up == TriggerSpec::CatchUp::skip ? "catch_up, " : "", stored.last_skipped,
-      format_time(now.wall_at(stored.skipped_at))));
+      format_time(now.wall_at(stored.skipped_at)),
+      stored.was_called_off ? ", or as a backfill upstream was cancelled" : ""));
 }
 
 }  // namespace

@@ -17,6 +17,18 @@ struct Backfill {
   Cause cause{};
   bool ignores_missing{};
   bool is_of_ticks{};  // Then each of `partitions` is only a tick with its window.
+  bool reaches_down{};
+};
+
+struct BackfillCancel {
+  Instant at{};
+};
+
+// What a backfill has yet to do in some jobs.
+struct BackfillWork {
+  std::size_t waiting{};  // It has no run yet.
+  bool is_under_way{};
+  std::map<std::string, std::size_t> blocked{};  // By job, what gets no run without an operator.
 };
 
 }  // namespace tablecue

@@ -9,6 +9,7 @@
 #include "rules/run/keys.h"
 #include "rules/run/lifecycle.h"
 #include "rules/run/ranges.h"
+#include "rules/run/selection.h"
 #include "rules/run/skipping.h"
 #include "rules/trigger/deadlines.h"
 #include "rules/trigger/ticks.h"
@@ -84,6 +85,13 @@ void start_at_versions(const Job& job, const ForceRequest& request, Ranges& rang
   }
 }
 
+// A value that only `where` has named is known from then on, if there is room.
+void note_asked_series(Step& step, const Run& run) try {
+  if (!step.job.partitions->series.contains(run.series)) note_series(step, run.series, run.window->start);
+} catch (const Refusal&) {
+  return;
+}
+
 std::optional<Run> find_forced(const Step& step, const ForceRequest& request) {
   const Job& job = step.job;
   if (!request.named_by_token) {
@@ -103,7 +111,7 @@ std::optional<Run> find_forced(const Step& step, const ForceRequest& request) {
 
 Run force_one(Step& step, const ForceRequest& request) {
   Job& job = step.job;
-  if (request.partitions) {
+  if (request.partitions || !request.where.empty()) {
     throw refusal(Refusal::Kind::bad_input,
                   "job {} has neither partition_by nor a schedule, so it has nothing to backfill. For all its data, "
                   "force a full run.",
@@ -123,6 +131,7 @@ Run force_one(Step& step, const ForceRequest& request) {
     run.tables = std::move(original.tables);
     run.partition = std::move(original.partition);
     run.window = original.window;
+    run.series = original.series;
     run.scheduled_at = original.scheduled_at;
     run.revision = original.revision;
     run.is_repeat = true;
@@ -147,16 +156,10 @@ Run force_one(Step& step, const ForceRequest& request) {
   return run;
 }
 
-Partition read_end(const PartitionSpec& spec, std::string_view which, const std::string& text) try {
-  return read_partition_name(spec, text);
-} catch (const Refusal& cause) {
-  throw refusal(Refusal::Kind::bad_input, "partitions.{}: {}", which, cause.what());
-}
-
 // A date stands for all its local day, and a time for itself.
 Window span_named(const Job& job, std::string_view which, const std::string& text) {
   if (const auto time = read_time(text)) return {*time, *time + Duration(1)};
-  const Partition named = read_end({.time_zone = tick_zone_of(job)}, which, text);
+  const Partition named = read_end({.time_zone = tick_zone_of(job)}, which, text, true);
   if (named.window) return *named.window;
   throw refusal(Refusal::Kind::bad_input, "partitions.{} is {}. Give a date, or a time as in RFC 3339.", which,
                 quote(text));
@@ -209,13 +212,16 @@ void Forcing::begin(const Step& step) {
                .job_id = job.record.id,
                .job = job.record.name,
                .cause = request_.partitions ? Cause::backfill : Cause::manual,
-               .ignores_missing = request_.ignores_missing || !request_.partitions};
+               .ignores_missing = request_.ignores_missing || !request_.partitions,
+               .reaches_down = request_.reaches_down};
+  if (!request_.where.empty() && !job.has_dimensions())
+    throw refusal(Refusal::Kind::bad_input, "job {} has no dimensions, so it takes no `where`", quote(job.record.name));
   if (job.partition_by() == nullptr) return begin_ticks(step);
   std::vector<Partition>& wanted = backfill_.partitions;
   if (request_.repeat) {
     const Run original = repeated_run(step, *request_.repeat);
     if (!original.partition) throw refusal(Refusal::Kind::conflict, "run {} has no partition", original.key);
-    return wanted.push_back({*original.partition, original.window});
+    return wanted.push_back(partition_of(original));
   }
   if (!request_.partitions) {
     for (const auto& [name, state] : job.partitions->loaded) {
@@ -224,12 +230,17 @@ void Forcing::begin(const Step& step) {
     }
     return;
   }
-  const PartitionSpec& spec = *job.partition_by();
+  begin_range(step);
+}
+
+void Forcing::begin_range(const Step& step) {
+  const Job& job = step.job;
   const auto& [from_text, to_text] = *request_.partitions;
-  const Partition from = read_end(spec, "from", from_text);
-  const Partition to = read_end(spec, "to", to_text);
+  const Partition from = read_end(step, "from", from_text);
+  const Partition to = read_end(step, "to", to_text);
+  const bool is_one = from.name == to.name && request_.where.empty();
+  if (is_one && !from.window) return backfill_.partitions.push_back(from);
   if (!from.window || !to.window) {
-    if (from.name == to.name) return wanted.push_back(from);
     throw refusal(Refusal::Kind::bad_input,
                   "{} to {} is no range of dates. For a value that is no date, give it as both ends.", quote(from_text),
                   quote(to_text));
@@ -237,11 +248,19 @@ void Forcing::begin(const Step& step) {
   if (to.window->end <= from.window->start) {
     throw refusal(Refusal::Kind::bad_input, "the range is reversed: from {} lies after to {}", from.name, to.name);
   }
+  if (job.has_dimensions()) series_ = select_series(job, from, to, request_.where, request_.ignores_missing);
   request_.partitions = {from.name, to.name};
   span_ = {from.window->start, to.window->end};
   // The days of an hourly job stand for all their hours.
-  period_ = spec.columns.period.value_or(
-      job.partitions->stored.period.value_or(std::min(period_of(*from.window), period_of(*to.window))));
+  const PartitionSpec& spec = *job.partition_by();
+  period_ = spec.columns.period.value_or(job.partitions->stored.period.value_or(
+      period_of(spec).value_or(std::min(period_of(*from.window), period_of(*to.window)))));
+  // A table's hours may begin at other minutes than the job's own.
+  if (!is_one || period_of(*from.window) != period_ || from.series != series_.front() ||
+      !step.archive.find_partition(job.record.id, from.name))
+    return;
+  backfill_.partitions.push_back(from);
+  span_ = {};
 }
 
 void Forcing::begin_ticks(const Step& step) {
@@ -262,8 +281,10 @@ void Forcing::begin_ticks(const Step& step) {
 std::optional<Partition> Forcing::next_in_span(const Job& job) {
   if (span_.start >= span_.end) return std::nullopt;
   if (!backfill_.is_of_ticks) {
-    Partition partition = partition_at(*job.partition_by(), period_, span_.start);
-    span_.start = partition.window->end;
+    Partition partition =
+        in_series(*job.partition_by(), partition_holding(job, period_, span_.start), series_[next_series_]);
+    next_series_ = (next_series_ + 1) % series_.size();
+    if (next_series_ == 0) span_.start = partition.window->end;
     return partition;
   }
   const auto tick = first_tick_after(job, span_.start - Duration(1), span_.end - Duration(1));
@@ -286,14 +307,27 @@ bool Forcing::plan(Step& step) {
       throw refusal(Refusal::Kind::bad_input,
                     "{} to {} is more than {} {}s, which is the limit of one backfill. Split it.",
                     request_.partitions->first, request_.partitions->second, max_backfill_partitions,
-                    backfill_.is_of_ticks ? "tick" : name_of(period_));
+                    backfill_.is_of_ticks ? "tick"
+                    : series_.size() > 1  ? "partition"
+                                          : name_of(period_));
     }
     if (backfill_.runs.size() == partitions.size()) return true;
     const std::string& name = partitions[backfill_.runs.size()].name;
+    if (const Run* const queued =
+            TC_PLANTED("overlapping-backfills-run-twice") ? nullptr : run_in_line(step.job, name)) {
+      backfill_.runs.push_back(queued->key);
+      continue;
+    }
     backfill_.runs.push_back(request_.named_by_token || !request_.dry_run
                                  ? forced_key(step.daemon.instance, backfill_.job, name, request_.token)
                                  : RunKey{});
   }
+}
+
+// All but its ends that tells it from another.
+std::string Forcing::options_of_request() const {
+  return fmt::format("{}{}{}", backfill_.ignores_missing ? "force" : "", backfill_.reaches_down ? "down" : "",
+                     fmt::join(series_, "\n"));
 }
 
 // Finds that the backfill exists, refuses it, or stores it.
@@ -304,10 +338,9 @@ void Forcing::decide(Step& step) {
   if (request_.named_by_token) {
     existing = step.archive.find_backfill(backfill_.id);
   } else {
-    backfill_.request =
-        !request_.partitions && !request_.repeat
-            ? "pending"
-            : digest_of({partitions.front().name, partitions.back().name, backfill_.ignores_missing ? "force" : ""});
+    backfill_.request = !request_.partitions && !request_.repeat
+                            ? "pending"
+                            : digest_of({partitions.front().name, partitions.back().name, options_of_request()});
     // The newest, since a retry may have revived one that had ended.
     const Run* const run = job.runs.last(OpenRuns::List::of_request, backfill_.request);
     if (run != nullptr && !TC_PLANTED("second-click-doubles-backfill"))
@@ -315,7 +348,8 @@ void Forcing::decide(Step& step) {
   }
   exists_ = existing.has_value();
   if (exists_) backfill_ = *std::move(existing);
-  if (!exists_) require_room(job, partitions.size());
+  const auto is_new = [&](const RunKey& key) { return job.runs.find(key) == nullptr; };
+  if (!exists_) require_room(job, static_cast<std::size_t>(std::ranges::count_if(backfill_.runs, is_new)));
   forced_ = {.id = exists_ || request_.named_by_token || !request_.dry_run ? backfill_.id : "",
              .total = backfill_.runs.size(),
              .ranges = exists_ ? step.archive.ranges_of_backfill(backfill_.id) : whole_ranges(step, nullptr, true)};
@@ -340,6 +374,7 @@ Run Forcing::backfill_run(Step& step, const Partition& partition) const {
   run.window = partition.window;
   if (state != nullptr) {
     run.partition = partition.name;
+    run.series = partition.series;
     run.revision = state->revision + 1;
     run.scheduled_at = tick_of_partition(step.job, partition);
   } else {
@@ -348,6 +383,7 @@ Run Forcing::backfill_run(Step& step, const Partition& partition) const {
   }
   run.named_by_token = backfill_.request.empty();
   run.ignores_missing = backfill_.ignores_missing;
+  run.reaches_down = backfill_.reaches_down;
   if (!request_.dry_run) run.backfill = backfill_.id;
   run.request = backfill_.request;
   if (is_abandoned_) {
@@ -361,16 +397,33 @@ Run Forcing::backfill_run(Step& step, const Partition& partition) const {
   return run;
 }
 
+// The run that another backfill has in line is this one's too.
+void Forcing::share(Step& step, Run& run) const {
+  if (run.backfill == backfill_.id || std::ranges::count(run.other_backfills, backfill_.id) > 0) return;
+  run.other_backfills.push_back(backfill_.id);
+  run.reaches_down = run.reaches_down || backfill_.reaches_down;
+  if (backfill_.ignores_missing) {
+    run.ignores_missing = true;
+    run.phase = Phase::queued;
+    run.missing.clear();
+  }
+  step.save(run);
+}
+
 bool Forcing::make(Step& step) {
   const bool only_lists = exists_ || request_.dry_run;
   for (; made_ < backfill_.runs.size(); ++made_) {
     if (!step.spend()) return false;
+    Run* const open = step.job.runs.find(backfill_.runs[made_]);
+    if (open != nullptr && open->unfinished() && open->is_in_line() && !only_lists && !is_abandoned_)
+      share(step, *open);
     // Another job may have had this name, and have been given this token.
     const bool may_exist = exists_ || is_resumed_ || request_.named_by_token;
-    auto run = may_exist ? step.archive.find_run(backfill_.runs[made_]) : std::nullopt;
+    auto run = open != nullptr ? *open : may_exist ? step.archive.find_run(backfill_.runs[made_]) : std::nullopt;
     if (!run && !exists_) {
       run = backfill_run(step, backfill_.partitions[made_]);
       if (!only_lists) step.add(*run);
+      if (!only_lists && !run->series.empty()) note_asked_series(step, *run);
     }
     if (run && run->phase == Phase::held) ++forced_.held;
     if (run && forced_.runs) forced_.runs->push_back(*std::move(run));
@@ -385,16 +438,6 @@ Forced Forcing::result(const Job& job) && {
     if (const Run* const open = job.runs.find(run.key); open != nullptr && open->phase != run.phase) run = *open;
   }
   return std::move(forced_);
-}
-
-bool cancel_backfill(Step& step, const std::string& id) {
-  const OpenRuns& runs = step.job.runs;
-  if (Run* const alone = runs.find({id}); alone != nullptr && alone->unfinished()) cancel_open_run(step, *alone);
-  for (Run* run = nullptr; (run = runs.first(OpenRuns::List::to_cancel, id)) != nullptr;) {
-    if (!step.spend()) return false;
-    cancel_open_run(step, *run);
-  }
-  return true;
 }
 
 }  // namespace tablecue

@@ -14,6 +14,8 @@ struct ForceRequest {
   std::string token{};  // Random unless `named_by_token`.
   bool named_by_token{};
   std::optional<std::pair<std::string, std::string>> partitions{};  // From and to, both included.
+  std::map<std::string, std::vector<std::string>> where{};          // By dimension, the values to run.
+  bool reaches_down{};
   bool ignores_missing{};
   bool dry_run{};
   std::optional<RunKey> repeat{};                // The run whose window is taken.
@@ -47,12 +49,15 @@ class Forcing {
   enum class Stage { begin, plan, make };
 
   void begin(const Step& step);
+  void begin_range(const Step& step);
   void begin_ticks(const Step& step);
   // Null at the end of `span_`.
   std::optional<Partition> next_in_span(const Job& job);
   bool plan(Step& step);
+  std::string options_of_request() const;
   void decide(Step& step);
   Run backfill_run(Step& step, const Partition& partition) const;
+  void share(Step& step, Run& run) const;
   bool make(Step& step);
 
   ForceRequest request_;
@@ -60,15 +65,14 @@ class Forcing {
   Backfill backfill_;
   Window span_;  // What is left to plan of a range of dates.
   Period period_{};
-  bool exists_{};  // The runs were made for an earlier request.
+  std::vector<std::string> series_{""};  // Each date is planned for each of these,
+  std::size_t next_series_{};            // and this one comes next.
+  bool exists_{};                        // The runs were made for an earlier request.
   bool is_resumed_{};
   bool is_abandoned_{};
   std::size_t made_{};
   std::optional<std::string> skipped_until_;
   Forced forced_;
 };
-
-// Takes the id of a backfill, or the key of a run that was forced alone. True when it is done.
-bool cancel_backfill(Step& step, const std::string& id);
 
 }  // namespace tablecue

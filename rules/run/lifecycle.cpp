@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "base/refusal.h"
 #include "base/seams.h"
+#include "rules/chain/origins.h"
 #include "rules/partition/firing.h"
 #include "rules/run/keys.h"
 #include "rules/run/ranges.h"
@@ -217,9 +218,11 @@ void make_triggered_run(Step& step) {
   Run run = new_run(step, Cause::table_update);
   if (take_ticks(step, run, true)) run.cause = Cause::schedule;
   if (take_deadline(step, run)) run.cause = Cause::deadline;
+  give_origin(run, origin_of_changes(step));
   run.tables = next_ranges(step.job.inputs, false);
   move_cursors(step, false);
   const auto folded = fold_failures(step, run);
+  if (run.is_derived() && (run.cause != Cause::table_update || !folded.empty())) run.has_live_work = true;
   give_triggered_key(step, run);
   for (Run* const earlier : folded) cover_run(step, *earlier, run.key);
   admit_run(step, step.add(std::move(run)));
@@ -408,6 +411,7 @@ void start_past_ticks(Step& step) {
   Job& job = step.job;
   for (Run* run = nullptr;
        job.has_free_slot() && halting_run(job) == nullptr && (run = job.runs.first(List::past_ticks)) != nullptr;) {
+    if (job.inputs.is_failing() && !run->ignores_missing) return;
     run->tables = step.archive.ranges_of_backfill(run->backfill);
     admit_run(step, *run);
   }

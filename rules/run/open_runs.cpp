@@ -12,6 +12,7 @@ std::string_view label_in(List list, const Run& run) {
     case List::in_line_by_name:
     case List::unresolved_partition:
     case List::of_partition: return *run.partition;
+    case List::holds_series: return run.series;
     case List::to_cancel: return run.backfill;
     case List::of_request: return run.request.empty() ? OpenRuns::request_for(run.full) : std::string_view(run.request);
     default: return {};
@@ -47,9 +48,11 @@ std::uint32_t lists_of(const Run& run, bool is_parked, bool is_timed) {
         {List::unresolved, is_unresolved},
         {List::unresolved_whole, is_unresolved && !run.partition},
         {List::unresolved_partition, is_unresolved && run.partition},
+        {List::holds_series, !run.series.empty() && (is_unresolved || (run.unfinished() && !run.is_in_line()))},
         {List::of_partition, run.partition.has_value()},
         // A restore makes a run unknown even while it stands in line.
-        {List::to_cancel, !run.backfill.empty() && (goes_on || run.is_in_line())},
+        {List::to_cancel,
+         !run.backfill.empty() && (goes_on || run.is_in_line()) && !(run.is_derived() && run.has_live_work)},
         {List::of_request, goes_on && is_asked_for}}) {
     lists |= static_cast<std::uint32_t>(is_in) << static_cast<unsigned>(list);
   }
@@ -72,10 +75,10 @@ Run& OpenRuns::add(Run run) {
   return entry->second.run;
 }
 
-void OpenRuns::relist(const RunKey& key, bool is_parked, std::optional<Instant> time) {
+void OpenRuns::relist(const RunKey& key, bool is_parked, std::optional<Instant> time, bool is_listed) {
   Entry& entry = index_->entries.at(key);
   Run& run = entry.run;
-  const std::uint32_t lists = lists_of(run, is_parked, time.has_value());
+  const std::uint32_t lists = is_listed ? lists_of(run, is_parked, time.has_value()) : 0;
   const Instant before = std::exchange(entry.time, time.value_or(Instant{}));
   for (std::size_t bit = 0; bit < list_count; ++bit) {
     const auto list = static_cast<List>(bit);

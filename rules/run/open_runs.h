@@ -32,6 +32,7 @@ class OpenRuns {
     unresolved,            // Uncovered, and no operator has ruled on it.
     unresolved_whole,      // Those of them without a partition,
     unresolved_partition,  // and those labelled with one.
+    holds_series,          // Labelled with it: those of unresolved_partition and under_way that have one.
     of_partition,          // All, labelled with the partition.
     to_cancel,             // Labelled with the backfill: those that its cancel would change.
     of_request             // Unfinished, and labelled with what was asked for, unless a token names it.
@@ -41,10 +42,12 @@ class OpenRuns {
 
   // Null if it is closed or absent. A pointer lasts until drop_closed.
   Run* find(const RunKey& key) const;
-  // The run's partition, backfill and request never change from here on.
+  // The run's partition never changes from here on.
   Run& add(Run run);
   // Follows every change to a run, and ends its parking.
   void update(const Run& run) { relist(run.key, false, run.retry_at); }
+  // Before a change to its backfill or request, which `update` must follow.
+  void unlist(const Run& run) { relist(run.key, false, {}, false); }
   void drop_closed();
 
   // A run that cannot go on is parked until what it waits for changes, so that no step looks at it in vain.
@@ -76,7 +79,7 @@ class OpenRuns {
     std::vector<RunKey> closed{};
   };
 
-  void relist(const RunKey& key, bool is_parked, std::optional<Instant> time);
+  void relist(const RunKey& key, bool is_parked, std::optional<Instant> time, bool is_listed = true);
 
   std::unique_ptr<Index> index_;
 };

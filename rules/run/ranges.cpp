@@ -100,7 +100,10 @@ Ranges whole_ranges(const Step& step, const PartitionState* partition, bool is_f
     range.updated =
         is_forced ? range.to.has_data() : partition->slices.contains(table) && partition->slices.at(table).is_pending;
     range = loadable(step, table, std::move(range));
-    if (input.has_files) range.partition_by = step.job.spec->trigger.partition_by;
+    const Shared<PartitionSpec>& spec = step.job.spec->trigger.partition_by;
+    if (input.has_files) range.partition_by = spec;
+    if (partition != nullptr && partition->partition.window)
+      range.window = window_read(*spec, spec->columns_of(table), *partition->partition.window);
     ranges.edit().emplace(table, std::move(range));
   }
   return ranges;

@@ -8,6 +8,7 @@
 
 #include "base/refusal.h"
 #include "base/text.h"
+#include "rules/calendar/series.h"
 #include "rules/calendar/zone.h"
 
 namespace tablecue {
@@ -15,6 +16,7 @@ namespace {
 
 constexpr std::string_view table_prefix = "job.trigger.table_update.";
 constexpr std::string_view parameter_prefix = "job.parameters.";
+constexpr std::string_view dimension_prefix = "job.dimensions.";
 
 // A search for a near spelling reads every candidate, so it is made among this many at most.
 constexpr std::size_t max_suggestion_candidates = 1000;
@@ -145,16 +147,27 @@ const std::vector<Field<Run>>& run_fields() {
   return all;
 }
 
+struct RangeOfRun : Range {
+  std::string zone{};
+};
+
 // What may follow a table's name.
-const std::vector<Field<Range>>& range_fields() {
+const std::vector<Field<RangeOfRun>>& range_fields() {
   static const auto all = [] {
-    std::vector<Field<Range>> fields{
+    std::vector<Field<RangeOfRun>> fields{
         {"version", [](const Range& range) { return range.numbered() ? std::to_string(range.to.version.value) : ""; }},
         {"from_version",
          [](const Range& range) { return range.numbered() ? std::to_string(range.from.version.value) : ""; }},
         {"snapshot_id", [](const Range& range) { return range.has_snapshots ? snapshot_of(range.to.id) : ""; }},
         {"from_snapshot_id", [](const Range& range) { return range.has_snapshots ? snapshot_of(range.from.id) : ""; }}};
     add_time_fields(fields, "commit_timestamp", [](const Range& range) { return in_zone(range.commit_timestamp); });
+    for (const auto& [name, end] : {std::pair("window.start", &Window::start), {"window.end", &Window::end}}) {
+      const auto time_of = [end = end](const Range& range) {
+        return range.window ? std::optional((*range.window).*end) : std::nullopt;
+      };
+      fields.push_back({name, [=](const Range& range) { return range.window ? format_time(*time_of(range)) : ""; }});
+      add_time_fields(fields, name, [=](const RangeOfRun& range) { return in_zone(time_of(range), range.zone); });
+    }
     return fields;
   }();
   return all;
@@ -167,14 +180,14 @@ const Field<Run>* find_run_field(std::string_view name) {
 
 struct TableReference {
   std::optional<TableName> table{};  // Absent where the name is left out.
-  const Field<Range>* field{};
+  const Field<RangeOfRun>* field{};
 };
 
 // Reads from the end, since a bare table name has any number of dots.
 std::optional<TableReference> parse_table_reference(std::string_view name) {
   if (!name.starts_with(table_prefix)) return std::nullopt;
   name.remove_prefix(table_prefix.size());
-  for (const Field<Range>& field : range_fields()) {
+  for (const Field<RangeOfRun>& field : range_fields()) {
     if (!name.ends_with(field.name)) continue;
     const std::string_view table = name.substr(0, name.size() - field.name.size());
     if (table.empty()) return TableReference{std::nullopt, &field};
@@ -237,6 +250,11 @@ std::string unknown_name_problem(std::string_view name) {
 std::optional<std::string> problem_of(std::string_view name, const ReferenceScope& scope) {
   if (find_run_field(name) != nullptr) return std::nullopt;
   if (const auto table = parse_table_reference(name)) return table_problem(*table, scope.tables);
+  if (name.starts_with(dimension_prefix)) {
+    if (std::ranges::count(scope.dimensions, ascii_lower(name.substr(dimension_prefix.size()))) > 0)
+      return std::nullopt;
+    return "names no dimension of the job's partition_by";
+  }
   if (const auto parameter = parse_parameter_reference(name)) return parameter_problem(*parameter, scope.parameters);
   return unknown_name_problem(name);
 }
@@ -247,8 +265,11 @@ std::optional<std::string> value_of(std::string_view name, const Run& run) {
   if (const auto reference = parse_table_reference(name)) {
     if (!reference->table && run.tables.size() != 1) return "";
     const auto found = reference->table ? run.tables.find(*reference->table) : run.tables.begin();
-    return found == run.tables.end() ? "" : reference->field->value(found->second);
+    return found == run.tables.end() ? ""
+                                     : reference->field->value({found->second, run.spec ? run.spec->time_zone : ""});
   }
+  if (name.starts_with(dimension_prefix))
+    return dimensions_of(run.series)[ascii_lower(name.substr(dimension_prefix.size()))];
   if (const auto parameter = parse_parameter_reference(name)) {
     const auto found = run.parameters.find(*parameter);
     return found == run.parameters.end() ? "" : found->second;

@@ -16,6 +16,7 @@ namespace tablecue {
 struct ReferenceScope {
   std::span<const TableName> tables{};  // Its base tables.
   const TextMap* parameters{};          // Null inside a parameter, which cannot name another.
+  std::span<const std::string> dimensions{};
 };
 
 // One sentence for each reference in `text` that cannot be expanded, with the nearest valid spelling.

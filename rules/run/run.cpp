@@ -53,7 +53,9 @@ bool Run::has_files() const {
   return std::ranges::any_of(tables, [](const auto& item) { return item.second.has_files; });
 }
 
-Rank Run::rank() const { return {cause == Cause::backfill, -spec->priority, dispatched_at, number}; }
+Rank Run::rank() const {
+  return {(cause == Cause::backfill || is_derived()) && !has_live_work, -spec->priority, dispatched_at, number};
+}
 
 std::vector<TableName> Run::updated_tables() const {
   std::vector<TableName> updated;

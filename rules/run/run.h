@@ -10,6 +10,7 @@
 #include "base/shared_map.h"
 #include "base/time.h"
 #include "rules/definition/spec.h"
+#include "rules/run/origin.h"
 #include "rules/run/permits.h"
 
 namespace tablecue {
@@ -62,6 +63,7 @@ struct Range {
   // For the files of a partition's run, which stay the same whatever becomes of its job.
   std::shared_ptr<const PartitionSpec> partition_by{};
   Sequence record{};  // The newest of the table's log that the job had seen. A late version lies after `to`.
+  std::optional<Window> window{};  // What a dated run reads of the table.
 
   // False for a table whose commits have no versions: its run document shows null for both.
   bool numbered() const { return to.version != no_version || (to.id.empty() && !has_snapshots); }
@@ -106,6 +108,7 @@ struct Missing {
   };
   TableName entry{};
   std::vector<Gap> gaps{};  // The first of the hours or days that it lacks, if it has others.
+  bool is_failing{};        // It is dropped or out of reach.
   bool operator==(const Missing&) const = default;
 };
 
@@ -117,6 +120,7 @@ struct Run {
   Cause cause{};
   std::optional<std::string> partition{};
   std::optional<Window> window{};
+  std::string series{};  // Of its partition.
   std::optional<WallTime> scheduled_at{};
   std::string tick_zone{};  // Of its job's schedule or deadline. Empty if that has neither.
   // Of a run that a deadline started: when that was, and the tables that were not in.
@@ -128,9 +132,12 @@ struct Run {
   TextMap parameters{};  // References expanded.
   bool full{};           // Forced from the start of every table.
   bool named_by_token{};
-  std::string backfill{};  // The id of the request that forced this run of a partition.
-  std::string request{};   // That backfill's own. Not stored.
-  bool ignores_missing{};  // Such a run, with `force`.
+  std::string backfill{};  // The id of the request that forced this run, or that caused it from upstream.
+  std::vector<std::string> other_backfills{};  // Those that asked for it while it was in line.
+  bool reaches_down{};                         // See Origin,
+  bool has_live_work{};                        // for both.
+  std::string request{};                       // That backfill's own. Not stored.
+  bool ignores_missing{};                      // Such a run, with `force`.
   bool
       is_repeat{};  // It repeats a past tick or another run, or fingerprints one, so a failure leaves nothing to cover.
 
@@ -172,10 +179,12 @@ struct Run {
   bool uncovered() const { return (phase == Phase::failed || phase == Phase::cancelled) && !closed(); }
   // A forced run of a partition that has never had a slot.
   bool is_in_line() const { return partition && !admitted_at && !is_repeat; }
+  // A backfill has caused it, and not forced it.
+  bool is_derived() const { return !backfill.empty() && cause != Cause::backfill && cause != Cause::manual; }
   // One of the runs that a backfill makes of a schedule's ticks.
   bool is_past_tick() const { return cause == Cause::backfill && !partition; }
   // Until they start, the runs of a backfill have the same ranges, which are stored once.
-  bool shares_ranges() const { return !backfill.empty() && tables.empty(); }
+  bool shares_ranges() const { return !backfill.empty() && !is_derived() && tables.empty(); }
   bool is_command() const { return std::holds_alternative<CommandTarget>(spec->target); }
   bool has_files() const;
   Rank rank() const;

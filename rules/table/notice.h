@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/boxed.h"
 #include "base/names.h"
 #include "base/time.h"
+#include "rules/run/origin.h"
 
 namespace tablecue {
 
@@ -39,6 +41,8 @@ struct Commit {
   std::vector<PartitionValues> partitions{};
   std::string table_id{};         // In lower case.
   std::vector<DataFile> files{};  // Of a files table.
+
+  Boxed<Origin> origin{};  // Of an announcement, if a backfill is behind it.
 
   // Only a reader sets these.
   std::string partition_problem{};  // Why it may change partitions that it does not name, as a clause.

@@ -177,11 +177,20 @@ class Intake {
     } else {
       return Verdict::late;
     }
+    if (commit.origin) note_backfill_change(*commit.origin);
     position.sequence = record_.sequence;
     for (const DataFile& file : commit.files) archive_.remember_file(life(), record_.sequence, file);
     table_.view.changed_at = record_.received.instant;
     table_.view.commit_timestamp = commit.timestamp.value_or(record_.received.wall);
     return Verdict::change;
+  }
+
+  void note_backfill_change(const Origin& origin) {
+    Boxed<BackfillChanges>& changes = table_.view.backfill_changes;
+    const Sequence before = table_.view.position.sequence;
+    const bool goes_on = changes && changes->last == before && changes->origin.backfill == origin.backfill &&
+                         changes->origin.has_live_work == origin.has_live_work;
+    changes = BackfillChanges{origin, goes_on ? changes->after : before, record_.sequence};
   }
 
   bool has_seen(Version version) const {

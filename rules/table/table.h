@@ -30,6 +30,13 @@ enum class Verdict : std::uint8_t {
 std::string_view name_of(Health health);
 std::string_view name_of(Event event);
 
+// The changes in a row that one backfill has announced: those after one record, up to another.
+struct BackfillChanges {
+  Origin origin{};
+  Sequence after{};
+  Sequence last{};
+};
+
 // All that a trigger needs to know of a table.
 struct TableView {
   Sequence record{};  // The newest record of the table's log.
@@ -43,6 +50,7 @@ struct TableView {
   bool tells_loadable{};              // Its reader has said which commits can be loaded.
   // How many lives before this one were in the same log: the table was replaced, not dropped.
   std::uint32_t replaced_lives{};
+  Boxed<BackfillChanges> backfill_changes{};  // The newest.
 
   // Whether a partition's change in that life is still work to do.
   bool continues(Life life) const {

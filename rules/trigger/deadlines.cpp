@@ -52,11 +52,8 @@ void check_whole(Step& step, Timetable& timetable) {
   begin_stretch(step, timetable, due);
 }
 
-void check_partition(Step& step, Timetable& timetable, WallTime due) {
+void check_partition(Step& step, const Partition& partition, WallTime due) {
   Job& job = step.job;
-  const Partition partition = partition_from(*job.partition_by(), *timetable.checked);
-  timetable.checked = partition.window->end;
-  step.effects.save_trigger = true;
   PartitionState& state = read_partition(step, partition);
   if (state.was_done || state.run_state == RunState::succeeded || state.run_state == RunState::skipped) return;
   review_slices(step, state);
@@ -67,6 +64,20 @@ void check_partition(Step& step, Timetable& timetable, WallTime due) {
   if (!job.spec->deadline->then_runs || state.revision > 0) return;
   change_partition(step, partition).overdue = due;
   note_first_window(step, *partition.window);
+}
+
+void check_window(Step& step, Timetable& timetable, WallTime due) {
+  const Partition dated = partition_from(step.job, *timetable.checked);
+  timetable.checked = dated.window->end;
+  step.effects.save_trigger = true;
+  const std::vector<Partition> partitions = in_each_series(step.job, dated);
+  for (const Partition& partition : partitions) check_partition(step, partition, due);
+  step.budget -= std::ssize(step.job.partitions->series);
+  if (!partitions.empty()) return;
+  step.raise(
+      {.kind = Alert::Kind::deadline_missed,
+       .message = fmt::format("Partition {} has missed its deadline of {}. No table has named a value for {} yet.",
+                              dated.name, format_time(due), list_of(step.job.partition_by()->columns.dimensions))});
 }
 
 }  // namespace
@@ -82,7 +93,7 @@ void watch_deadline(Step& step, Views views) {
   while (const auto due = coming_deadline(job)) {
     if (*due > step.tick_time()) return step.wake_at_tick(due);
     if (!step.has(views, Views::complete) || !step.spend()) return;
-    timetable.is_by_partition ? check_partition(step, timetable, *due) : check_whole(step, timetable);
+    timetable.is_by_partition ? check_window(step, timetable, *due) : check_whole(step, timetable);
   }
 }
 
@@ -105,7 +116,7 @@ std::optional<WallTime> coming_deadline(const Job& job) {
   const Schedule& schedule = job.spec->deadline->schedule;
   const WallTime checked = *job.trigger.timetable->checked;
   if (job.partition_by() == nullptr) return next_tick(schedule, checked);
-  return tick_of_window(schedule, *partition_from(*job.partition_by(), checked).window);
+  return tick_of_window(schedule, *partition_from(job, checked).window);
 }
 
 bool is_overdue(const Job& job) { return job.trigger.timetable && job.trigger.timetable->overdue; }

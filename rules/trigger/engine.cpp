@@ -159,6 +159,12 @@ std::vector<TableName> missing_in(const Reason& reason) {
 std::vector<Missing> known_missing_inputs(const Job& job, const PartitionState& partition) {
   const auto& window = partition.partition.window;
   std::vector<Missing> unpassed;
+  if (job.inputs.is_failing()) {
+    for (const auto& [table, input] : job.inputs.items) {
+      if (input.in_use() && input.is_failing()) unpassed.push_back({.entry = table, .is_failing = true});
+    }
+    return unpassed;
+  }
   for (const Gate& gate : job.spec->trigger.gates) {
     const Inputs::Item& item = *job.inputs.items.find(gate.table);
     const Slice* const slice = present_slice(partition, item);

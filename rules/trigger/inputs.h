@@ -73,11 +73,12 @@ class Inputs {
 
   template <class Edit>
   void edit(Input& input, Edit apply) {
-    const auto before = input.changed() ? std::optional(input.view.changed_at) : std::nullopt;
+    const bool had_changed = input.changed();
+    const Instant before = input.view.changed_at;
     count(input, -1);
     apply(input);
     count(input, 1);
-    if (before && (!input.changed() || input.view.changed_at < before)) is_last_change_known_ = false;
+    if (had_changed && (!input.changed() || input.view.changed_at < before)) is_last_change_known_ = false;
   }
   void recount();
 

@@ -46,11 +46,14 @@ struct Job {
   std::shared_ptr<Chain> chain{};            // Null unless it writes a table, or watches one that a job writes.
 
   const PartitionSpec* partition_by() const { return spec ? spec->trigger.partition_by.get() : nullptr; }
+  bool has_dimensions() const { return partition_by() != nullptr && !partition_by()->columns.dimensions.empty(); }
   bool has_schedule() const { return trigger.timetable && !trigger.timetable->added.empty(); }
   bool paused() const { return record.paused || (spec && spec->trigger.paused); }
   bool depends_on_past() const { return spec && spec->depends_on_past; }
-  // A run that depends on the one before cannot start beside it.
-  std::size_t slots() const { return spec && !spec->depends_on_past ? spec->max_concurrent_runs : 1; }
+  // A run that depends on the one before cannot start beside it, in one series.
+  std::size_t slots() const {
+    return spec && (!spec->depends_on_past || has_dimensions()) ? spec->max_concurrent_runs : 1;
+  }
   bool has_free_slot() const { return runs.count(OpenRuns::List::with_slot) < slots(); }
   // Whether it has a recipient for such alerts.
   bool tells_of(Occasion occasion) const {

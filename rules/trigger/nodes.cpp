@@ -1,6 +1,7 @@
 #include "rules/trigger/nodes.h"
 
 #include "base/seams.h"
+#include "rules/partition/coverage.h"
 #include "rules/partition/partition.h"
 #include "rules/trigger/engine.h"
 #include "rules/trigger/ticks.h"
@@ -290,7 +291,9 @@ std::vector<Missing> details_of(const Job& job, const PartitionState* partition,
     Missing& item = missing.emplace_back(Missing{*node->entry});
     if (partition == nullptr) continue;
     for (const Condition& leaf : node->input != nullptr ? std::span(node, 1) : std::span(node->children)) {
-      if (item.gaps.empty()) item.gaps = gaps_in(*job.partition_by(), *partition, *leaf.input);
+      if (item.gaps.empty())
+        item.gaps = gaps_in(*job.partition_by(), leaf.input->first, partition->partition,
+                            present_slice(*partition, *leaf.input));
     }
   }
   return missing;

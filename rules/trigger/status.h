@@ -77,6 +77,8 @@ struct BackfillStatus {
   std::size_t total{};
   std::map<RunState, std::size_t> counts{};
   std::size_t held{};
+  bool reaches_down{};  // Then the counts have the runs that it has caused,
+  BackfillWork left{};  // and this what is yet to come.
 };
 
 }  // namespace tablecue

@@ -40,6 +40,9 @@ struct Effects {
   std::vector<RunKey> new_runs{};
   std::set<RunKey> save_writes{};
   std::vector<PartitionState> save_partitions{};  // Each with only the slices that have changed.
+  std::set<std::string> save_series{};
+  std::map<std::pair<std::string, TableName>, Slice> save_shared_slices{};  // By the pattern of their partitions.
+  std::string cancelled_backfill{};
   std::shared_ptr<const Backfill> save_backfill{};
   Ranges backfill_ranges{};
   std::map<std::pair<std::string, TableName>, Pass> save_passes{};  // By partition, or "" for a whole table.
@@ -68,6 +71,7 @@ class JobArchive {
   virtual std::optional<PartitionState> find_partition(JobId job, const std::string& name) const = 0;
   virtual std::optional<Slice> find_slice(JobId job, const std::string& partition, const TableName& table) const = 0;
   virtual std::optional<Backfill> find_backfill(const std::string& id) const = 0;
+  virtual std::optional<BackfillCancel> find_cancel(const std::string& backfill) const = 0;
   virtual Ranges ranges_of_backfill(const std::string& id) const = 0;
   virtual std::optional<Pass> find_pass(JobId job, const std::string& partition, const TableName& table) const = 0;
   virtual Loadable loadable(const TableName& table) const = 0;

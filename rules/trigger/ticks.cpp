@@ -84,18 +84,21 @@ void notice_whole_ticks(Step& step, Timetable& timetable) {
 void notice_partition_ticks(Step& step, Timetable& timetable) {
   Job& job = step.job;
   while (job.partitions->open < step.daemon.max_waiting_partitions) {
-    const Partition partition = partition_from(*job.partition_by(), timetable.taken);
+    const Partition partition = partition_from(job, timetable.taken);
     const auto tick = tick_of_partition(job, partition);
     if (!tick || *tick > step.tick_time() || !step.spend()) return;
-    PartitionState& state = change_partition(step, partition);
     timetable.taken = timetable.reached = partition.window->end;
     step.effects.save_trigger = true;
-    if (job.spec->trigger.catch_up == CatchUp::skip && !timetable.was_free) {
-      note_skipped(step, state);
-    } else {
-      state.has_tick = true;
-      note_first_window(step, *partition.window);
+    for (const Partition& own : in_each_series(job, partition)) {
+      PartitionState& state = change_partition(step, own);
+      if (job.spec->trigger.catch_up == CatchUp::skip && !timetable.was_free) {
+        note_skipped(step, state);
+      } else {
+        state.has_tick = true;
+        note_first_window(step, *partition.window);
+      }
     }
+    step.budget -= std::ssize(job.partitions->series);
   }
 }
 
@@ -134,7 +137,7 @@ void await_tick(Step& step) {
   Timetable& timetable = *job.trigger.timetable;
   if (timetable.is_by_partition) {
     timetable.was_free = !job.paused() && !job.inputs.is_failing();
-    const auto tick = tick_of_partition(job, partition_from(*job.partition_by(), timetable.taken));
+    const auto tick = tick_of_partition(job, partition_from(job, timetable.taken));
     if (job.partitions->open < step.daemon.max_waiting_partitions) step.wake_at_tick(tick);
   } else if ((timetable.was_free = may_fire(job))) {
     const bool skips = job.spec->trigger.catch_up == CatchUp::skip;
@@ -185,7 +188,7 @@ std::optional<WallTime> last_tick_until(const Job& job, WallTime time) {
 std::optional<WallTime> coming_tick(const Job& job, WallTime now) {
   if (!job.has_schedule()) return std::nullopt;
   const Timetable& timetable = *job.trigger.timetable;
-  if (timetable.is_by_partition) return tick_of_partition(job, partition_from(*job.partition_by(), timetable.taken));
+  if (timetable.is_by_partition) return tick_of_partition(job, partition_from(job, timetable.taken));
   return next_own_tick(job, std::max(now, timetable.reached));
 }
 
@@ -203,13 +206,9 @@ std::optional<WallTime> tick_of_partition(const Job& job, const Partition& parti
   return tick_of_window(*job.spec->trigger.schedules().front(), *partition.window);
 }
 
-Partition partition_from(const PartitionSpec& spec, WallTime time) {
-  time = std::max(time, spec.start.value_or(time));
-  const Period period = *spec.columns.period;
-  if (period != Period::hour) return partition_at(spec, period, time);
-  // In a zone such as India's, hours begin at half past in UTC.
-  const Duration offset = offset_at(time, spec.columns.hour_zone);
-  return partition_at(spec, period, std::chrono::floor<std::chrono::hours>(time + offset) - offset);
+Partition partition_from(const Job& job, WallTime time) {
+  const PartitionSpec& spec = *job.partition_by();
+  return partition_holding(job, *spec.columns.period, std::max(time, spec.start.value_or(time)));
 }
 
 }  // namespace tablecue

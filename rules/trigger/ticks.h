@@ -31,6 +31,6 @@ std::string tick_zone_of(const Job& job);
 std::optional<WallTime> tick_of_window(const Schedule& schedule, const Window& window);
 std::optional<WallTime> tick_of_partition(const Job& job, const Partition& partition);
 // The first whose window ends after `time`, and is not before the job's `start`.
-Partition partition_from(const PartitionSpec& spec, WallTime time);
+Partition partition_from(const Job& job, WallTime time);
 
 }  // namespace tablecue

@@ -6,6 +6,7 @@
 #include "rules/chain/writes.h"
 #include "rules/partition/firing.h"
 #include "rules/partition/intake.h"
+#include "rules/partition/scheme.h"
 #include "rules/run/lifecycle.h"
 #include "rules/trigger/deadlines.h"
 #include "rules/trigger/engine.h"

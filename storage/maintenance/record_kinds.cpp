@@ -29,6 +29,9 @@ void check(std::string_view value) {
 }
 
 constexpr auto record_kinds = std::to_array<RecordKind>({
+    {Kind::backfill_cancel, "which backfills were cancelled", Owner::nobody, check<BackfillCancel>},
+    {Kind::series, "the values of dimensions", Owner::number, check<Series>},
+    {Kind::derived_run, "the runs that backfills have caused"},
     {Kind::file, "the files of files tables", Owner::table, check<DataFile>},
     {Kind::pass, "what gates have passed", Owner::number, check<Pass>},
     {Kind::backfill_ranges, "the ranges of backfills", Owner::nobody, check<BackfillRanges>},

@@ -164,7 +164,7 @@ TC_OLD_ENUM(Verdict, named);
 TC_OLD_ENUM(LogState::History, older);
 TC_OLD_ENUM(ReadMemory::Kind, passed_over);
 TC_OLD_ENUM(RunState, unknown);
-TC_OLD_ENUM(Period, month);
+TC_OLD_ENUM(Period, week);  // Which stood for a month.
 TC_OLD_ENUM(Cause, fingerprint);
 TC_OLD_ENUM(Alert::Kind, no_partition);
 TC_OLD_ENUM(EngineTarget::Kind, kubernetes);
@@ -241,7 +241,8 @@ std::string convert_trigger(JobId job, std::string_view value, Batch& batch) {
 }
 
 std::string convert_partitioning(JobId job, std::string_view value, Batch& batch) {
-  const auto partitioning = read_old<OldPartitioning>(value);
+  auto partitioning = read_old<OldPartitioning>(value);
+  if (partitioning.period == Period::week) partitioning.period = Period::month;
   for (const auto& [table, log] : partitioning.logs) batch.put(keys::log_place(job, table), encode(log));
   return encode<Partitioning>(partitioning);
 }

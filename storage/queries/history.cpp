@@ -178,21 +178,31 @@ Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const Pag
   return page.take();
 }
 
-Page<PartitionState> list_partitions(const Reader& reader, JobId job, const std::string& from, const std::string& to,
+Page<PartitionState> list_partitions(const Reader& reader, JobId job, const PartitionRange& range,
                                      const PageRequest& request) {
+  constexpr std::size_t max_searched = 100'000;
+  const bool by_window = range.goes_by_window && (range.from.window || range.to.window);
+  const auto is_in_range = [&](const Partition& partition) {
+    return partition.window && (!range.from.window || partition.window->end > range.from.window->start) &&
+           (!range.to.window || partition.window->start < range.to.window->end) &&
+           !are_apart(partition.series, range.from.series) && !are_apart(partition.series, range.to.series);
+  };
   Page<PartitionState> page;
   // `to` takes in the names that start with it, as a day does its hours.
-  const std::string start = request.token.empty() ? keys::after_all(keys::partition(job, to))
-                                                  : keys::partition(job, name_in_token(request.token));
+  const std::string start = request.token.empty()
+                                ? keys::after_all(keys::partition(job, by_window ? "" : range.to.name))
+                                : keys::partition(job, name_in_token(request.token));
   const auto at = reader.iterate(keys::prefix(Kind::partition, job));
+  std::size_t searched = 0;
   for (bool is_there = at->seek_at_or_before(start); is_there; is_there = at->previous()) {
     const std::string_view name = keys::name_after_job(at->key());
-    if (name < from) break;
-    if (page.items.size() == request.limit) {
+    if (!by_window && name < range.from.name) break;
+    if (page.items.size() == request.limit || ++searched > max_searched) {
       page.next_token = token_for_name(name);
       break;
     }
-    page.items.push_back(decode<PartitionState>(at->value()));
+    auto state = decode<PartitionState>(at->value());
+    if (!by_window || is_in_range(state.partition)) page.items.push_back(std::move(state));
   }
   return page;
 }

@@ -53,8 +53,15 @@ Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table,
 Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const PageRequest& request,
                                  const PartitionSpec* partition_by = nullptr);
 
-// The last name first. `from` and `to` are names, both included, or empty.
-Page<PartitionState> list_partitions(const Reader& reader, JobId job, const std::string& from, const std::string& to,
+// Both ends are included, and either may have no name.
+struct PartitionRange {
+  Partition from{};
+  Partition to{};
+  bool goes_by_window{};
+};
+
+// The last name first.
+Page<PartitionState> list_partitions(const Reader& reader, JobId job, const PartitionRange& range,
                                      const PageRequest& request);
 
 }  // namespace tablecue

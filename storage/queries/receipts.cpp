@@ -59,11 +59,22 @@ bool changes_data(const LoggedCommit& logged) {
   return logged.verdict == Verdict::change || logged.verdict == Verdict::late || logged.verdict == Verdict::history;
 }
 
-std::set<std::string> partitions_of(const PartitionSpec& spec, const CommitEntry& entry) {
+std::set<std::string> partitions_of(const Reader& reader, const Watcher& job, const CommitEntry& entry) {
+  const PartitionSpec& spec = *job.partition_by;
   std::set<std::string> names;
+  const auto add = [&](const Partition& partition) {
+    if (!is_pattern(partition.series)) return void(names.insert(partition.name));
+    const Partition dated = partition_at(spec, period_of(*partition.window), partition.window->start);
+    scan(reader, keys::series(job.id, ""), [&](std::string_view key, std::string_view value) {
+      const std::string series(keys::name_after_job(key));
+      if (matches(partition.series, series) && decode<Series>(value).first < dated.window->end)
+        names.insert(in_series(spec, dated, series).name);
+      return names.size() < max_partitions_traced;
+    });
+  };
   for (const PartitionValues& values : entry.logged.commit.partitions) {
     try {
-      for (Placement& placement : place(spec, entry.table, values)) names.insert(std::move(placement.partition.name));
+      for (const Placement& placement : place(spec, entry.table, values)) add(placement.partition);
     } catch (const Refusal&) {
       continue;  // The job shows it.
     }
@@ -88,7 +99,7 @@ void find_partition_runs(const Reader& reader, const Watcher& job, std::vector<C
   std::map<CommitEntry*, std::map<std::string, RunKey>> found;
   for (CommitEntry& entry : entries) {
     if (!changes_data(entry.logged)) continue;
-    for (const std::string& name : partitions_of(*job.partition_by, entry)) {
+    for (const std::string& name : partitions_of(reader, job, entry)) {
       const auto state = find_partition(reader, job.id, name);
       const auto newest = state && state->run ? find_run(reader, *state->run) : std::nullopt;
       if (!newest || !started_after(*newest, entry)) continue;
@@ -167,7 +178,7 @@ CommitEntry find_commit(const Reader& reader, const TableName& table, std::optio
 }
 
 void explain_partitions(const Reader& reader, const Watcher& job, const CommitEntry& entry, Receipt& receipt) {
-  std::set<std::string> names = partitions_of(*job.partition_by, entry);
+  std::set<std::string> names = partitions_of(reader, job, entry);
   if (const std::string& problem = entry.logged.commit.partition_problem; !problem.empty()) {
     receipt.why = fmt::format("It may change partitions that it does not name: {}.", problem);
   } else if (names.empty()) {
@@ -234,7 +245,7 @@ void add_runs(const Reader& reader, const std::vector<Watcher>& watchers, std::v
     const bool has_started_one = has_partitioned_job && entry.logged.verdict == Verdict::late && !entry.runs.empty();
     if (!has_started_one) entry.why = why_no_run(entry, life, !watchers.empty());
     const auto goes_nowhere = [&](const Watcher& job) {
-      return job.partition_by && partitions_of(*job.partition_by, entry).empty();
+      return job.partition_by && partitions_of(reader, job, entry).empty();
     };
     if (has_partitioned_job && entry.logged.verdict == Verdict::change && std::ranges::all_of(watchers, goes_nowhere)) {
       entry.why = "It names no partition that its jobs can read.";
@@ -256,14 +267,35 @@ Trace trace_commit(const Reader& reader, const TableName& table, std::optional<V
 
 BackfillStatus backfill_status(const Reader& reader, const std::string& id) {
   const Backfill backfill = known_backfill(reader, id);
-  BackfillStatus status{backfill.id, backfill.job, backfill.runs.size()};
+  BackfillStatus status{
+      .id = backfill.id, .job = backfill.job, .total = backfill.runs.size(), .reaches_down = backfill.reaches_down};
+  const bool is_cancelled = reader.get(keys::backfill_cancel(id)).has_value();
+  std::set<std::string> owners{id};
   for (const RunKey& key : backfill.runs) {
     const auto run = find_run(reader, key);
     if (!run) continue;  // Retention has taken it.
-    ++status.counts[run->state()];
-    status.held += run->phase == Phase::held ? 1 : 0;
+    const bool is_left_to_another = is_cancelled && run->backfill != id && run->unfinished();
+    ++status.counts[is_left_to_another ? RunState::cancelled : run->state()];
+    status.held += run->phase == Phase::held && !is_left_to_another ? 1 : 0;
+    if (!is_cancelled) owners.insert(run->backfill);
+  }
+  for (const std::string& owner : backfill.reaches_down ? owners : std::set<std::string>{}) {
+    scan_runs(reader, keys::derived_runs(owner), Sequence{}, Direction::newer, [&](const Run& run) {
+      ++status.total;
+      ++status.counts[run.state()];
+      return true;
+    });
   }
   return status;
+}
+
+std::set<std::string> owners_of_runs(const Reader& reader, const std::string& id) {
+  std::set<std::string> owners{id};
+  if (reader.get(keys::backfill_cancel(id))) return owners;
+  for (const RunKey& key : known_backfill(reader, id).runs) {
+    if (const auto run = find_run(reader, key); run && !run->backfill.empty()) owners.insert(run->backfill);
+  }
+  return owners;
 }
 
 JobId job_of_backfill(const Reader& reader, const std::string& id) { return known_backfill(reader, id).job_id; }

@@ -108,6 +108,8 @@ Recovered recover(const Reader& reader) {
   scan_by_job(reader, Kind::log_place, state, [](Job& job, auto key, auto value) {
     partitions_of(job).logs[{name_in(key)}] = decode<LogPlace>(value);
   });
+  scan_by_job(reader, Kind::series, state,
+              [](Job& job, auto key, auto value) { partitions_of(job).series[name_in(key)] = decode<Series>(value); });
   scan_by_job(reader, Kind::open_partition, state,
               [&](Job& job, auto key, auto) { load_open_partition(reader, job, name_in(key)); });
   scan_by_job(reader, Kind::written_logs, state,
@@ -118,7 +120,7 @@ Recovered recover(const Reader& reader) {
   scan_runs(reader, keys::prefix(Kind::open_run), Sequence{}, Direction::newer, [&](Run run) {
     const auto owner = state.jobs.find(run.job_id);
     if (owner == state.jobs.end() || run.closed()) return true;
-    const auto [known, is_new] = requests.try_emplace(run.backfill);
+    const auto [known, is_new] = requests.try_emplace(run.is_derived() ? "" : run.backfill);
     if (is_new) known->second = decode<Backfill>(reader.get(keys::backfill(run.backfill)).value_or("")).request;
     run.request = known->second;
     owner->second.job.runs.add(std::move(run));

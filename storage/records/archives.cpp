@@ -135,6 +135,10 @@ std::optional<Backfill> StoredJobArchive::find_backfill(const std::string& id) c
   return decode_if_any<Backfill>(journal_.get_latest(keys::backfill(id)));
 }
 
+std::optional<BackfillCancel> StoredJobArchive::find_cancel(const std::string& backfill) const {
+  return decode_if_any<BackfillCancel>(journal_.get_latest(keys::backfill_cancel(backfill)));
+}
+
 Ranges StoredJobArchive::ranges_of_backfill(const std::string& id) const {
   return decode<BackfillRanges>(journal_.get_latest(keys::backfill_ranges(id)).value_or("")).tables;
 }
@@ -160,6 +164,15 @@ Batch batch_of(const Step& step) {
     if (!state.is_open() && state.is_indexed) batch.erase(keys::open_partition(id, name));
     for (const auto& [table, slice] : state.slices) batch.put(keys::slice(id, name, table), encode(slice));
   }
+  for (const auto& [place, slice] : effects.save_shared_slices)
+    batch.put(keys::slice(id, place.first, place.second), encode(slice));
+  for (const std::string& name : effects.save_series) {
+    const auto& known = job.partitions->series;
+    known.contains(name) ? batch.put(keys::series(id, name), encode(known.at(name)))
+                         : batch.erase(keys::series(id, name));
+  }
+  if (!effects.cancelled_backfill.empty())
+    batch.put(keys::backfill_cancel(effects.cancelled_backfill), encode(BackfillCancel{step.now.instant}));
   if (const auto& backfill = effects.save_backfill) {
     batch.put(keys::backfill(backfill->id), encode(*backfill));
     batch.put(keys::backfill_ranges(backfill->id), encode(BackfillRanges{effects.backfill_ranges}));
@@ -173,7 +186,9 @@ Batch batch_of(const Step& step) {
                                       : batch.put(keys::writes(id, run), encode(writes->second));
   }
   for (const RunKey& key : effects.new_runs) {
-    const Sequence number = effects.save_runs.at(key).number;
+    const Run& run = effects.save_runs.at(key);
+    const Sequence number = run.number;
+    if (run.is_derived()) batch.put(keys::numbered(keys::derived_runs(run.backfill), number), key.value);
     batch.put(keys::run_order(number), key.value);
     batch.put(keys::job_run(id, number), key.value);
     batch.put(keys::open_run(number), key.value);

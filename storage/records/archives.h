@@ -74,6 +74,7 @@ class StoredJobArchive final : public JobArchive {
   std::optional<PartitionState> find_partition(JobId job, const std::string& name) const override;
   std::optional<Slice> find_slice(JobId job, const std::string& partition, const TableName& table) const override;
   std::optional<Backfill> find_backfill(const std::string& id) const override;
+  std::optional<BackfillCancel> find_cancel(const std::string& backfill) const override;
   Ranges ranges_of_backfill(const std::string& id) const override;
   std::optional<Pass> find_pass(JobId job, const std::string& partition, const TableName& table) const override;
   Loadable loadable(const TableName& table) const override;

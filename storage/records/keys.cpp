@@ -81,6 +81,9 @@ std::string pass(JobId job, std::string_view partition, const TableName& table) 
 std::string written_logs(JobId job) { return prefix(Kind::written_logs, job); }
 std::string writes(JobId job, const RunKey& run) { return prefix(Kind::writes, job).append(run.value); }
 std::string backfill_ranges(std::string_view id) { return prefix(Kind::backfill_ranges).append(id); }
+std::string backfill_cancel(std::string_view id) { return prefix(Kind::backfill_cancel).append(id); }
+std::string derived_runs(std::string_view id) { return prefix(Kind::derived_run).append(id).append(1, '\0'); }
+std::string series(JobId job, std::string_view name) { return prefix(Kind::series, job).append(name); }
 std::string definition(std::string_view name) { return prefix(Kind::definition).append(name); }
 
 std::string delivery(Sequence alert) { return numbered(prefix(Kind::delivery), alert); }
@@ -120,7 +123,7 @@ bool is_read_back(std::string_view key) {
   return kind == Kind::commit_id || kind == Kind::log_file || kind == Kind::old_versions || kind == Kind::retired ||
          kind == Kind::run || kind == Kind::read || kind == Kind::notice || kind == Kind::partition ||
          kind == Kind::slice || kind == Kind::backfill || kind == Kind::backfill_ranges || kind == Kind::loadable ||
-         kind == Kind::pass;
+         kind == Kind::pass || kind == Kind::backfill_cancel;
 }
 
 TableName table_of(std::string_view key) {

@@ -12,6 +12,9 @@ namespace tablecue::keys {
 
 // Stored on disk: never change a letter, and never reuse a retired one.
 enum class Kind : char {
+  backfill_cancel = 'C',  // id -> BackfillCancel. Lives as long as the backfill.
+  series = 'D',           // job id, series -> Series. Kept while the job has those dimensions.
+  derived_run = 'E',      // a backfill's id, run number -> run key. Lives as long as the backfill.
   file = 'F',             // table, life, folder, name, sequence -> DataFile. Kept for ever.
   pass = 'G',             // job id, partition or nothing, table -> Pass. Kept for ever.
   backfill_ranges = 'K',  // id -> BackfillRanges. Lives as long as the backfill.
@@ -35,7 +38,7 @@ enum class Kind : char {
   partition = 'p',        // job id, partition -> PartitionState. Kept for ever.
   open_partition = 'q',   // job id, partition -> nothing, while the partition has changes that wait for a run.
   run = 'r',              // run key -> Run. Kept for the retention time once it is closed.
-  slice = 's',            // job id, partition, table -> Slice. Kept for ever.
+  slice = 's',            // job id, partition or a pattern of them, table -> Slice. Kept for ever.
   trigger = 't',          // job id -> Trigger. Kept for ever.
   cursor = 'u',           // job id, table -> Cursor. Kept for ever.
   old_versions = 'v',     // table, life, first version of the block -> VersionSet. Kept for ever.
@@ -82,6 +85,10 @@ std::string pass(JobId job, std::string_view partition, const TableName& table);
 std::string written_logs(JobId job);
 std::string writes(JobId job, const RunKey& run);
 std::string backfill_ranges(std::string_view id);
+std::string backfill_cancel(std::string_view id);
+// The prefix of the runs that a backfill has caused.
+std::string derived_runs(std::string_view id);
+std::string series(JobId job, std::string_view name);
 std::string definition(std::string_view name);
 std::string old_versions(const TableName& table, Life life, Version block);
 std::string retired(const TableName& table, std::string_view table_id);

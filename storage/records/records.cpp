@@ -65,6 +65,7 @@ Record decode(std::string_view bytes) try {
 
 TC_RECORD(Alert);
 TC_RECORD(Backfill);
+TC_RECORD(BackfillCancel);
 TC_RECORD(BackfillRanges);
 TC_RECORD(Cursor);
 TC_RECORD(DataFile);
@@ -80,6 +81,7 @@ TC_RECORD(Partitioning);
 TC_RECORD(PartitionState);
 TC_RECORD(Run);
 TC_RECORD(RunWrites);
+TC_RECORD(Series);
 TC_RECORD(Slice);
 TC_RECORD(StoredId);
 TC_RECORD(StoredLogFile);

@@ -115,6 +115,9 @@ class Sweeper {
       const auto backfill = decode<Backfill>(value);
       const auto trigger = decode<Trigger>(reader_.get(keys::trigger(backfill.job_id)).value_or(""));
       if (trigger.unfinished_backfill == backfill.id || std::ranges::any_of(backfill.runs, is_kept)) return keep();
+      scan(reader_, keys::derived_runs(backfill.id), [&](std::string_view derived, auto) { return erase(derived); });
+      if (!going_) return false;
+      batch_.erase(keys::backfill_cancel(backfill.id));
       batch_.erase(keys::backfill_ranges(backfill.id));
       return erase(key);
     });

@@ -44,14 +44,25 @@ void scan_tables(const Reader& reader, const std::function<bool(TableName, Table
   }
 }
 
+constexpr std::size_t page_size = 200;
+
 KnownPartitions partitions_after(const Reader& reader, const TableName& table, const std::string& key) {
-  constexpr std::size_t page_size = 200;
   const std::string prefix = keys::known_partition(table, "");
   const auto at = reader.iterate(prefix);
   KnownPartitions page;
   for (bool is_there = at->seek_at_or_after(prefix + key + '\0'); is_there && page.size() < page_size;
        is_there = at->next()) {
     page.emplace_hint(page.end(), at->key().substr(prefix.size()), decode<KnownPartition>(at->value()));
+  }
+  return page;
+}
+
+std::vector<PartitionState> partitions_after(const Reader& reader, JobId job, const std::string& name) {
+  const auto at = reader.iterate(keys::partition(job, ""));
+  std::vector<PartitionState> page;
+  for (bool is_there = at->seek_at_or_after(keys::partition(job, name) + '\0'); is_there && page.size() < page_size;
+       is_there = at->next()) {
+    page.push_back(decode<PartitionState>(at->value()));
   }
   return page;
 }

@@ -36,6 +36,9 @@ void scan_tables(const Reader& reader, const std::function<bool(TableName, Table
 // The next few hundred of a table's present partitions.
 KnownPartitions partitions_after(const Reader& reader, const TableName& table, const std::string& key);
 
+// Likewise, of a job's partitions.
+std::vector<PartitionState> partitions_after(const Reader& reader, JobId job, const std::string& name);
+
 std::optional<Run> find_run(const Reader& reader, const RunKey& key);
 // Gives a run that shares its backfill's ranges a copy of them.
 Run with_ranges(const Reader& reader, Run run);

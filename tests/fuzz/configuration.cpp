@@ -36,11 +36,11 @@ bool check_references_in(std::string_view text) {
 
 bool check_partition_value(std::string_view text) {
   bool is_dated = false;
-  for (const auto period :
-       std::array<std::optional<Period>, 4>{std::nullopt, Period::hour, Period::day, Period::month}) {
-    const PartitionSpec spec{.columns = {{"p"}, period, "America/Santiago"}, .time_zone = "Australia/Lord_Howe"};
+  for (const auto period : std::to_array<std::optional<Period>>(
+           {std::nullopt, Period::hour, Period::day, Period::week, Period::month, Period::quarter, Period::year})) {
+    const PartitionSpec spec{.columns = {{"p"}, period, "America/Santiago", {"p"}}, .time_zone = "Australia/Lord_Howe"};
     try {
-      for (const auto& [slot, part] : place(spec, {}, {{"p", std::string(text)}})) {
+      for (const auto& [slot, part, member] : place(spec, {}, {{"p", std::string(text)}})) {
         INVARIANT(slot.window ? slot.window->start < slot.window->end : slot.name == text);
         INVARIANT(!part || part->overlaps(*slot.window));
         INVARIANT(!period || period_of(*slot.window) == period);
@@ -187,8 +187,9 @@ jobs:
   by_hand: {run: {command: [x]}}
 )"};
 
-const std::vector<std::string> partition_values{
-    "2026-01-13", "20260113", "13 Jan 2026", "01/13/2026", "2026-09-06-01", "2026-04", "2026-04-05T01:30:00.5+10:30"};
+const std::vector<std::string> partition_values{"2026-01-13", "20260113",      "13 Jan 2026",
+                                                "01/13/2026", "2026-09-06-01", "2026-04",
+                                                "2026-W53",   "2026q2",        "2026-04-05T01:30:00.5+10:30"};
 
 }  // namespace
 

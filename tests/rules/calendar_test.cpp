@@ -97,15 +97,56 @@ BOOST_AUTO_TEST_CASE(several_columns_make_one_value_and_come_back_from_it) {
       {"[day, hour]", {{"day", "2026-01-02"}, {"hour", "05"}}, "2026-01-02T05"},
       {"{column: [day, hour], hours_in: Europe/Berlin}", {{"day", "2026-01-02"}, {"hour", "00"}}, "2026-01-01T23"},
       {"[y, m, d]", {{"y", "2026"}, {"m", "01"}, {"d", "02"}}, "2026-01-02"},
+      {"[day, store_id]", {{"day", "2026-01-02"}, {"store_id", "5"}}, "day=2026-01-02/store_id=5"},
+      {"[region, day]", {{"day", "2026-01-02"}, {"region", "eu/*"}}, "region=eu%2F%2A/day=2026-01-02"},
+      {"{column: ts, period: day, by: [a, b]}",
+       {{"a", "1"}, {"b", "2"}, {"ts", "2026-01-02"}},
+       "a=1/b=2/ts=2026-01-02"},
+      {"[hour, region, day]",
+       {{"day", "2026-01-02"}, {"hour", "05"}, {"region", "7"}},
+       "hour=05/region=7/day=2026-01-02"},
+      {"{column: [day, slot], period: hour}", {{"day", "2026-01-02"}, {"slot", "05"}}, "2026-01-02T05"},
+      {"[year, week]", {{"year", "2026"}, {"week", "W03"}}, "2026-W03"},
+      {"[year, quarter]", {{"year", "2026"}, {"quarter", "Q2"}}, "2026-Q2"},
+      {"year", {{"year", "2026"}}, "2026"},
+      {"{column: week, week_starts: sunday}", {{"week", "2026-01-11"}}, "2026-01-11"},
+      {"[order_date, ship_date]",
+       {{"order_date", "2026-01-02"}, {"ship_date", "2026-01-03"}},
+       "order_date=2026-01-02/ship_date=2026-01-03"},
+      {"[p, r]", {{"p", "2026"}, {"r", "01"}}, "p=2026/r=01"},
       {"[region, shop]", {{"region", "eu/west"}, {"shop", "a=b c"}}, "region=eu%2Fwest/shop=a%3Db%20c"},
       {"region", {{"region", "eu/a=%41"}}, "eu/a=%41"}};
   for (const auto& [columns, values, name] : cases) {
     const PartitionSpec spec = spec_of(columns);
     BOOST_TEST(placed(spec, values) == name);
-    BOOST_TEST((values_of(spec, place(spec, {"a"}, values).at(0).partition) == values), columns);
+    BOOST_CHECK(read_partition_name(spec, name).window == place(spec, {"a"}, values).at(0).partition.window);
+    BOOST_TEST(read_partition_name(spec, name).name == name);
+    BOOST_TEST((values_of(spec, place(spec, {"a"}, values).at(0).partition) == std::vector{values}), columns);
   }
   BOOST_TEST(placed(spec_of("[day, hour]"), {{"Day", "20260102"}, {"HOUR", "5"}, {"other", "x"}}) == "2026-01-02T05");
   BOOST_TEST(placed(spec_of("[day, hour]"), {{"day", "2026-01-02"}, {"hour", "2026-01-02-05"}}) == "2026-01-02T05");
+}
+
+BOOST_AUTO_TEST_CASE(weeks_quarters_and_years_have_their_spellings_and_take_finer_values) {
+  expect(spec_of("{column: p, period: week}"), {"2026-W01", "2026w1", "2026-01", "202601", "2025-12-29"}, "2026-W01");
+  expect(spec_of("{column: p, period: quarter}"), {"2026-Q2", "2026q2", "2026-2", "2026-04-01"}, "2026-Q2");
+  expect(spec_of("{column: p, period: year}"), {"2026", "2026-01-01"}, "2026");
+  BOOST_TEST(placed(spec_of("[year, week]"), {{"year", "2026"}, {"week", "3"}}) == "2026-W03");
+  BOOST_TEST(placed(spec_of("[year, week]"), {{"year", "2025"}, {"week", "53"}}).ends_with("not in the calendar"));
+  BOOST_TEST(placed(spec_of("{column: day, period: week}"), {{"day", "2027-01-03"}}) == "2026-W53");
+  BOOST_TEST(placed(spec_of("[year, quarter, month, day]"), {{"year", "2026"}, {"month", "4"}, {"day", "1"}}) ==
+             "2026-04-01");
+  const PartitionSpec weekly = spec_of("{column: day, period: week, by: [region]}");
+  const Partition week = place(weekly, {"a"}, {{"region", "eu"}, {"day", "2026-01-14"}}).at(0).partition;
+  BOOST_TEST(week.name == "region=eu/week=2026-W03");
+  BOOST_CHECK(read_partition_name(weekly, week.name).window == week.window);
+  BOOST_TEST(values_of(weekly, week).size() == 7U);
+}
+
+BOOST_AUTO_TEST_CASE(a_timestamp_counts_for_the_day_that_it_lies_in) {
+  const PartitionSpec india = spec_of("{column: day, time_zone: Asia/Kolkata, tables: {a: {column: p, needs: any}}}");
+  expect(india, {"2026-01-01T18:29:59Z", "2026-01-01 00:00:00", "2026-01-01"}, "2026-01-01");
+  expect(india, {"2026-01-01T18:45:00Z", "2026-01-01 18:30:00"}, "2026-01-02");
 }
 
 BOOST_AUTO_TEST_CASE(an_hour_across_midnight_belongs_to_both_days) {
@@ -124,9 +165,9 @@ BOOST_AUTO_TEST_CASE(days_tile_time_in_every_kind_of_zone) {
     const PartitionSpec spec = spec_of(fmt::format("{{column: p, time_zone: {}}}", zone));
     std::set<long> lengths;
     for (Partition day = read_partition_name(spec, "2024-01-01"); day.name < "2025";) {
-      const Partition next = partition_after(spec, *day.window);
+      const Partition next = partition_beside(spec, day, 1);
       BOOST_TEST((next.window->start == day.window->end && next.name > day.name), zone << day.name);
-      BOOST_TEST(partition_before(spec, *next.window).name == day.name);
+      BOOST_TEST(partition_beside(spec, next, -1).name == day.name);
       lengths.insert(std::chrono::floor<minutes>(day.window->end - day.window->start).count());
       day = next;
     }

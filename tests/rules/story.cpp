@@ -4,6 +4,7 @@
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
+#include <boost/json/value_from.hpp>
 #include <fmt/format.h>
 
 #include "app/config/load.h"
@@ -170,6 +171,12 @@ class Story::Stage final : public Host {
             partitions.emplace_back(json::object{{column, value}});
           commit["partitions"] = std::move(partitions);
         }
+        if (const json::value* const names = commit.if_contains("in")) {
+          json::array partitions;
+          for (const std::string& name : split(plain(*names), ','))
+            partitions.push_back(json::value_from(dimensions_of(name)));
+          commit["partitions"] = std::move(partitions);
+        }
         if (has_version) commit["version"] = parts[1];
         items.push_back(std::move(commit));
       }
@@ -250,6 +257,11 @@ class Story::Stage final : public Host {
       if (!reply.is_null()) note_forced(reply);
     } else if (verb == "cancel-backfill") {
       answers_.push_back(plain(call("POST", fmt::format("v1/backfills/{}/cancel", last_forced_)).at("counts")));
+    } else if (verb == "show-backfill") {
+      const json::value status = call("GET", "v1/backfills/" + last_forced_);
+      answers_.push_back(fmt::format("total={} waiting={} blocked={} done={}", plain(status.at("total")),
+                                     plain(status.at("waiting")), plain(status.at("blocked")),
+                                     plain(status.at("done"))));
     } else if (verb == "trace") {
       const json::value reply =
           call("GET", fmt::format("v1/tables/{}/trace", words.at(1)), "", "", {{"version", words.at(2)}});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rules/calendar/columns.h"
+
 namespace tablecue::simulation {
 namespace {
 
@@ -12,6 +14,12 @@ using Condition = TriggerSpec::Condition;
 constexpr int first_day_of_month = 28;
 constexpr const char* other_zone = "America/New_York";
 constexpr hours other_zone_lag{5};
+
+std::shared_ptr<const PartitionSpec> sorted_out(PartitionSpec spec) {
+  sort_out_columns(spec.columns);
+  for (auto& [table, columns] : spec.tables) sort_out_columns(columns);
+  return std::make_shared<const PartitionSpec>(std::move(spec));
+}
 
 }  // namespace
 
@@ -102,7 +110,7 @@ Config PipelineConfig::current() const {
     if (!role.is_present) continue;
     JobSpec job = role.job;
     if (role.is_partitioned) {
-      job.trigger.partition_by = std::make_shared<const PartitionSpec>(role.partition_by);
+      job.trigger.partition_by = sorted_out(role.partition_by);
     } else {
       job.trigger.condition = Condition::any_updated;  // The first simulation has the other.
     }

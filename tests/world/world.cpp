@@ -9,7 +9,9 @@ World::Daemon::Daemon(World& world, const Config& config)
       context{
           journal, world, {.instance = config.instance, .secret = "secret", .items_per_step = world.items_per_step}},
       runtime(world.monotonic, world),
-      scheduler(context, runtime, world.machine, config.limits) {}
+      scheduler(context, runtime, world.machine, config.limits) {
+  context.reads = world.reads;
+}
 
 WallTime World::wall() const {
   using std::chrono::January;

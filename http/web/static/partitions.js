@@ -18,8 +18,22 @@ const calendars = [
   { form: /^\d{4}-\d\d$/, slots: (year) => twoDigits(1, 12).map((month) => `${year}-${month}`) },
 ];
 
+// A row for each value of the dimensions, whose cells show the rest of their names.
+function rowsByDimensions(partitions) {
+  const rows = new Map();
+  for (const { partition, dimensions } of partitions.toReversed()) {
+    const title = Object.values(dimensions).join(', ');
+    if (!rows.has(title)) rows.set(title, { title, names: [], labels: [] });
+    const times = partition.split('/').filter((part) => !Object.hasOwn(dimensions, part.split('=')[0]));
+    rows.get(title).names.push(partition);
+    rows.get(title).labels.push(times.map((part) => part.split('=').at(-1)).join('-'));
+  }
+  return [...rows.values()];
+}
+
 // The daemon lists only partitions that it has seen, and the gaps between them are what a backfill is for.
 function rowsOf(partitions, { hasOlder, hasNewer }) {
+  if (partitions.some((item) => Object.keys(item.dimensions).length > 0)) return rowsByDimensions(partitions);
   const names = partitions.map((item) => item.partition);
   const calendar = calendars.find(({ form }) => partitions.every((item) => item.window && form.test(item.partition)));
   if (!calendar) return [{ title: '', names: names.toSorted() }];
@@ -169,15 +183,17 @@ export function partitionsCard(job) {
     return html(
       'div',
       { class: 'grid', role: 'group', 'aria-label': 'Partitions', onkeydown: moveInGrid },
-      rows.map(({ title, names }) =>
+      rows.map(({ title, names, labels }) =>
         html(
           'div',
           { class: 'grid-row', 'data-key': title },
           title && muted(title),
           html(
             'div',
-            { class: title ? 'cells dated' : 'cells' },
-            names.map((name) => cell(name, byName.get(name), title ? name.slice(-2) : name, name === tabStop)),
+            { class: title && !labels ? 'cells dated' : 'cells' },
+            names.map((name, place) =>
+              cell(name, byName.get(name), labels?.[place] ?? (title ? name.slice(-2) : name), name === tabStop),
+            ),
           ),
         ),
       ),

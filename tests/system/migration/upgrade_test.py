@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import json
 import os
 import random
 import shutil
@@ -183,6 +184,29 @@ class UpgradeTest(MigrationTest):
                 return self.stored_facts()
 
         self.assert_same(restored_by(PROGRAM), restored_by(RELEASED), "beside the released program")
+
+    def test_stored_partitions_keep_their_names_and_revisions(self):
+        columns = {"regions": ["region", "day"], "stores": ["day", "store"], "weeks": ["year", "week"],
+                   "months": "month"}
+        values = {"region": "eu/west", "day": "20260113", "store": 5, "year": 2026, "week": 3, "month": "2026-02"}
+        (self.folder / "tablecue.yaml").write_text(json.dumps({"listen": "127.0.0.1:0", "tables": {"t": {}}, "jobs": {
+            name: {"trigger": {"table_update": {"table_names": ["t"], "partition_by": by}}, "run": {"command": "true"}}
+            for name, by in columns.items()}}))
+        for version, program in enumerate((RELEASED, PROGRAM)):
+            self.stop()
+            self.open(program, self.folder)
+            self.post("/v1/commits", {"table": "t", "version": version, "partitions": [values]})
+            wait_until("each job has run", lambda: all(self.states(job) == ["succeeded"] * (version + 1)
+                                                       for job in columns))
+
+        stored = {job: [(item["partition"], item["revision"]) for item in self.listed(f"/v1/jobs/{job}/partitions")]
+                  for job in columns}
+        self.assertEqual(stored, {"regions": [("region=eu%2Fwest/day=2026-01-13", 2)], "months": [("2026-02", 2)],
+                                  "stores": [("day=2026-01-13/store=5", 1), ("2026-01-13T05", 1)],
+                                  "weeks": [("2026-W03", 1), ("2026-03", 1)]})
+        self.assertEqual(self.runs("regions")[0]["window"]["start"], "2026-01-13T00:00:00Z")
+        warned = [job for job in columns if "read another way" in "".join(self.get(f"/v1/jobs/{job}")["warnings"])]
+        self.assertEqual(warned, ["stores", "weeks"])
 
 
 if __name__ == "__main__":

@@ -141,6 +141,17 @@ class PageTest(unittest.TestCase):
         page.click(".chip", "skipped")
         page.wait_for_texts("td .badge", ["skipped"])
 
+    def test_each_value_of_a_dimension_has_a_row(self):
+        trigger = {"table_update": {"table_names": ["t"]}, "partition_by": ["region", "day"]}
+        jobs = {"j": {"trigger": trigger, "run": {"command": "true"}}}
+        daemon, page = self.start({"tables": {"t": {}}, "jobs": jobs})
+        daemon.commit("t", 1, partitions=[{"region": region, "day": f"2026-01-0{day}"}
+                                          for region in (MARKUP, "eu") for day in (1, 2)])
+        self.open("jobs/j")
+        page.wait_for_texts(".grid-row > .muted", [MARKUP, "eu"])
+        page.wait_for_texts(".cell[data-state=succeeded]", 2 * ["2026-01-01", "2026-01-02"])
+        self.check_on_both_screens("dimensions")
+
     def test_ticks_deadlines_and_pools(self):
         daemon, page = self.start(TIMED)
         self.open("jobs/distant")

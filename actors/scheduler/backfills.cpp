@@ -1,0 +1,71 @@
+// The part of Scheduler that follows a backfill down a chain.
+
+#include "actors/scheduler/scheduler.h"
+#include "base/seams.h"
+#include "storage/queries/receipts.h"
+
+namespace tablecue {
+namespace {
+
+// The last is the next.
+using Itinerary = std::shared_ptr<std::vector<TriggerMailbox*>>;
+
+TriggerMailbox& take_next(const Itinerary& jobs) {
+  TriggerMailbox& next = *jobs->back();
+  jobs->pop_back();
+  return next;
+}
+
+void cancel_in_each(const Itinerary& jobs, const CancelBackfill& request) {
+  if (jobs->empty()) return request.reply(true);
+  take_next(jobs).send({CancelBackfill{request.id, [jobs, request](const Result<bool>&) {
+                                         if (TC_PLANTED("cancel-stops-at-its-job")) jobs->clear();
+                                         cancel_in_each(jobs, request);
+                                       }}});
+}
+
+void describe_in_each(const Itinerary& jobs, const DescribeBackfills& request, BackfillWork sum) {
+  if (jobs->empty()) return request.reply(sum);
+  const auto go_on = [jobs, request, sum = std::move(sum)](const Result<BackfillWork>& result) {
+    BackfillWork all = std::get<BackfillWork>(result);
+    all.waiting += sum.waiting;
+    all.is_under_way = all.is_under_way || sum.is_under_way;
+    all.blocked.insert(sum.blocked.begin(), sum.blocked.end());
+    describe_in_each(jobs, request, std::move(all));
+  };
+  take_next(jobs).send({DescribeBackfills{request.ids, go_on}});
+}
+
+}  // namespace
+
+// Each comes before all that feed it. On a stack of its own, since a chain may be longer than a thread's stack allows.
+std::vector<TriggerMailbox*> Scheduler::job_and_those_below(JobId job) const {
+  std::vector<TriggerMailbox*> order;
+  std::set<JobId> seen{job};
+  for (std::vector<std::pair<JobId, std::size_t>> path{{job, 0}}; !path.empty();) {
+    auto& [id, edges_taken] = path.back();
+    const auto below = below_.find(id);
+    if (below == below_.end() || edges_taken == below->second.size()) {
+      order.push_back(&trigger_of(id));
+      path.pop_back();
+    } else if (const JobId next = below->second[edges_taken++]; seen.insert(next).second) {
+      path.emplace_back(next, 0);
+    }
+  }
+  return order;
+}
+
+void Scheduler::cancel_backfill(CancelBackfill request) {
+  const JobId owner = job_of_backfill(context_.journal.durable(), request.id);
+  const std::lock_guard lock(mutex_);
+  cancel_in_each(std::make_shared<std::vector<TriggerMailbox*>>(job_and_those_below(owner)), request);
+}
+
+void Scheduler::describe_backfill(const std::string& id, Reply<BackfillWork> reply) {
+  const JobId owner = job_of_backfill(context_.journal.durable(), id);
+  const DescribeBackfills request{owners_of_runs(context_.journal.durable(), id), std::move(reply)};
+  const std::lock_guard lock(mutex_);
+  describe_in_each(std::make_shared<std::vector<TriggerMailbox*>>(job_and_those_below(owner)), request, {});
+}
+
+}  // namespace tablecue
