@@ -1,6 +1,7 @@
 tablecue_library(simulation OPTIMISE 1
   SOURCES configs.cpp model.cpp player.cpp sender.cpp simulation.cpp
     pipeline.cpp pipeline_checks.cpp pipeline_model.cpp pipeline_simulation.cpp
+    rollup.cpp rollup_model.cpp rollup_simulation.cpp
     timetable_model.cpp timetable_simulation.cpp
   PUBLIC tablecue_world spdlog::spdlog
   PRIVATE tablecue_config)

@@ -62,6 +62,24 @@ enum class Fault : std::uint8_t {
   pool_closed,
   priority_overtook,
   gate_held,
+  clocks_changed_in_window,
+  week_ran,
+  week_skipped,
+  day_end_awaited,
+  value_awaited,
+  shared_table_reran_value,
+  correction_carried_within_value,
+  window_awaited,
+  window_reran,
+  present_partitions_read,
+  backfill_narrowed,
+  backfill_forced,
+  backfills_shared_run,
+  backfill_carried_down,
+  backfill_yielded,
+  downstream_overrode_ignore,
+  downstream_awaited,
+  cancel_reached_down,
 };
 
 inline constexpr auto fault_names = std::to_array<std::string_view>({"notice repeated",
@@ -113,8 +131,26 @@ inline constexpr auto fault_names = std::to_array<std::string_view>({"notice rep
                                                                      "pool full",
                                                                      "pool closed",
                                                                      "priority overtook",
-                                                                     "gate held"});
-static_assert(fault_names.size() == static_cast<std::size_t>(Fault::gate_held) + 1);
+                                                                     "gate held",
+                                                                     "clocks changed in a window",
+                                                                     "week ran",
+                                                                     "late data of a week skipped",
+                                                                     "end of a day awaited",
+                                                                     "value under all awaited",
+                                                                     "shared table reran a value",
+                                                                     "correction carried within a value",
+                                                                     "rolling window awaited",
+                                                                     "rolling window reran",
+                                                                     "present partitions read",
+                                                                     "backfill narrowed by where",
+                                                                     "backfill forced",
+                                                                     "backfills shared a run",
+                                                                     "backfill carried down",
+                                                                     "backfill yielded",
+                                                                     "downstream overrode ignore",
+                                                                     "downstream awaited",
+                                                                     "cancel reached down"});
+static_assert(fault_names.size() == static_cast<std::size_t>(Fault::cancel_reached_down) + 1);
 
 struct Report {
   std::array<std::uint64_t, fault_names.size()> faults{};

@@ -16,4 +16,7 @@ Report simulate_pipeline(std::uint64_t seed, std::size_t steps, bool print_steps
 // The same for jobs with schedules, deadlines, a pool and a gate.
 Report simulate_timetables(std::uint64_t seed, std::size_t steps, bool print_steps = false);
 
+// The same for hours, weeks, dimensions and offsets, and for backfills through a chain.
+Report simulate_rollup(std::uint64_t seed, std::size_t steps, bool print_steps = false);
+
 }  // namespace tablecue::simulation
