@@ -120,7 +120,7 @@ def read_checkpoint(files: int, partitions: int) -> tuple[float, float]:
         write_delta(table, 10, 10)
         pq.write_table(pa.Table.from_pylist(rows, schema), table / f"_delta_log/{10:020}.checkpoint.parquet")
         with serving(Path(name), "delta") as daemon:
-            daemon.wait_for(lambda status: status["version"] == 10)
+            daemon.wait_for(lambda status: bool(status["version"] == 10))
             is_read = write_delta(table, 11, 11)
             subprocess.run([sys.argv[1], "notify", "t", "--version", "11", "--url", daemon.url], check=True,
                            capture_output=True)
@@ -140,7 +140,7 @@ def main() -> int:
                                       ("files", 10_000, "files")]:
         pairs = [(catch_up_seconds(table_format, count), catch_up_seconds(table_format, 10 * count))
                  for _ in range(REPEATS)]
-        small, large = map(statistics.median, zip(*pairs))
+        small, large = (statistics.median(pair[side] for pair in pairs) for side in (0, 1))
         report(f"Catching up on {10 * count:,} {unit}, and on {count:,}",
                f"{large:.2f} and {small:.2f} CPU s: {large / small:.1f} times", "at most 15", large <= 15 * small)
     for partitions in (3650, 1_000_000):

@@ -213,8 +213,8 @@ struct CancelBackfill {
   Reply<bool> reply{};
 };
 
-struct DescribeBackfills {
-  std::set<std::string> ids{};
+struct DescribeBackfill {
+  std::string id{};
   Reply<BackfillWork> reply{};
 };
 
@@ -229,7 +229,7 @@ struct ChangeRun {
 
 struct TriggerMessage {
   std::variant<Configure, Changed, View, Continue, Drain, Drained, Announced, Wake, Tick, Passed, LimitReached,
-               Permitted, Started, Reported, Ended, DescribeJob, SetPaused, Force, CancelBackfill, DescribeBackfills,
+               Permitted, Started, Reported, Ended, DescribeJob, SetPaused, Force, CancelBackfill, DescribeBackfill,
                ChangeRun>
       body{};
 };

@@ -24,7 +24,7 @@ void cancel_in_each(const Itinerary& jobs, const CancelBackfill& request) {
                                        }}});
 }
 
-void describe_in_each(const Itinerary& jobs, const DescribeBackfills& request, BackfillWork sum) {
+void describe_in_each(const Itinerary& jobs, const DescribeBackfill& request, BackfillWork sum) {
   if (jobs->empty()) return request.reply(sum);
   const auto go_on = [jobs, request, sum = std::move(sum)](const Result<BackfillWork>& result) {
     BackfillWork all = std::get<BackfillWork>(result);
@@ -33,7 +33,7 @@ void describe_in_each(const Itinerary& jobs, const DescribeBackfills& request, B
     all.blocked.insert(sum.blocked.begin(), sum.blocked.end());
     describe_in_each(jobs, request, std::move(all));
   };
-  take_next(jobs).send({DescribeBackfills{request.ids, go_on}});
+  take_next(jobs).send({DescribeBackfill{request.id, go_on}});
 }
 
 }  // namespace
@@ -63,9 +63,12 @@ void Scheduler::cancel_backfill(CancelBackfill request) {
 
 void Scheduler::describe_backfill(const std::string& id, Reply<BackfillWork> reply) {
   const JobId owner = job_of_backfill(context_.journal.durable(), id);
-  const DescribeBackfills request{owners_of_runs(context_.journal.durable(), id), std::move(reply)};
+  // First, since a run that ends later may cause work in a job that has been asked.
+  const auto counts = backfill_status(context_.journal.durable(), id).counts;
+  const BackfillWork own{.is_under_way = counts.contains(RunState::queued) || counts.contains(RunState::running)};
+  const DescribeBackfill request{id, std::move(reply)};
   const std::lock_guard lock(mutex_);
-  describe_in_each(std::make_shared<std::vector<TriggerMailbox*>>(job_and_those_below(owner)), request, {});
+  describe_in_each(std::make_shared<std::vector<TriggerMailbox*>>(job_and_those_below(owner)), request, own);
 }
 
 }  // namespace tablecue

@@ -203,10 +203,10 @@ class TriggerActor final : public Actor<TriggerMessage> {
         [](const Step&) { return true; });
   }
 
-  void on(DescribeBackfills& request) {
+  void on(DescribeBackfill& request) {
     serve(
         std::move(request.reply), [](Step&) {},
-        [ids = std::move(request.ids)](const Step& step) { return work_left(step, ids); });
+        [id = std::move(request.id)](const Step& step) { return work_left(step, id); });
   }
 
   void on(ChangeRun& change) {
@@ -252,7 +252,12 @@ class TriggerActor final : public Actor<TriggerMessage> {
     TC_CHECK(!task_);
     task_ = std::make_unique<Task>(std::move(task));
     views = std::max(views, std::exchange(needs_, Views::stale));
-    if (job_.chain) report_activity(false);
+    if (job_.chain) {
+      report_activity(false);
+      for (const auto& [id, name] : job_.chain->neighbours.upstream) {
+        if (!context_.daemon.is_at_rest(id)) job_.chain->busy_at_refresh.insert(id);
+      }
+    }
     std::vector<std::pair<const TableName, Link>*> asked;
     const auto ask = [&](auto& item) {
       if (!std::exchange(item.second.awaited, true)) asked.push_back(&item);
@@ -302,6 +307,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
     if (!is_done || step.effects.has_more) return carry_out(step, [self = self_] { self->send({Continue{true}}); });
 
     const std::unique_ptr<Task> done = std::move(task_);
+    if (job_.chain) job_.chain->busy_at_refresh.clear();
     needs_ = step.effects.needs;
     carry_out(step, answer_to(*done, step));
     if (done->later_changes.empty()) return;

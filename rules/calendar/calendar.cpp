@@ -311,7 +311,10 @@ std::vector<PartitionValues> values_of(const PartitionSpec& spec, const Partitio
   const Period own = period_of(*partition.window);
   const Period period = columns.period ? std::min(*period_held(columns), own) : own;
   std::vector<PartitionValues> all;
-  for (WallTime time = partition.window->start; time < partition.window->end;) {
+  // By its middle, since the job may have had another time zone when the run was made.
+  const auto [start, end] = *partition.window;
+  const Window window = *partition_at(spec, own, own == Period::hour ? start : start + ((end - start) / 2)).window;
+  for (WallTime time = window.start; time < window.end;) {
     Partition part = partition_at(spec, period, time);
     if (period == Period::hour && columns.hour_zone != "UTC") part.name = format_time(time);
     if (period == Period::hour && columns.time.size() > 1) {

@@ -39,7 +39,7 @@ bool reads_whole_table_of(const Job& job, JobId upstream) {
 std::set<JobId> send_upstream(Step& step, const Wait& wait) {
   std::set<JobId> asked;
   for (const auto& [id, name] : step.job.chain->neighbours.upstream) {
-    if (step.daemon.is_at_rest(id)) continue;
+    if (step.daemon.is_at_rest(id) && !step.job.chain->busy_at_refresh.contains(id)) continue;
     asked.insert(id);
     step.effects.asks.push_back({id, widened(step.job, wait)});
     step.effects.asks.back().wait.is_for_all = reads_whole_table_of(step.job, id);

@@ -26,14 +26,16 @@ std::optional<Run> run_behind(const Step& step, const Writer& writer, const Tabl
   return std::nullopt;
 }
 
+bool is_cancelled(const Step& step, const std::string& backfill) {
+  return step.effects.cancelled_backfill == backfill || step.archive.find_cancel(backfill);
+}
+
 // False if no other backfill wants it.
 bool hand_over(Step& step, Run& run) {
-  std::vector<std::string>& others = run.other_backfills;
-  std::erase_if(others, [&](const std::string& id) { return is_cancelled(step, id); });
-  if (others.empty()) return false;
+  Origin rest = without_cancelled(step, run.origin);
+  if (rest.claimants.empty() || rest.has(run.backfill)) return false;
   step.job.runs.unlist(run);
-  run.backfill = std::move(others.back());
-  others.pop_back();
+  give_origin(run, std::move(rest));
   run.request.clear();
   step.save(run);
   return true;
@@ -42,11 +44,14 @@ bool hand_over(Step& step, Run& run) {
 }  // namespace
 
 Origin origin_of(const Step& step, const Run& run) {
-  if (run.backfill.empty() || run.cause == Cause::manual || TC_PLANTED("backfill-id-not-carried-down")) return {};
+  if (run.cause == Cause::manual || TC_PLANTED("backfill-id-not-carried-down")) return {};
+  Origin origin = run.origin;
   // A retry after the cancel is the operator's own wish.
-  const auto cancel = step.archive.find_cancel(run.backfill);
-  if (cancel && cancel->at < run.dispatched_at) return {};
-  return {run.backfill, run.reaches_down, run.has_live_work || !run.other_backfills.empty()};
+  std::erase_if(origin.claimants, [&](const Claimant& claimant) {
+    const auto cancel = step.archive.find_cancel(claimant.backfill);
+    return cancel && cancel->at < run.dispatched_at;
+  });
+  return origin;
 }
 
 Origin origin_of(const Step& step, const TableName& table, const LogRecord& record, const Commit& commit,
@@ -70,17 +75,18 @@ Origin origin_of_changes(const Step& step) {
       own.has_live_work = true;
     all ? all->merge(own) : void(all = std::move(own));
   }
-  return all && !is_cancelled(step, all->backfill) ? *all : Origin{};
+  return without_cancelled(step, all.value_or(Origin{}));
 }
 
 void give_origin(Run& run, Origin origin) {
-  run.has_live_work = !origin.backfill.empty() && origin.has_live_work;
-  run.reaches_down = origin.reaches_down;
-  run.backfill = std::move(origin.backfill);
+  if (origin.claimants.empty()) return;
+  run.backfill = origin.claimants.front().backfill;
+  run.origin = std::move(origin);
 }
 
-bool is_cancelled(const Step& step, const std::string& backfill) {
-  return !backfill.empty() && (step.effects.cancelled_backfill == backfill || step.archive.find_cancel(backfill));
+Origin without_cancelled(const Step& step, Origin origin) {
+  std::erase_if(origin.claimants, [&](const Claimant& claimant) { return is_cancelled(step, claimant.backfill); });
+  return origin;
 }
 
 bool cancel_backfill(Step& step, const std::string& id) {
@@ -98,29 +104,24 @@ bool cancel_backfill(Step& step, const std::string& id) {
   return true;
 }
 
-BackfillWork work_left(const Step& step, const std::set<std::string>& backfills) {
+BackfillWork work_left(const Step& step, const std::string& backfill) {
   const Job& job = step.job;
-  const auto is_theirs = [&](const Run* run) { return backfills.contains(run->backfill); };
-  BackfillWork work{.is_under_way = std::ranges::any_of(job.runs.all(List::under_way), is_theirs)};
-  for (const std::string& id : backfills) {
-    const Run* const in_line = job.runs.first(List::to_cancel, id);
-    work.is_under_way = work.is_under_way || (in_line != nullptr && in_line->unfinished());
-  }
+  const auto is_its = [&](const Run* run) { return run->origin.has(backfill); };
+  BackfillWork work{.is_under_way = std::ranges::any_of(job.runs.all(List::under_way), is_its)};
   if (job.chain) {
     for (const auto& [run, writes] : job.chain->writes)
-      work.is_under_way = work.is_under_way || backfills.contains(writes.backfill);
+      work.is_under_way = work.is_under_way || writes.origin.has(backfill);
   }
   const bool is_stopped = job.paused() || job.inputs.is_failing() || halting_run(job) != nullptr;
   const auto count = [&](bool will_run) { ++(will_run && !is_stopped ? work.waiting : work.blocked[job.record.name]); };
   if (job.partition_by() == nullptr) {
-    if (job.spec && job.trigger.ready && backfills.contains(origin_of_changes(step).backfill))
-      count(!job.inputs.lacks_data());
+    if (job.spec && job.trigger.ready && origin_of_changes(step).has(backfill)) count(!job.inputs.lacks_data());
     return work;
   }
   work.is_under_way = work.is_under_way || (!is_stopped && !job.partitions->stalled.empty());
-  for (const auto& [name, id] : job.partitions->coming_backfills) {
+  for (const std::string& name : job.partitions->coming_of_backfills) {
     const auto state = job.partitions->loaded.find(name);
-    if (state != job.partitions->loaded.end() && backfills.contains(id))
+    if (state != job.partitions->loaded.end() && state->second.origin.has(backfill))
       count(!state->second.ready || is_on_its_way(job, state->second));
   }
   return work;

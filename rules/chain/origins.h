@@ -14,12 +14,12 @@ Origin origin_of(const Step& step, const TableName& table, const LogRecord& reco
 Origin origin_of_changes(const Step& step);
 void give_origin(Run& run, Origin origin);
 
-bool is_cancelled(const Step& step, const std::string& backfill);
+Origin without_cancelled(const Step& step, Origin origin);
 // For the backfill's own job, and then for each below it. It also takes the key of a run that was forced alone. True
 // when it is done.
 bool cancel_backfill(Step& step, const std::string& id);
 
 // Once the job has settled.
-BackfillWork work_left(const Step& step, const std::set<std::string>& backfills);
+BackfillWork work_left(const Step& step, const std::string& backfill);
 
 }  // namespace tablecue

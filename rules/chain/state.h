@@ -23,7 +23,7 @@ struct RunWrites {
   std::optional<Partition> partition{};
   std::optional<Instant> ended{};  // With success.
   std::vector<Write> tables{};
-  std::string backfill{};
+  Origin origin{};
   UnknownFields unknown{};
 };
 
@@ -71,6 +71,8 @@ struct Chain {
   };
 
   Neighbours neighbours{};
+  // While its views are refreshed and judged: those upstream that were not at rest before, and may have written since.
+  std::set<JobId> busy_at_refresh{};
   std::uint64_t last_serial{};
   std::map<std::string, Asked> asked{};  // By partition; "" for a job that has none.
 

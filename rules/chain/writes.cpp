@@ -62,11 +62,10 @@ void expect_writes(Step& step, const Run& run) {
       std::erase_if(writes.tables, is_same);
       Write& write = writes.tables.emplace_back(Write{table.name, step.archive.next_sequence()});
       if (run.partition) writes.partition = partition_of(run);
-      const Origin origin = origin_of(step, run);
-      writes.backfill = origin.backfill;
+      writes.origin = origin_of(step, run);
       if (!announces) return;
       write.announcement = {.id = run.key.value, .operation = "WRITE"};
-      if (!origin.backfill.empty()) write.announcement->origin = origin;
+      if (!writes.origin.claimants.empty()) write.announcement->origin = writes.origin;
       if (writes.partition && job.partition_by() != nullptr)
         write.announcement->partitions = values_of(*job.partition_by(), *writes.partition);
     });

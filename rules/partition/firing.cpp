@@ -30,8 +30,8 @@ void begin_revision(Step& step, PartitionState& state, Run& run) {
   state.run_state = RunState::queued;
   state.stands_in_for_changes = run.cause == Cause::backfill && state.ready && !state.yields();
   if (run.cause == Cause::backfill) {
-    run.has_live_work = state.stands_in_for_changes;
-    run.reaches_down = run.reaches_down || state.origin.reaches_down;
+    run.origin.merge(state.origin);
+    run.origin.has_live_work = state.stands_in_for_changes;
   }
   for (Run* const earlier : step.job.runs.all(List::of_partition, *run.partition)) {
     if (!earlier->uncovered()) continue;
@@ -98,7 +98,7 @@ class Firing {
     partitions_.corrections.erase(name);
     partitions_.behind.erase(name);
     partitions_.forced_behind.erase(name);
-    partitions_.coming_backfills.erase(name);
+    partitions_.coming_of_backfills.erase(name);
     if (!job_.depends_on_past() || !job_.has_dimensions()) return;
     const std::pair place(series_of(spec_, name), name);
     for (auto* const line : {&partitions_.series_corrections, &partitions_.series_behind, &partitions_.series_blocked})
@@ -120,7 +120,9 @@ class Firing {
     for (Run* const run : runs) {
       if (run->phase == Phase::held && hold_for_inputs(step_, state, *run)) step_.save(*run);
     }
-    const bool is_called_off = state.yields() && is_cancelled(step_, state.origin.backfill);
+    const bool yielded = state.yields();
+    state.origin = without_cancelled(step_, std::move(state.origin));
+    const bool is_called_off = yielded && state.origin.claimants.empty();
     if (is_called_off || is_skipped(state)) {
       if (is_called_off) drop_held_changes(step_, state);
       close_partition(job_, state);
@@ -134,8 +136,7 @@ class Firing {
       if (state.revision > 0 && !state.partition.series.empty())
         partitions_.series_corrections.emplace(state.partition.series, name);
     }
-    if (!state.origin.backfill.empty() && (state.ready || result.wake))
-      partitions_.coming_backfills[name] = state.origin.backfill;
+    if (!state.origin.claimants.empty() && (state.ready || result.wake)) partitions_.coming_of_backfills.insert(name);
     if (result.holds) {
       // The longest wait goes first, so that a partition that keeps changing starves no other.
       const bool goes_by_name = job_.depends_on_past() && state.partition.series.empty();
@@ -189,7 +190,8 @@ class Firing {
         !state.unfinished.empty())
       return false;
     if (state.revision == 0) return window && spec_.start && window->start < *spec_.start;
-    if (state.run_state != RunState::succeeded || state.origin.reaches_down) return false;
+    if (state.run_state != RunState::succeeded || std::ranges::any_of(state.origin.claimants, &Claimant::reaches_down))
+      return false;
     if (spec_.ignores_late_data || spec_.late_data_within == Duration::zero()) return spec_.ignores_late_data;
     // A value that is no date has no end but that of its last run.
     const WallTime end = window ? window->end : now_.wall_at(state.last_ended.value_or(now_.instant));
@@ -206,13 +208,10 @@ class Firing {
       }
       if (!step_.spend()) return;
       PartitionState& state = read_partition(step_, partitions_.loaded.at(turn->second).partition);
-      if (state.is_running()) {
-        partitions_.due.erase(turn);  // The run's end has it judged again.
-      } else if (order_.past_of(state) != Past::done) {
-        order_.put_behind(partitions_.behind, state.partition);
-        partitions_.due.erase(turn);
-      } else if (order_.is_held_in_series(state.partition)) {
-        partitions_.due.erase(turn);
+      const bool is_behind = !state.is_running() && order_.past_of(state) != Past::done;
+      if (is_behind) order_.put_behind(partitions_.behind, state.partition);
+      if (state.is_running() || is_behind || order_.is_held_in_series(state.partition)) {
+        partitions_.due.erase(turn);  // The end of what it waits for has it judged again.
       } else if (!start(state, run_in_line(job_, state.partition.name))) {
         return;
       }
@@ -268,7 +267,7 @@ class Firing {
                             : state.revision == 0 ? Cause::table_update
                                                   : Cause::late_data);
       made.partition = state.partition.name;
-      give_origin(made, {state.origin.backfill, state.origin.reaches_down, !state.yields()});
+      give_origin(made, {state.origin.claimants, !state.yields()});
     }
     Run* run = forced != nullptr ? forced : &made;
     run->window = state.partition.window;

@@ -50,12 +50,13 @@ std::pair<PartitionState&, Slice&> open_slice(Step& step, const TableName& table
   return {state, slice};
 }
 
-// Keeps what a table that lacks a dimension has brought, for each value that there is or will be.
-void share(Step& step, const TableName& table, const Placement& placement, Sequence record, Instant time) {
+// Keeps what a table that lacks a dimension has brought, for each value that there is or will be. True if
+// that is more than before.
+bool share(Step& step, const TableName& table, const Placement& placement, Sequence record, Instant time) {
   Slice& slice = change_shared_slice(step, placement.partition, table);
   if (!slice.is_whole) slice.whole_at = record;
-  add_part(*step.job.partition_by(), table, placement, slice);
   slice.changed_at = std::max(slice.changed_at, time);
+  return add_part(*step.job.partition_by(), table, placement, slice);
 }
 
 class RecordReader {
@@ -181,10 +182,16 @@ class RecordReader {
   bool add_to_each_series(const LoggedCommit& logged, const std::vector<Placement>& shared, bool is_live) {
     const PartitionSpec& spec = *step_.job.partition_by();
     if (!log_.next_series) {
+      bool is_change = false;
       for (const Placement& placement : shared) {
         note_value(step_, table_, placement);
-        share(step_, table_, placement, record_.sequence, record_.received.instant);
+        is_change = share(step_, table_, placement, record_.sequence, record_.received.instant) || is_change;
+        Version& newest = change_shared_slice(step_, placement.partition, table_).version;
+        const auto& version = logged.commit.version;
+        is_change = is_change || !version || *version > newest;
+        if (version && logged.verdict != Verdict::history) newest = std::max(newest, *version);
       }
+      if (!is_change) return true;
     }
     partitions_.has_new_shared = partitions_.has_new_shared || !is_live;
     const auto& known = partitions_.series;

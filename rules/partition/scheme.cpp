@@ -221,9 +221,10 @@ void survey_partitions(Step& step, const std::vector<PartitionState>& stored) {
       continue;  // The job is told if it ever changes.
     }
     const auto& uncovered = survey.uncovered;
-    if (state.revision == 0 && window && uncovered && window->start >= uncovered->start &&
-        window->start < uncovered->end)
-      uncover(step, state);
+    if (state.revision > 0 || !window || !uncovered) continue;
+    // By its middle, since a new time zone moves `start` too.
+    const WallTime middle = window->start + ((window->end - window->start) / 2);
+    if (middle >= uncovered->start && middle < uncovered->end) uncover(step, state);
   }
 }
 

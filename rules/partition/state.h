@@ -152,8 +152,8 @@ struct Partitions {
   // Where judging has put them.
   std::map<std::string, Instant> listed_at{};  // In one of the next two.
   std::set<std::pair<Instant, std::string>> timers{};
-  std::set<std::pair<Instant, std::string>> due{};        // In the order of their turns.
-  std::map<std::string, std::string> coming_backfills{};  // Of those that need no more data, their origins.
+  std::set<std::pair<Instant, std::string>> due{};  // In the order of their turns.
+  std::set<std::string> coming_of_backfills{};      // Those that a backfill asks for, and that need no more data.
   // Under depends_on_past.
   std::set<std::string> ready{};
   std::set<std::string> corrections{};                 // Ready to run again.

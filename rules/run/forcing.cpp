@@ -92,6 +92,22 @@ void note_asked_series(Step& step, const Run& run) try {
   return;
 }
 
+// One that asked for the same, and whose only unfinished runs began as another's.
+std::optional<Backfill> find_sharing_twin(const Step& step, const Backfill& wanted) {
+  std::set<std::string> ids;
+  for (const Partition& partition : wanted.partitions) {
+    for (const Run* const run : step.job.runs.all(OpenRuns::List::of_partition, partition.name)) {
+      if (!run->unfinished() || run->cancel_requested || run->is_derived()) continue;
+      for (const Claimant& claimant : run->origin.claimants) ids.insert(claimant.backfill);
+    }
+  }
+  for (const std::string& id : ids) {
+    auto twin = step.archive.find_cancel(id) ? std::nullopt : step.archive.find_backfill(id);
+    if (twin && twin->job_id == wanted.job_id && twin->request == wanted.request) return twin;
+  }
+  return std::nullopt;
+}
+
 std::optional<Run> find_forced(const Step& step, const ForceRequest& request) {
   const Job& job = step.job;
   if (!request.named_by_token) {
@@ -345,6 +361,7 @@ void Forcing::decide(Step& step) {
     const Run* const run = job.runs.last(OpenRuns::List::of_request, backfill_.request);
     if (run != nullptr && !TC_PLANTED("second-click-doubles-backfill"))
       existing = step.archive.find_backfill(run->backfill);
+    if (run == nullptr) existing = find_sharing_twin(step, backfill_);
   }
   exists_ = existing.has_value();
   if (exists_) backfill_ = *std::move(existing);
@@ -383,7 +400,7 @@ Run Forcing::backfill_run(Step& step, const Partition& partition) const {
   }
   run.named_by_token = backfill_.request.empty();
   run.ignores_missing = backfill_.ignores_missing;
-  run.reaches_down = backfill_.reaches_down;
+  run.origin.claimants = {{backfill_.id, backfill_.reaches_down}};
   if (!request_.dry_run) run.backfill = backfill_.id;
   run.request = backfill_.request;
   if (is_abandoned_) {
@@ -399,9 +416,8 @@ Run Forcing::backfill_run(Step& step, const Partition& partition) const {
 
 // The run that another backfill has in line is this one's too.
 void Forcing::share(Step& step, Run& run) const {
-  if (run.backfill == backfill_.id || std::ranges::count(run.other_backfills, backfill_.id) > 0) return;
-  run.other_backfills.push_back(backfill_.id);
-  run.reaches_down = run.reaches_down || backfill_.reaches_down;
+  if (run.backfill == backfill_.id || run.origin.has(backfill_.id)) return;
+  run.origin.claimants.push_back({backfill_.id, backfill_.reaches_down});
   if (backfill_.ignores_missing) {
     run.ignores_missing = true;
     run.phase = Phase::queued;

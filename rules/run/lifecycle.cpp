@@ -222,7 +222,7 @@ void make_triggered_run(Step& step) {
   run.tables = next_ranges(step.job.inputs, false);
   move_cursors(step, false);
   const auto folded = fold_failures(step, run);
-  if (run.is_derived() && (run.cause != Cause::table_update || !folded.empty())) run.has_live_work = true;
+  if (run.is_derived() && (run.cause != Cause::table_update || !folded.empty())) run.origin.has_live_work = true;
   give_triggered_key(step, run);
   for (Run* const earlier : folded) cover_run(step, *earlier, run.key);
   admit_run(step, step.add(std::move(run)));

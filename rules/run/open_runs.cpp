@@ -52,7 +52,7 @@ std::uint32_t lists_of(const Run& run, bool is_parked, bool is_timed) {
         {List::of_partition, run.partition.has_value()},
         // A restore makes a run unknown even while it stands in line.
         {List::to_cancel,
-         !run.backfill.empty() && (goes_on || run.is_in_line()) && !(run.is_derived() && run.has_live_work)},
+         !run.backfill.empty() && (goes_on || run.is_in_line()) && !(run.is_derived() && run.origin.has_live_work)},
         {List::of_request, goes_on && is_asked_for}}) {
     lists |= static_cast<std::uint32_t>(is_in) << static_cast<unsigned>(list);
   }

@@ -54,7 +54,7 @@ bool Run::has_files() const {
 }
 
 Rank Run::rank() const {
-  return {(cause == Cause::backfill || is_derived()) && !has_live_work, -spec->priority, dispatched_at, number};
+  return {(cause == Cause::backfill || is_derived()) && !origin.has_live_work, -spec->priority, dispatched_at, number};
 }
 
 std::vector<TableName> Run::updated_tables() const {

@@ -133,11 +133,9 @@ struct Run {
   bool full{};           // Forced from the start of every table.
   bool named_by_token{};
   std::string backfill{};  // The id of the request that forced this run, or that caused it from upstream.
-  std::vector<std::string> other_backfills{};  // Those that asked for it while it was in line.
-  bool reaches_down{};                         // See Origin,
-  bool has_live_work{};                        // for both.
-  std::string request{};                       // That backfill's own. Not stored.
-  bool ignores_missing{};                      // Such a run, with `force`.
+  Origin origin{};         // That backfill, and any other that asks for it.
+  std::string request{};   // That backfill's own. Not stored.
+  bool ignores_missing{};  // Such a run, with `force`.
   bool
       is_repeat{};  // It repeats a past tick or another run, or fingerprints one, so a failure leaves nothing to cover.
 

@@ -188,8 +188,7 @@ class Intake {
   void note_backfill_change(const Origin& origin) {
     Boxed<BackfillChanges>& changes = table_.view.backfill_changes;
     const Sequence before = table_.view.position.sequence;
-    const bool goes_on = changes && changes->last == before && changes->origin.backfill == origin.backfill &&
-                         changes->origin.has_live_work == origin.has_live_work;
+    const bool goes_on = changes && changes->last == before && changes->origin == origin;
     changes = BackfillChanges{origin, goes_on ? changes->after : before, record_.sequence};
   }
 

@@ -77,7 +77,7 @@ void on_passed(Step& step, const std::string& partition) {
 
 Pass pass_of(const Step& step, const TableName& table, const std::string& partition) {
   const Input::Gated& gated = *step.job.inputs.items.at(table).gated;
-  const Pass nothing{.position = {.life = gated.head.position.life}};
+  Pass nothing{.position = {.life = gated.head.position.life}};
   std::optional<Pass> least;
   for (const auto& [job, gate] : gated.gates) {
     const auto pass = step.archive.find_pass(job, gate->is_by_partition ? partition : "", table);

@@ -270,32 +270,20 @@ BackfillStatus backfill_status(const Reader& reader, const std::string& id) {
   BackfillStatus status{
       .id = backfill.id, .job = backfill.job, .total = backfill.runs.size(), .reaches_down = backfill.reaches_down};
   const bool is_cancelled = reader.get(keys::backfill_cancel(id)).has_value();
-  std::set<std::string> owners{id};
   for (const RunKey& key : backfill.runs) {
     const auto run = find_run(reader, key);
     if (!run) continue;  // Retention has taken it.
     const bool is_left_to_another = is_cancelled && run->backfill != id && run->unfinished();
     ++status.counts[is_left_to_another ? RunState::cancelled : run->state()];
     status.held += run->phase == Phase::held && !is_left_to_another ? 1 : 0;
-    if (!is_cancelled) owners.insert(run->backfill);
   }
-  for (const std::string& owner : backfill.reaches_down ? owners : std::set<std::string>{}) {
-    scan_runs(reader, keys::derived_runs(owner), Sequence{}, Direction::newer, [&](const Run& run) {
-      ++status.total;
-      ++status.counts[run.state()];
-      return true;
-    });
-  }
+  if (!backfill.reaches_down) return status;
+  scan_runs(reader, keys::derived_runs(id), Sequence{}, Direction::newer, [&](const Run& run) {
+    ++status.total;
+    ++status.counts[run.state()];
+    return true;
+  });
   return status;
-}
-
-std::set<std::string> owners_of_runs(const Reader& reader, const std::string& id) {
-  std::set<std::string> owners{id};
-  if (reader.get(keys::backfill_cancel(id))) return owners;
-  for (const RunKey& key : known_backfill(reader, id).runs) {
-    if (const auto run = find_run(reader, key); run && !run->backfill.empty()) owners.insert(run->backfill);
-  }
-  return owners;
 }
 
 JobId job_of_backfill(const Reader& reader, const std::string& id) { return known_backfill(reader, id).job_id; }

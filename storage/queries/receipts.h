@@ -21,7 +21,5 @@ Trace trace_commit(const Reader& reader, const TableName& table, std::optional<V
 // A run that was forced alone counts as a backfill whose id is its key. These throw a Refusal if there is none.
 BackfillStatus backfill_status(const Reader& reader, const std::string& id);
 JobId job_of_backfill(const Reader& reader, const std::string& id);
-// It, and the others that it shares runs with. What such a run causes carries the id of its owner.
-std::set<std::string> owners_of_runs(const Reader& reader, const std::string& id);
 
 }  // namespace tablecue

@@ -188,7 +188,9 @@ Batch batch_of(const Step& step) {
   for (const RunKey& key : effects.new_runs) {
     const Run& run = effects.save_runs.at(key);
     const Sequence number = run.number;
-    if (run.is_derived()) batch.put(keys::numbered(keys::derived_runs(run.backfill), number), key.value);
+    for (const Claimant& claimant : run.origin.claimants) {
+      if (run.is_derived()) batch.put(keys::numbered(keys::derived_runs(claimant.backfill), number), key.value);
+    }
     batch.put(keys::run_order(number), key.value);
     batch.put(keys::job_run(id, number), key.value);
     batch.put(keys::open_run(number), key.value);

@@ -132,8 +132,9 @@ void PipelineModel::check_admission(const JobModel& job, const RunModel& admitte
   if (job.partition_by() == nullptr) return;
   REQUIRE(run.window == window_of_day(*job.partition_by(), admitted.day), "{} has the wrong window", named(run));
   REQUIRE(run.ignores_missing || is_complete(job, admitted.day), "{} started before complete_after", named(run));
-  REQUIRE(!admitted.awaits_inputs || admitted.created < edited_ || has_inputs(job, admitted.day),
-          "{} started while inputs were known to be missing", named(run));
+  REQUIRE(
+      !(admitted.awaits_inputs && !run.ignores_missing) || admitted.created < edited_ || has_inputs(job, admitted.day),
+      "{} started while inputs were known to be missing", named(run));
   for (const RunKey& key : job.open_runs) {
     const RunModel& other = runs_.at(key);
     const bool is_in_the_way = other.run.state() == RunState::unknown || other.day < admitted.day;

@@ -46,6 +46,13 @@ void PipelineModel::on_write(const Batch& batch) {
     } else if (kind == keys::Kind::job) {
       const auto record = decode<JobRecord>(*value);
       jobs_.at(record.name.front()).paused = record.paused;
+      letters_[record.id] = record.name.front();
+    } else if (kind == keys::Kind::backfill_cancel) {
+      cancelled_backfills_.emplace(keys::name_of(key));
+    } else if (kind == keys::Kind::partition) {
+      const auto state = decode<PartitionState>(*value);
+      on_partition(jobs_.at(letters_.at(JobId{keys::first_number_of(key)})), day_named(state.partition.name),
+                   state.skipped);
     } else if (kind == keys::Kind::backfill) {
       for (const RunKey& run : decode<Backfill>(*value).runs) planned_.insert(run);
     } else if (kind == keys::Kind::run) {
@@ -62,6 +69,18 @@ void PipelineModel::on_write(const Batch& batch) {
   for (const Run& run : runs) on_run(run);
   if (!runs.empty()) check_slots(jobs_.at(runs.front().job.front()));
   for (auto& [letter, job] : jobs_) review(job);
+}
+
+// A cancel drops, in plain sight, what its backfill has written. The rollup's model knows exactly which changes those
+// are.
+void PipelineModel::on_partition(JobModel& job, Day day, std::uint32_t skipped) const {
+  DayOfJob& state = job.days.at(day);
+  if (std::exchange(state.skipped, skipped) == skipped || cancelled_backfills_.empty()) return;
+  for (Change& change : state.changes) {
+    const bool is_from_a_sender =
+        change.table == daily_table || change.table == unnumbered_table || change.table == hourly_table;
+    change.is_doubtful = change.is_doubtful || !(is_from_a_sender || change.is_carried());
+  }
 }
 
 void PipelineModel::on_commit(const TableName& name, const Commit& commit, Sequence record) {
@@ -285,7 +304,10 @@ void PipelineModel::on_forced(char job, const ForceRequest& request, const Force
   const std::string text = fmt::format("{} {} {} {} {}", job, from, to, request.ignores_missing,
                                        request.named_by_token ? request.token : "");
   const std::vector<RunKey> before = std::exchange(answers_[text], keys);
+  const std::string id_before = std::exchange(ids_[text], forced.id);
   if (before == keys) return report_.count(Fault::backfill_repeated);
+  // A run that it shared may go on for the other backfill.
+  if (!request.named_by_token && cancelled_backfills_.contains(id_before)) return;
   for (const RunKey& key : before) {
     const Run& run = runs_.at(key).run;
     REQUIRE(!request.named_by_token && (!run.unfinished() || run.cancel_requested || run.attempt > 1),

@@ -67,6 +67,7 @@ class PipelineModel {
   struct DayOfJob {
     std::vector<Change> changes{};
     std::uint32_t revision{};
+    std::uint32_t skipped{};
     std::optional<RunKey> run{};
     std::optional<Instant> last_fired{};
     // Work dates from the oldest upstream work that led to it. A job that was ready by then must await it.
@@ -103,6 +104,7 @@ class PipelineModel {
   };
 
   void on_commit(const TableName& name, const Commit& commit, Sequence record);
+  void on_partition(JobModel& job, Day day, std::uint32_t skipped) const;
   void on_announcement(const Commit& commit);
   void on_new_life(const TableName& name);
   void on_run(const Run& run);
@@ -141,6 +143,9 @@ class PipelineModel {
   Order daily_health_changed_{};
   std::map<TableName, TableModel> tables_;
   std::map<char, JobModel> jobs_;  // By the first letter of the name, which a rename keeps.
+  std::map<JobId, char> letters_;
+  std::set<std::string> cancelled_backfills_;
+  std::map<std::string, std::string> ids_;  // Of the last answer to each request.
   std::map<RunKey, RunModel> runs_;
   std::set<RunKey> planned_;                            // By the backfills since the last rest.
   std::map<std::string, std::vector<RunKey>> answers_;  // To each request for forced runs.

@@ -1,5 +1,6 @@
 // What a run is told of its files.
 
+#include <boost/json/parse.hpp>
 #include <boost/test/unit_test.hpp>
 #include <fmt/format.h>
 
