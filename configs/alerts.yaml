@@ -30,5 +30,7 @@ jobs:
     email_notifications:
       on_failure: [data-team@example.com]
     webhook_notifications:
+      gather_seconds: 600  # The first failure goes at once, and those of the next ten minutes as one message.
       on_failure:
         - url: ${env.CHAT_WEBHOOK_URL}
+          format: slack  # Or teams, discord, pagerduty, json.

@@ -4,11 +4,14 @@
 #include <deque>
 #include <map>
 #include <thread>
+#include <unordered_set>
 
+#include "app/alerts/delivery_failures.h"
 #include "base/backoff.h"
-#include "connectors/alerts/mail.h"
+#include "connectors/alerts/wording.h"
 #include "connectors/client/http_client.h"
 #include "storage/queries/deliveries.h"
+#include "storage/records/scan.h"
 
 namespace tablecue {
 
@@ -16,7 +19,7 @@ namespace tablecue {
 // in memory; the rest stay in the store.
 class AlertSender {
  public:
-  AlertSender(Journal& journal, const Clock& clock);
+  AlertSender(Journal& journal, const Clock& clock, DeliveryFailures& failures);
   // Abandons what is on its way, which a later sender sends again.
   ~AlertSender();
 
@@ -30,13 +33,21 @@ class AlertSender {
 
   struct Waiting {
     Sequence number{};
-    std::size_t table_hash{};  // 0 unless it can share a mail.
+    std::size_t table_hash{};   // 0 unless it can share a mail with other jobs' alerts.
+    std::size_t repeat_hash{};  // 0 unless repeats are gathered. It differs from one recipient to the next.
+  };
+
+  // The time after a message, during which its repeats stay in the store.
+  struct Gathering {
+    Sequence first_held{newest_sequence};
+    Pending end{};
   };
 
   // From its first alert until it is erased, a destination is in a queue of its channel, pausing or sending.
   struct Destination {
-    std::string address{};
+    std::string identity{};
     bool is_webhook{};
+    std::size_t window{};                 // How many may be in `waiting`.
     std::vector<Waiting> waiting{};       // Sorted.
     std::optional<Sequence> left_from{};  // `waiting` had no room for those from here on.
     Sequence refused{};                   // Those after it go first, so that one refused alert holds up no others.
@@ -65,11 +76,15 @@ class AlertSender {
   void pause(Destination& destination, Duration duration);
   void start_sends();
   void send_next(Destination& destination);
-  std::vector<Alert> next_message(Destination& destination);
-  void send(Destination& destination, std::vector<Alert> alerts);
-  void finish(Destination& destination, const std::vector<Alert>& alerts, const SendResult& result);
+  AlertMessage next_message(Destination& destination);
+  void send(Destination& destination, AlertMessage message);
+  void finish(Destination& destination, const Recipient& recipient, const AlertMessage& message,
+              const SendResult& result);
+  void note_served(Destination& destination, const Recipient& recipient, const AlertMessage& message);
+  void gather_repeats(Destination& destination, std::size_t repeat_hash, Duration duration);
 
   const Clock& clock_;
+  DeliveryFailures& failures_;
   std::shared_ptr<EventLoop> loop_{std::make_shared<EventLoop>()};  // Shared with the journal's callbacks.
   HttpClient http_{*loop_};
   Deliveries deliveries_;
@@ -77,9 +92,13 @@ class AlertSender {
   std::map<std::string, Destination> destinations_;
   Channel webhooks_;
   Channel mails_;
+  std::unordered_map<std::size_t, Gathering> gatherings_;  // By repeat_hash.
+  // Those in PagerDuty that are known not to be open, so that a job that goes on succeeding sends nothing.
+  std::unordered_set<std::string> resolved_incidents_;
 
   std::atomic<bool> is_woken_{};
   Sequence newest_;
+  Sequence released_from_{newest_sequence};  // The oldest repeat whose gathering has ended since the last scan.
   Instant next_full_scan_;
   Pending next_scan_;
   Pending full_scan_;

@@ -19,7 +19,7 @@ void AlertService::configure(const Config& config) {
     return;
   }
   const std::scoped_lock lock(sender_mutex_);
-  if (!sender_) sender_ = std::make_unique<AlertSender>(journal_, clock_);
+  if (!sender_) sender_ = std::make_unique<AlertSender>(journal_, clock_, failures_);
   sender_->configure(std::move(recipients));
 }
 

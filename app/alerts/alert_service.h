@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 
+#include "app/alerts/delivery_failures.h"
 #include "rules/definition/spec.h"
 #include "storage/records/journal.h"
 
@@ -26,11 +27,14 @@ class AlertService {
   // Sends nothing more, and writes nothing more once this returns. It may still be woken.
   void stop();
 
+  DeliveryStatus status() const { return failures_.status(); }
+
  private:
   void close();
 
   Journal& journal_;
   const Clock& clock_;
+  DeliveryFailures failures_;
   std::mutex configure_mutex_;
   bool is_stopped_{};
   std::mutex sender_mutex_;

@@ -31,10 +31,10 @@ groups:
         annotations: {summary: "The data directory's disk is near the point where commits are refused."}
 
       - alert: TablecueAlertsUndelivered
-        expr: tablecue_alerts_waiting > 0
+        expr: tablecue_alert_recipients_failing > 0
         for: 15m
         labels: {severity: ticket}
-        annotations: {summary: "A mail server or a webhook does not take the daemon's alerts."}
+        annotations: {summary: "A mail server or a webhook does not take alerts. GET /v1/alerts gives the reason."}
 
       - alert: TablecueFeedRejectsEvents
         expr: increase(tablecue_feed_events_total{result="rejected"}[15m]) > 0

@@ -7,8 +7,11 @@
 #include <curl/curl.h>
 #include <fmt/chrono.h>
 
+#include "base/encoding.h"
 #include "base/text.h"
+#include "connectors/alerts/mail_token.h"
 #include "connectors/client/transfer.h"
+#include "connectors/stores/fault.h"
 
 namespace tablecue {
 namespace {
@@ -104,6 +107,20 @@ std::size_t on_read(char* buffer, std::size_t, std::size_t size, void* unsent) {
   return count;
 }
 
+// Keeps the last line in which the server refuses something.
+std::size_t on_reply_line(char* data, std::size_t, std::size_t size, void* refusal) {
+  if (size > 0 && (data[0] == '4' || data[0] == '5')) static_cast<std::string*>(refusal)->assign(data, size);
+  return size;
+}
+
+// In each form in which the login sends them.
+std::vector<std::string> login_secrets(const SmtpSpec& smtp, const SharedCredential& token) {
+  const std::string_view user = setting(smtp, "username");
+  const std::string secret(token ? token->bearer : setting(smtp, "password"));
+  return {secret, base64_encoded(secret), base64_encoded(fmt::format("{0}{1}{0}{2}", '\0', user, secret)),
+          base64_encoded(fmt::format("user={}\1auth=Bearer {}\1\1", user, secret))};
+}
+
 int on_progress(void* stop, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
   return static_cast<const std::stop_token*>(stop)->stop_requested() ? 1 : 0;
 }
@@ -115,10 +132,12 @@ long use_of_tls(const SmtpSpec& smtp) {
   return starttls == "never" ? CURLUSESSL_NONE : CURLUSESSL_TRY;
 }
 
-std::string explain(CURLcode result, std::string_view detail, long reply_code) {
+std::string explain(CURLcode result, std::string_view detail, long reply_code, bool has_token) {
   switch (result) {
     case CURLE_USE_SSL_FAILED: return "the mail server does not take STARTTLS, so nothing was sent";
-    case CURLE_LOGIN_DENIED: return "the mail server refuses the login. Check smtp.username and smtp.password";
+    case CURLE_LOGIN_DENIED:
+      return has_token ? "the mail server refuses the OAuth token. Check that it may send as smtp.username"
+                       : "the mail server refuses the login. Check smtp.username and smtp.password";
     case CURLE_PEER_FAILED_VERIFICATION:
       return fmt::format("the mail server's certificate is not trusted ({}). Check smtp.ca_file", detail);
     case CURLE_WEIRD_SERVER_REPLY: return fmt::format("the mail server answered {}", reply_code);
@@ -128,8 +147,10 @@ std::string explain(CURLcode result, std::string_view detail, long reply_code) {
 
 }  // namespace
 
-SendResult send_mail(const SmtpSpec& smtp, const Mail& mail, const std::stop_token& stop) {
+SendResult send_mail(const SmtpSpec& smtp, const Mail& mail, const std::stop_token& stop) try {
   start_curl();
+  const SharedCredential token = mail_token(smtp, nullptr, stop);
+  std::string refusal;
   const std::string text = text_of(smtp, mail);
   std::string_view unsent = text;
   std::array<char, CURL_ERROR_SIZE> error{};
@@ -142,7 +163,8 @@ SendResult send_mail(const SmtpSpec& smtp, const Mail& mail, const std::stop_tok
   };
   set(CURLOPT_URL, smtp.url.c_str());
   set(CURLOPT_PROTOCOLS_STR, "smtp,smtps");
-  set(CURLOPT_PROXY, "");
+  set_outbound(handle.get(), smtp.outbound);
+  set(CURLOPT_HTTPPROXYTUNNEL, 1L);
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_QUICK_EXIT, 1L);
   set(CURLOPT_FORBID_REUSE, 1L);  // So that the wait after QUIT is under this handle's limits too.
@@ -153,11 +175,13 @@ SendResult send_mail(const SmtpSpec& smtp, const Mail& mail, const std::stop_tok
   for (const auto& [key, value] : smtp.settings) {
     if (key == "username") set(CURLOPT_USERNAME, value.c_str());
     if (key == "password") set(CURLOPT_PASSWORD, value.c_str());
-    if (key == "ca_file") {
-      set(CURLOPT_CAINFO, value.c_str());
-      set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
-    }
   }
+  if (token) {
+    set(CURLOPT_XOAUTH2_BEARER, token->bearer.c_str());
+    set(CURLOPT_LOGIN_OPTIONS, "AUTH=XOAUTH2");
+  }
+  set(CURLOPT_HEADERFUNCTION, &on_reply_line);
+  set(CURLOPT_HEADERDATA, &refusal);
   set(CURLOPT_MAIL_FROM, smtp.from.c_str());
   set(CURLOPT_MAIL_RCPT, recipients.get());
   set(CURLOPT_UPLOAD, 1L);
@@ -173,9 +197,13 @@ SendResult send_mail(const SmtpSpec& smtp, const Mail& mail, const std::stop_tok
   if (result == CURLE_OK) return {};
   long reply_code = 0;
   curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &reply_code);
-  return {
-      .error = explain(result, error[0] != '\0' ? valid_utf8(error.data()) : curl_easy_strerror(result), reply_code),
-      .content_is_refused = unsent.empty() && reply_code >= 500};
+  if (token && result == CURLE_LOGIN_DENIED) mail_token(smtp, token, stop);  // It may have been revoked.
+  const std::string detail = error[0] != '\0' ? valid_utf8(error.data()) : curl_easy_strerror(result);
+  return {.error = explain(result, detail, reply_code, token != nullptr),
+          .reason = reason_from(refusal, login_secrets(smtp, token)),
+          .content_is_refused = unsent.empty() && reply_code >= 500};
+} catch (const ReadFault& fault) {
+  return {.error = fmt::format("there is no token for the mail server: {}", fault.what())};
 }
 
 }  // namespace tablecue

@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <string>
 
+#include "connectors/alerts/send_result.h"
 #include "rules/definition/spec.h"
 
 namespace tablecue {
@@ -15,13 +16,6 @@ struct Mail {
   WallTime date{};
   std::string subject{};  // UTF-8, on one line.
   std::string body{};     // UTF-8, with each line ended by LF.
-};
-
-// How one attempt to reach a recipient ended.
-struct SendResult {
-  std::string error{};        // Empty if the recipient has it. Safe to log.
-  bool content_is_refused{};  // The recipient may well take other alerts.
-  Duration retry_after{};
 };
 
 // Waits for the server's answer. A stop ends the wait within about a second.

@@ -1,73 +1,49 @@
 #include "connectors/alerts/wording.h"
 
-#include <algorithm>
-#include <array>
+#include <ranges>
+#include <set>
 
-#include <boost/json/serialize.hpp>
-
-#include "base/text.h"
-#include "connectors/documents/json.h"
+#include "connectors/alerts/plain_text.h"
 #include "rules/run/keys.h"
 
 namespace tablecue {
 namespace {
 
-using Kind = Alert::Kind;
-
-constexpr std::size_t max_jobs_listed = 1000;
-constexpr std::size_t max_shown_bytes = 2000;
-constexpr Duration webhook_timeout = std::chrono::seconds(15);
-constexpr std::size_t max_reply_bytes = 4096;
-
-// Text from a user or a sender, so that it cannot pass for a line of ours.
-std::string on_one_line(std::string_view text) {
-  std::string line = valid_utf8(text.substr(0, max_shown_bytes));
-  std::ranges::replace_if(line, [](const char& byte) { return has_control_character({&byte, 1}); }, ' ');
-  // Some mail readers break a line at these too.
-  for (const std::string_view separator : {"\u0085", "\u2028", "\u2029"}) {
-    for (auto at = line.find(separator); at != line.npos; at = line.find(separator, at)) {
-      line.replace(at, separator.size(), 1, ' ');
-    }
-  }
-  return text.size() > max_shown_bytes ? line + "..." : line;
+std::string job_list(const std::set<std::string_view>& jobs) {
+  constexpr std::size_t max_jobs_listed = 1000;
+  if (jobs.size() == 1) return fmt::format("Job: {}\n", on_one_line(*jobs.begin()));
+  std::string list = "Jobs:\n";
+  for (const std::string_view name : jobs | std::views::take(max_jobs_listed))
+    list += fmt::format("  {}\n", on_one_line(name));
+  if (jobs.size() > max_jobs_listed) list += fmt::format("  and {} more\n", jobs.size() - max_jobs_listed);
+  return list;
 }
 
-// Slack reads &, < and > as markup. Others also read @name and [text](link), which a zero-width space undoes.
-std::string for_chat(std::string_view text) {
-  std::string safe;
-  for (const char byte : text) {
-    switch (byte) {
-      case '&': safe += "&amp;"; break;
-      case '<': safe += "&lt;"; break;
-      case '>': safe += "&gt;"; break;
-      case '@': safe += "@\u200b"; break;
-      case ']': safe += "]\u200b"; break;
-      default: safe += byte;
-    }
-  }
-  return safe;
-}
+}  // namespace
 
 std::string headline(const Alert& alert) {
-  const std::string table = alert.table ? alert.table->value : "";
+  using Kind = Alert::Kind;
+  const std::string table = on_one_line(alert.table ? alert.table->value : "");
+  const std::string job = on_one_line(alert.job);
   switch (alert.kind) {
     case Kind::trigger_error: return fmt::format("Table {} is unavailable", table);
     case Kind::trigger_recovered: return fmt::format("Table {} is back", table);
     case Kind::table_late: return fmt::format("Table {} is late", table);
-    case Kind::run_failed: return fmt::format("Job {} failed", alert.job);
-    case Kind::run_unknown: return fmt::format("Job {} is blocked by a run of unknown outcome", alert.job);
-    case Kind::run_started: return fmt::format("Job {} started", alert.job);
-    case Kind::run_succeeded: return fmt::format("Job {} succeeded", alert.job);
-    case Kind::job_late: return fmt::format("Job {} is late", alert.job);
-    case Kind::deadline_missed: return fmt::format("Job {} has missed its deadline", alert.job);
-    case Kind::partition_limit: return fmt::format("Job {} has too many waiting partitions", alert.job);
+    case Kind::run_failed: return fmt::format("Job {} failed", job);
+    case Kind::run_unknown: return fmt::format("Job {} is blocked by a run of unknown outcome", job);
+    case Kind::run_started: return fmt::format("Job {} started", job);
+    case Kind::run_succeeded: return fmt::format("Job {} succeeded", job);
+    case Kind::job_late: return fmt::format("Job {} is late", job);
+    case Kind::deadline_missed: return fmt::format("Job {} has missed its deadline", job);
+    case Kind::partition_limit: return fmt::format("Job {} has too many waiting partitions", job);
     case Kind::no_partition: break;
   }
-  return fmt::format("Job {} got a change without a partition", alert.job);
+  return fmt::format("Job {} got a change without a partition", job);
 }
 
-// Empty where nothing needs doing. A command holds no job's name, which a shell might read as code when it is pasted.
+// A command holds no job's name, which a shell might read as code when it is pasted.
 std::string advice(const Alert& alert) {
+  using Kind = Alert::Kind;
   const std::string run = alert.run ? alert.run->value : "KEY";
   switch (alert.kind) {
     case Kind::trigger_error:
@@ -100,60 +76,38 @@ std::string label_of(std::string_view instance) {
   return instance == Config{}.instance ? "tablecue" : fmt::format("tablecue {}", on_one_line(instance));
 }
 
-std::string job_list(std::span<const Alert> alerts) {
-  if (alerts.size() == 1) return fmt::format("Job: {}\n", on_one_line(alerts.front().job));
-  std::vector<std::string_view> names;
-  for (const Alert& alert : alerts) names.emplace_back(alert.job);
-  std::ranges::sort(names);
-  names.resize(std::min(names.size(), max_jobs_listed));
-  std::string list = "Jobs:\n";
-  for (const std::string_view name : names) list += fmt::format("  {}\n", on_one_line(name));
-  if (alerts.size() > names.size()) list += fmt::format("  and {} more\n", alerts.size() - names.size());
-  return list;
-}
-
-}  // namespace
-
 bool is_about_table(const Alert& alert) {
-  return alert.table &&
-         (alert.kind == Kind::trigger_error || alert.kind == Kind::trigger_recovered || alert.kind == Kind::table_late);
+  using enum Alert::Kind;
+  return alert.table && (alert.kind == trigger_error || alert.kind == trigger_recovered || alert.kind == table_late);
 }
 
-Mail mail_for(std::span<const Alert> alerts, const std::string& address, std::string_view instance) {
-  const Alert& first = alerts.front();
-  const std::string time = format_time(first.raised.wall);
-  std::string body = on_one_line(first.message) + "\n\n";
-  if (first.table) body += fmt::format("Table: {}\n", on_one_line(first.table->value));
-  body += job_list(alerts);
-  if (const std::string steps = advice(first); !steps.empty()) body += fmt::format("\nWhat to do: {}\n", steps);
-  body += fmt::format("\nRaised at {} as alert-{}.\n", time, first.number);
-  return {.id = fmt::format("alert-{}-{}", first.number, digest_of({instance, time, address})),
+std::string repeats_note(const AlertMessage& message) {
+  if (!message.has_repeats) return "";
+  return fmt::format("This is the latest of {} alerts since {}.", message.alerts.size(),
+                     format_time(message.alerts.front().raised.wall));
+}
+
+Mail mail_for(const AlertMessage& message, const std::string& address) {
+  const Alert& alert = message.shown();
+  std::set<std::string_view> jobs;
+  for (const Alert& each : message.alerts) jobs.insert(each.job);
+  const std::string time = format_time(alert.raised.wall);
+  std::string subject = fmt::format("[{}] {}", label_of(message.instance), headline(alert));
+  std::string body = on_one_line(alert.message) + "\n\n";
+  if (jobs.size() > 1) subject += fmt::format(" ({} jobs)", jobs.size());
+  if (message.alerts.size() > jobs.size()) {
+    subject += fmt::format(" ({} alerts)", message.alerts.size());
+    body += repeats_note(message) + "\n\n";
+  }
+  if (alert.table) body += fmt::format("Table: {}\n", on_one_line(alert.table->value));
+  body += job_list(jobs);
+  if (const std::string steps = advice(alert); !steps.empty()) body += fmt::format("\nWhat to do: {}\n", steps);
+  body += fmt::format("\nRaised at {} as alert-{}.\n", time, alert.number);
+  return {.id = fmt::format("alert-{}-{}", alert.number, digest_of({message.instance, time, address})),
           .to = address,
-          .date = first.raised.wall,
-          .subject = fmt::format("[{}] {}{}", label_of(instance), on_one_line(headline(first)),
-                                 alerts.size() > 1 ? fmt::format(" ({} jobs)", alerts.size()) : ""),
+          .date = alert.raised.wall,
+          .subject = std::move(subject),
           .body = std::move(body)};
-}
-
-OutboundRequest webhook_for(const Alert& alert, const std::string& url, std::string_view instance) {
-  constexpr std::array lists{"on_start", "on_success", "on_failure", "on_trigger_error", "on_late"};
-  boost::json::object document = to_json(alert);
-  const std::string kind(document.at("event").as_string());
-  document["kind"] = kind;
-  document["event"] = lists.at(static_cast<std::size_t>(alert.occasion()));
-  document["instance"] = instance;
-  const std::string steps = advice(alert);
-  document["text"] =
-      for_chat(fmt::format("{}, job {}: {}{}", label_of(instance), on_one_line(alert.job), on_one_line(alert.message),
-                           steps.empty() ? "" : fmt::format("\nWhat to do: {}", steps)));
-  document["mrkdwn"] = false;
-  return {.method = "POST",
-          .url = url,
-          .headers = {{"Content-Type", "application/json"},
-                      {"Idempotency-Key", std::string(document.at("id").as_string())}},
-          .body = boost::json::serialize(document),
-          .timeout = webhook_timeout,
-          .max_reply_bytes = max_reply_bytes};
 }
 
 }  // namespace tablecue

@@ -14,12 +14,17 @@ namespace json = boost::json;
 Response json_response(const json::object& object);
 
 template <class Item, class... Extra>
-Response page_response(std::string_view name, const Page<Item>& page, const Extra&... extra) {
+json::object page_document(std::string_view name, const Page<Item>& page, const Extra&... extra) {
   json::object object;
   json::array& items = object[name].emplace_array();
   for (const Item& item : page.items) items.emplace_back(to_json(item, extra...));
   object["next_page_token"] = page.next_token.empty() ? json::value() : json::value(json::string_view(page.next_token));
-  return json_response(object);
+  return object;
+}
+
+template <class Item, class... Extra>
+Response page_response(std::string_view name, const Page<Item>& page, const Extra&... extra) {
+  return json_response(page_document(name, page, extra...));
 }
 
 // Responds to an actor's answer. That comes on the journal's thread, which must not spend its time on replies.

@@ -15,9 +15,19 @@ namespace {
 constexpr std::size_t max_erased_at_once = 1000;
 
 // A webhook's URL is a secret, so it is not stored.
-std::string mark_of(const std::string& address) { return digest_of({"recipient", address}); }
+std::string mark_of(const std::string& identity) { return digest_of({"recipient", identity}); }
 
 }  // namespace
+
+std::string identity_of(const Recipient& recipient) {
+  std::string identity = recipient.address;
+  if (!recipient.webhook) return identity;
+  const WebhookSpec& webhook = *recipient.webhook;
+  if (webhook.format != WebhookSpec::Format::json)
+    identity += fmt::format("\n{} {}", static_cast<int>(webhook.format), webhook.routing_key);
+  for (const auto& [name, value] : webhook.headers) identity += fmt::format("\n{}: {}", name, value);
+  return identity;
+}
 
 Recipients recipients_of(const Config& config) {
   Recipients in_force{config.instance, config.smtp};
@@ -62,8 +72,22 @@ std::optional<Alert> Deliveries::find(Sequence number) const {
   return stored ? std::optional(decode<Alert>(*stored)) : std::nullopt;
 }
 
-void Deliveries::note_served(std::span<const Alert> alerts, const std::string& address) {
-  const std::string mark = mark_of(address);
+const Recipient* Deliveries::recipient_of(const Alert& alert, const std::string& identity) {
+  for (const Recipient* const recipient : unserved(alert, {})) {
+    if (identity_of(*recipient) == identity) return recipient;
+  }
+  return nullptr;
+}
+
+std::optional<std::string> Deliveries::partition_of(const Alert& alert) {
+  const JobSpec* const job = job_named(alert.job);
+  if (job != nullptr && !job->trigger.partition_by) return "";
+  const auto run = alert.run ? find_run(journal_.durable(), *alert.run) : std::nullopt;
+  return run ? run->partition : std::nullopt;
+}
+
+void Deliveries::note_served(std::span<const Alert> alerts, const std::string& identity) {
+  const std::string mark = mark_of(identity);
   const std::uint64_t write = ++writes_;
   Batch batch;
   std::vector<Sequence> numbers;
@@ -100,7 +124,7 @@ std::vector<const Recipient*> Deliveries::unserved(const Alert& alert, const Del
   if (job == nullptr) return recipients;
   for (const Recipient& recipient : job->recipients) {
     if (recipient.occasion != alert.occasion()) continue;
-    if (delivery.served.empty() || std::ranges::count(delivery.served, mark_of(recipient.address)) == 0) {
+    if (delivery.served.empty() || std::ranges::count(delivery.served, mark_of(identity_of(recipient))) == 0) {
       recipients.push_back(&recipient);
     }
   }

@@ -22,6 +22,9 @@ struct Recipients {
 
 Recipients recipients_of(const Config& config);
 
+// Tells recipients apart, which the address alone does not: all of PagerDuty has one. It is as secret as a URL.
+std::string identity_of(const Recipient& recipient);
+
 // For one thread.
 class Deliveries {
  public:
@@ -40,7 +43,13 @@ class Deliveries {
 
   std::optional<Alert> find(Sequence number) const;
 
-  void note_served(std::span<const Alert> alerts, const std::string& address);
+  // As the alert's job has it, until the next set_recipients. Null if the job does not send this alert there.
+  const Recipient* recipient_of(const Alert& alert, const std::string& identity);
+
+  // Empty if the alert's job has no partitions. Null if it has, but the alert has no run that tells which.
+  std::optional<std::string> partition_of(const Alert& alert);
+
+  void note_served(std::span<const Alert> alerts, const std::string& identity);
 
  private:
   struct Unsynced {

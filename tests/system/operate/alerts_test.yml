@@ -11,7 +11,7 @@ tests:
       - {series: tablecue_deadlines_missed_total, values: 3+0x30 4+0x10}
       - {series: tablecue_disk_min_free_bytes, values: 100+0x41}
       - {series: tablecue_disk_free_bytes, values: 900+0x20 300+0x20}
-      - {series: tablecue_alerts_waiting, values: 0+0x20 2+0x20}
+      - {series: 'tablecue_alert_recipients_failing{channel="mail"}', values: 0+0x20 2+0x20}
       - {series: 'tablecue_feed_events_total{result="rejected"}', values: 0+0x20 1+1x20}
       - {series: tablecue_last_reload_failed, values: 0+0x20 1+0x20}
     promql_expr_test:
