@@ -23,7 +23,9 @@ struct Given {
   std::string detail{};
   std::string log_level{};
   std::optional<unsigned> attempt{};
+  std::optional<unsigned> pid{};
   bool flag{};
+  bool offline{};
 
   ConfigSource source() const {
     ConfigSource source{.file = config_file};
@@ -222,11 +224,16 @@ class Tree {
     add_client({"resume", "Release a paused job", {job(given_.subject)}, {"revenue"}, [this] {
                   client::change_job(given_.options, given_.subject, "resume");
                 }});
-    add_client({"reload", "Apply the configuration file again", {}, {""}, [this] { client::reload(given_.options); }});
+    add_client(
+        {"reload",
+         "Apply the configuration file again",
+         {{"--pid", &given_.pid, "PID", "Signal this daemon on this machine, which takes no URL or token"}},
+         {""},
+         [this] { given_.pid ? reload_process(*given_.pid, given_.options.json) : client::reload(given_.options); }});
     add_client({"backup",
-                "Copy the daemon's data into a new folder",
-                {{"directory", &given_.subject, "DIR", "On the daemon's machine", required}},
-                {"/backups/monday"},
+                "Copy the daemon's data into a new folder, or a store",
+                {{"directory", &given_.subject, "DIR", "On the daemon's machine, or in one of its stores", required}},
+                {"/backups/monday", "s3://backups/tablecue/monday"},
                 [this] { client::back_up(given_.options, given_.subject); }});
   }
 
@@ -246,12 +253,16 @@ class Tree {
          {config(),
           variable(),
           {"--connect", &given_.flag, "", "Also ask each job's engine about its credential and its names"},
+          {"--offline", &given_.offline, "", "Use no secret and no network, and run no command"},
           json()},
          {"--config new.yaml --var catalog=staging"},
-         [this] { check(given_.source(), given_.flag, given_.options.json); }});
+         [this] { check(given_.source(), given_.flag, given_.offline, given_.options.json); }});
     add({"restore",
          "Make the configuration's data directory out of a backup",
-         {{"directory", &given_.subject, "DIR", "The backup", required}, config(), variable(), json()},
+         {{"directory", &given_.subject, "DIR", "The backup's folder, or its address", required},
+          config(),
+          variable(),
+          json()},
          {"/backups/monday --config /etc/tablecue/tablecue.yaml"},
          [this] { restore_backup(given_.source(), given_.subject, given_.options.json); }});
     add({"repair",

@@ -11,8 +11,13 @@
 #include "app/config/load.h"
 #include "app/config/portable_config.h"
 #include "app/config/warnings.h"
-#include "app/daemon/probes.h"
+#include "app/daemon/discovery.h"
+#include "app/daemon/reload_signal.h"
 #include "app/daemon/security.h"
+#include "app/daemon/store_backup.h"
+#include "app/daemon/table_checks.h"
+#include "base/address.h"
+#include "base/text.h"
 #include "connectors/targets/engine_check.h"
 #include "storage/maintenance/backup.h"
 #include "storage/maintenance/repair.h"
@@ -27,7 +32,11 @@ boost::json::array array_of(const std::vector<std::string>& texts) {
   return boost::json::array(texts.begin(), texts.end());
 }
 
-Config load(const ConfigSource& source) { return load_config(source.file, source.variables); }
+// With what its catalogs and listings say now.
+Config load_and_search(const ConfigSource& source, Secrets& secrets, const Caller& caller) {
+  return with_searches_made(
+      secrets.load(source), {}, [&](const Found& found) { return secrets.load(source, found); }, caller);
+}
 
 }  // namespace
 
@@ -42,15 +51,22 @@ void run_daemon(const ConfigSource& source, const LogStyle& style) {
   }
 }
 
-void check(const ConfigSource& source, bool connect, bool json) {
+void check(const ConfigSource& source, bool connect, bool offline, bool json) {
+  if (connect && offline) throw std::runtime_error("--offline asks no engine, so it does not go with --connect");
   std::vector<std::string> warnings;
   const auto warn = [&](const std::vector<std::string>& found) {
     warnings.insert(warnings.end(), found.begin(), found.end());
     for (const std::string& warning : found) fmt::print(stderr, "warning: {}\n", printable(warning));
   };
-  const Config config = load(source);
-  warn(security_warnings(config, load_identity(config).get()));
-  const Findings findings = probe_tables(config.tables, config);
+  Secrets secrets;
+  const Caller caller{.run_query = query_runner(secrets)};
+  const Config config =
+      offline ? load_config_offline(source.file, source.variables) : load_and_search(source, secrets, caller);
+  warn(config.warnings);
+  if (!offline || config.tls.certificate.empty()) warn(security_warnings(config, load_identity(config).get()));
+  std::vector<TableSpec> unread;
+  if (offline) std::ranges::remove_copy_if(config.tables, std::back_inserter(unread), &TableSpec::readable);
+  const Findings findings = check_tables(offline ? unread : config.tables, config, caller);
   warn(findings.warnings);
   warn(partition_warnings(config));
   warn(job_warnings(config, std::chrono::floor<Duration>(std::chrono::system_clock::now())));
@@ -62,6 +78,14 @@ void check(const ConfigSource& source, bool connect, bool json) {
   print_json({{"tables", config.tables.size()}, {"jobs", config.jobs.size()}, {"warnings", array_of(warnings)}});
 }
 
+void reload_process(unsigned pid, bool json) {
+  // To kill(2), 0 and what would wrap around stand for whole groups of processes.
+  if (pid == 0 || !std::in_range<pid_t>(pid)) throw std::runtime_error("--pid must be the daemon's process id");
+  const std::string summary = valid_utf8(reload_by_signal(static_cast<pid_t>(pid)));
+  if (json) return print_json({{"message", summary}});
+  fmt::print("{}\n", client::printable_lines(summary));
+}
+
 void print_bundle(const std::string& folder, const std::string& target, const TextMap& variables, bool json) {
   const ImportedBundle imported = import_bundle(folder, target, variables);
   if (json) return print_json({{"configuration", imported.configuration}, {"left_out", array_of(imported.left_out)}});
@@ -70,8 +94,14 @@ void print_bundle(const std::string& folder, const std::string& target, const Te
 }
 
 void restore_backup(const ConfigSource& source, const std::string& backup, bool json) {
-  const std::string data_dir = load(source).data_dir;
-  const std::string time = format_time(restore(backup, data_dir).moment.wall);
+  const bool is_remote = is_address(backup);
+  const auto [data_dir, stores] =
+      load_storage_settings(source.file, source.variables, is_remote ? backup_location(backup) : "");
+  const Secrets secrets;
+  const JournalMark mark = is_remote
+                               ? restore_from_store(backup, &stores, {.run_query = query_runner(secrets)}, data_dir)
+                               : restore(backup, data_dir);
+  const std::string time = format_time(mark.moment.wall);
   if (json) return print_json({{"data_dir", data_dir}, {"as_of", time}});
   fmt::print(
       "restored {} as it was at {}.\nRuns since then are forgotten, so every job starts paused and unfinished "
@@ -80,7 +110,8 @@ void restore_backup(const ConfigSource& source, const std::string& backup, bool 
 }
 
 void repair_data(const ConfigSource& source, std::string copy, bool json) {
-  const std::string data_dir = load(source).data_dir;
+  if (is_address(copy)) throw std::runtime_error("--into must be a folder on this machine");
+  const std::string data_dir = load_storage_settings(source.file, source.variables).data_dir;
   if (copy.empty()) copy = data_dir + ".repaired";
   const auto findings = repair(data_dir, copy);
   if (json) {
@@ -103,7 +134,8 @@ void repair_data(const ConfigSource& source, std::string copy, bool json) {
 void simulate(const client::Options& options, const ConfigSource& source, const std::string& commits_file,
               const SimulationQuery& query) {
   // Loaded here in either case, so that a mistake is shown with its file and line.
-  const Config config = load(source);
+  Secrets secrets;
+  const Config config = load_and_search(source, secrets, {.run_query = query_runner(secrets)});
   const bool needs_no_commits = !query.since.empty() && !query.until.empty();
   if (!commits_file.empty() || (needs_no_commits && config.tables.empty()))
     return client::print_simulation(options, simulate_file(config, commits_file, query));

@@ -10,7 +10,8 @@
 namespace tablecue::cli {
 
 void run_daemon(const ConfigSource& source, const LogStyle& style);
-void check(const ConfigSource& source, bool connect, bool json);
+void check(const ConfigSource& source, bool connect, bool offline, bool json);
+void reload_process(unsigned pid, bool json);
 void print_bundle(const std::string& folder, const std::string& target, const TextMap& variables, bool json);
 void restore_backup(const ConfigSource& source, const std::string& backup, bool json);
 void repair_data(const ConfigSource& source, std::string copy, bool json);

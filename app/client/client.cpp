@@ -9,6 +9,7 @@
 #include "app/client/connection.h"
 #include "app/client/runs.h"
 #include "app/client/terminal.h"
+#include "base/address.h"
 #include "base/text.h"
 
 namespace tablecue::client {
@@ -224,8 +225,8 @@ void reload(const Options& options) {
 }
 
 void back_up(const Options& options, const std::string& folder) {
-  const json::value reply =
-      post(options, "/v1/backup", "directory", {{"directory", std::filesystem::absolute(folder).string()}});
+  const std::string place = is_address(folder) ? folder : std::filesystem::absolute(folder).string();
+  const json::value reply = post(options, "/v1/backup", "directory", {{"directory", place}});
   if (!printed_as_json(options, reply)) fmt::print("backed up to {}\n", cell(reply, "directory"));
 }
 

@@ -55,9 +55,42 @@ void Variables::check() {
 }
 
 Value Variables::fill_in(const Node& node) {
+  if (node.kind != Node::Kind::text) return {.node = node};
+  Value value = is_stored_ ? fill_in_stored(node) : fill_in_written(node);
+  if (each_ == nullptr) return value;
+  value.referenced = with_each(value.referenced, node.place);
+  value.text =
+      value.written ? text_with_secrets(value.referenced, environment_variable) : with_each(value.text, node.place);
+  return value;
+}
+
+std::string Variables::with_each(std::string_view text, Place place) const {
+  constexpr std::string_view opening = "${each";
+  std::string result;
+  for (auto start = text.find(opening); start != std::string_view::npos; start = text.find(opening)) {
+    result += text.substr(0, start);
+    text.remove_prefix(start + opening.size());
+    const auto end = text.find('}');
+    if (end == std::string_view::npos || (end > 0 && !text.starts_with('.'))) {
+      result += opening;
+      continue;
+    }
+    const auto found = each_->find(std::string(end == 0 ? "" : text.substr(1, end - 1)));
+    if (found == each_->end()) {
+      std::vector<std::string> known;
+      for (const auto& [key, item] : *each_) known.push_back(fmt::format("${{each{}{}}}", key.empty() ? "" : ".", key));
+      throw Mistake(place,
+                    fmt::format("{} is not known here. There is {}",
+                                quote(fmt::format("{}{}", opening, text.substr(0, end + 1))), fmt::join(known, ", ")));
+    }
+    result += found->second;
+    text.remove_prefix(end + 1);
+  }
+  return result.append(text);
+}
+
+Value Variables::fill_in_written(const Node& node) {
   Value result{.node = node};
-  if (node.kind != Node::Kind::text) return result;
-  if (is_stored_) return fill_in_stored(node);
   const std::string_view text = tree_.text(node);
   std::string referenced;
   const auto is_too_long = [&] { return std::max(result.text.size(), referenced.size()) > max_value_bytes; };
@@ -70,7 +103,9 @@ Value Variables::fill_in(const Node& node) {
     const std::string name(text.substr(name_start, end - name_start));
     auto part =
         text.substr(start).starts_with(variable_start) ? look_up(name, node.place) : from_environment(name, node.place);
+    if (!part && is_offline()) part = stand_in_for(name, node.place);
     if (!part) throw Mistake(node.place, fmt::format("the environment variable {} is not set", quote(name)));
+    if (is_offline()) stand_ins_->pass_on(part->node.place, node.place);
     if (part->node.kind != Node::Kind::text) {
       if (start == 0 && end + 1 == text.size()) return *part;
       throw Mistake(node.place, fmt::format("the variable {} is a list or map, so it must stand alone", quote(name)));
@@ -127,12 +162,18 @@ Value Variables::look_up(const std::string& name, Place used_at) {
   return *variable.value;
 }
 
+// It has no reference, so nothing looks for it in the environment.
+Value Variables::stand_in_for(const std::string& name, Place place) {
+  return {.node = {Node::Kind::text, place}, .text = stand_ins_->text_for(name, place), .written = name};
+}
+
 Value Variables::evaluate(const Variable& variable) {
   const std::string& name = variable.name.text;
   const Place place = variable.name.node.place;
   if (const auto found = overrides_.find(name); found != overrides_.end()) return text_value(found->second, place);
   if (auto value = from_environment("BUNDLE_VAR_" + name, place)) return *value;
   if (variable.default_value.kind == Node::Kind::null) {
+    if (is_offline()) return stand_in_for("BUNDLE_VAR_" + name, place);
     throw Mistake(place, fmt::format("the variable {} has no value. Give it a default, --var or BUNDLE_VAR_{}",
                                      quote(name), name));
   }

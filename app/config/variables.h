@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "app/config/stand_ins.h"
 #include "app/config/value.h"
 #include "rules/definition/spec.h"
 
@@ -25,6 +26,14 @@ class Variables {
   // From here on, texts are those of stored definitions: they hold references to secrets, and no ${...}.
   void expect_stored_text() { is_stored_ = true; }
 
+  // From here on, a variable without a value is no mistake. `stand_ins` must outlive this.
+  void go_offline(StandIns& stand_ins) { stand_ins_ = &stand_ins; }
+  bool is_offline() const { return stand_ins_ != nullptr; }
+
+  // While it is set, ${each} is filled in from its empty key, and ${each.KEY} from the others.
+  void set_each(const TextMap* each) { each_ = each; }
+  bool has_each() const { return each_ != nullptr; }
+
   // Text that is one ${var.NAME} and nothing else may become a list or a map. Throws a Mistake.
   Value fill_in(const Node& node);
 
@@ -35,8 +44,11 @@ class Variables {
     std::optional<Value> value{};
   };
 
+  Value fill_in_written(const Node& node);
+  std::string with_each(std::string_view text, Place place) const;
   Value fill_in_stored(const Node& node) const;
   Value look_up(const std::string& name, Place used_at);
+  Value stand_in_for(const std::string& name, Place place);
   Value evaluate(const Variable& variable);
   std::string suggest(std::string_view name);
 
@@ -48,6 +60,8 @@ class Variables {
   std::vector<std::string> evaluating_;
   std::size_t kept_bytes_{};
   bool is_stored_{};
+  const TextMap* each_{};
+  StandIns* stand_ins_{};
 };
 
 }  // namespace tablecue::config

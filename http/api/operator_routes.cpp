@@ -1,5 +1,6 @@
 #include <charconv>
 
+#include "base/address.h"
 #include "base/text.h"
 #include "http/api/arguments.h"
 #include "http/api/replies.h"
@@ -175,7 +176,21 @@ void resolve_run(Call& call) {
 
 void list_alerts(Call& call) {
   in_background(call, [](Call& call) {
-    call.respond(page_response("alerts", tablecue::list_alerts(call.services.reader, page_request(call.request))));
+    constexpr std::size_t max_recipients_listed = 1000;
+    json::object object =
+        page_document("alerts", tablecue::list_alerts(call.services.reader, page_request(call.request)));
+    json::array& failing = object["failing_recipients"].emplace_array();
+    for (const FailingRecipient& recipient : call.services.host.delivery_status().failing) {
+      if (failing.size() == max_recipients_listed) break;
+      failing.emplace_back(json::object{{"recipient", recipient.name},
+                                        {"channel", recipient.is_webhook ? "webhook" : "mail"},
+                                        {"alert", fmt::format("alert-{}", recipient.alert)},
+                                        {"job", recipient.job},
+                                        {"error", recipient.error},
+                                        {"since", format_time(recipient.since)},
+                                        {"attempts", recipient.attempts}});
+    }
+    call.respond(json_response(object));
   });
 }
 
@@ -206,8 +221,9 @@ void back_up(Call& call) {
   in_background(call, [](Call& call) {
     constexpr std::size_t max_path_bytes = 4096;
     const std::string folder = Body(call.request).text("directory", max_path_bytes).value_or("");
-    if (!folder.starts_with('/') || has_control_character(folder)) {
-      throw Refusal(Refusal::Kind::bad_input, "directory must be an absolute path on the daemon's machine");
+    if ((!folder.starts_with('/') && !is_address(folder)) || has_control_character(folder)) {
+      throw Refusal(Refusal::Kind::bad_input,
+                    "directory must be an absolute path on the daemon's machine, or an address in one of its stores");
     }
     call.services.host.back_up(folder);
     json::object object;

@@ -39,4 +39,32 @@ JournalMark restore(const fs::path& backup, const fs::path& data_dir) {
   return mark;
 }
 
+void with_temporary_backup(const DataDirectory& directory, const Database& database,
+                           const std::function<void(const DataDirectory&)>& use) {
+  const fs::path scratch = directory.backup_scratch();
+  std::error_code ignored;  // The next start removes what is left.
+  try {
+    make_copy(scratch, [&](DataDirectory& copy) {
+      const JournalMark at_least = read_high_water(directory.high_water()).value_or(JournalMark{});
+      database.checkpoint(copy.database());
+      seal_copy(copy, at_least, restored_message);
+      use(copy);
+    });
+  } catch (...) {
+    fs::remove_all(scratch, ignored);
+    throw;
+  }
+  fs::remove_all(scratch, ignored);
+}
+
+JournalMark restore_fetched(const fs::path& data_dir, int format,
+                            const std::function<void(const DataDirectory&)>& fetch) {
+  JournalMark mark;
+  make_copy(data_dir, [&](DataDirectory& copy) {
+    fetch(copy);
+    mark = seal_copy(copy, read_high_water(copy.high_water()).value_or(JournalMark{}), restored_message, format);
+  });
+  return mark;
+}
+
 }  // namespace tablecue

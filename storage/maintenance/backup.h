@@ -4,6 +4,7 @@
 // It holds no output of commands. Every failure is a StorageError, and leaves no half-made copy that could be opened.
 
 #include <filesystem>
+#include <functional>
 
 #include "storage/store/database.h"
 
@@ -15,5 +16,13 @@ void back_up(const DataDirectory& directory, const Database& database, const std
 
 // Only reads `backup`. `data_dir` must be missing or empty. Returns the last write that the backup holds.
 JournalMark restore(const std::filesystem::path& backup, const std::filesystem::path& data_dir);
+
+// As back_up, but the backup lasts only while `use` runs. It shares the database's files, so it takes little space.
+void with_temporary_backup(const DataDirectory& directory, const Database& database,
+                           const std::function<void(const DataDirectory&)>& use);
+
+// As restore, for a backup of that `format` that is elsewhere. `fetch` durably writes its database and high-water mark.
+JournalMark restore_fetched(const std::filesystem::path& data_dir, int format,
+                            const std::function<void(const DataDirectory&)>& fetch);
 
 }  // namespace tablecue

@@ -34,6 +34,12 @@ void make_copy(const DataDirectory& source, const fs::path& folder,
     throw StorageError(fmt::format("{} lies within {}, which is to be copied. Name a folder outside it.",
                                    folder.string(), source.path().string()));
   }
+  make_copy(folder, fill);
+} catch (const fs::filesystem_error& error) {
+  throw StorageError(error.what());
+}
+
+void make_copy(const fs::path& folder, const std::function<void(DataDirectory&)>& fill) try {
   if (!contents_of(folder).empty()) {
     throw StorageError(fmt::format(
         "{} is not empty, and nothing is ever overwritten. Move it aside, or name another folder.", folder.string()));

@@ -15,6 +15,9 @@ namespace tablecue {
 void make_copy(const DataDirectory& source, const std::filesystem::path& folder,
                const std::function<void(DataDirectory&)>& fill);
 
+// The same, for a copy of what is not on this machine.
+void make_copy(const std::filesystem::path& folder, const std::function<void(DataDirectory&)>& fill);
+
 // The last step of `fill`. Checks the copy, and only then gives it the FORMAT file that lets it be opened.
 // Returns its last write.
 JournalMark seal_copy(DataDirectory& copy, const JournalMark& at_least, const std::string& restore_note,
