@@ -16,17 +16,32 @@ std::string unquoted(std::string_view value) {
   return text;
 }
 
-// Without ce- headers the attributes can only be in the body, whatever its content type.
+// HTTP and NATS encode a header's value. Kafka and AMQP, whose headers a bridge may pass on, do not.
+std::string attribute_in_header(const FeedRequest& request, std::string_view name) {
+  for (const std::string_view prefix : {"ce-", "ce_", "cloudevents_"}) {
+    const std::string_view value = trimmed(request.header(fmt::format("{}{}", prefix, name)));
+    if (!value.empty()) return prefix == "ce-" ? percent_decoded(unquoted(value)) : std::string(value);
+  }
+  return {};
+}
+
+// Without such headers the attributes can only be in the body, whatever its content type.
 bool is_binary_mode(const FeedRequest& request) {
   if (ascii_lower(trimmed(request.header("content-type"))).starts_with("application/cloudevents")) return false;
-  return !request.header("ce-specversion").empty() || !request.header("ce-id").empty();
+  const std::string id = attribute_in_header(request, "id");
+  if (id.empty()) return !attribute_in_header(request, "specversion").empty();
+  // A structured message may have the headers too, and a bridge may replace its content type.
+  if (request.body.find(R"("specversion")") == std::string_view::npos) return true;
+  JsonParser parser;
+  const Json body = parser.parse(request.body).value_or(Json{});
+  return !body["specversion"].exists() || body["id"].string() != id;
 }
 
 }  // namespace
 
 std::string CloudEvent::attribute(std::string_view name) const {
   if (envelope.exists()) return std::string(envelope.text(fmt::format("/{}", name)));
-  return percent_decoded(unquoted(trimmed(request.header(fmt::format("ce-{}", name)))));
+  return attribute_in_header(request, name);
 }
 
 std::string CloudEvent::required(std::string_view name) const {
@@ -60,6 +75,16 @@ void for_each_cloud_event(const FeedRequest& request, FeedResult& result,
     if (!data) reject("an event's data_base64 is not base64");
     read_event(envelope, *data);
   });
+}
+
+void for_each_whole_cloud_event(const FeedRequest& request, FeedResult& result,
+                                const std::function<void(const CloudEvent&)>& read) {
+  if (is_binary_mode(request)) {
+    JsonParser parser;
+    result.attempt([&] { read({request, {}, parser.parse(request.body).value_or(Json{})}); });
+  } else {
+    result.for_each_event(request.body, [&](Json envelope) { read({request, envelope, envelope["data"]}); });
+  }
 }
 
 }  // namespace tablecue

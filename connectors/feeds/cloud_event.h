@@ -1,6 +1,6 @@
 #pragma once
 
-// CloudEvents over HTTP, in the structured, batch and binary modes.
+// CloudEvents over HTTP, in the structured, batch and binary modes, and as a bridge passes them on from Kafka or NATS.
 
 #include "connectors/feeds/sender.h"
 
@@ -22,5 +22,9 @@ struct CloudEvent {
 // Reads each event in an attempt of its own.
 void for_each_cloud_event(const FeedRequest& request, FeedResult& result,
                           const std::function<void(const CloudEvent&)>& read);
+
+// The same, once for each event, whatever its data is. `data` is absent unless it is plain JSON.
+void for_each_whole_cloud_event(const FeedRequest& request, FeedResult& result,
+                                const std::function<void(const CloudEvent&)>& read);
 
 }  // namespace tablecue

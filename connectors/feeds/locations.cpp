@@ -88,8 +88,8 @@ Locations::Locations(std::span<const TableSpec> tables, std::span<const FeedSpec
     by_name_.emplace(table.name.value, &table);
     for (const std::string& alias : table.aliases) by_alias_.emplace(name_key(alias), &table);
     if (!table.catalog_name.empty()) by_catalog_name_[name_key(table.catalog_name)].push_back(&table);
-    if (!table.location.empty()) by_location_[table.location].push_back(&table);
-    longest_location_ = std::max(longest_location_, table.location.size());
+    if (!table.known_location().empty()) by_location_[table.known_location()].push_back(&table);
+    longest_location_ = std::max(longest_location_, table.known_location().size());
   }
 }
 

@@ -84,7 +84,7 @@ void add_file_notice(const ObjectEvent& event, const TableSpec& table, std::stri
 }
 
 std::string_view path_within(const TableSpec& table, std::string_view path) {
-  return path.substr(table.location.size() + 1);
+  return path.substr(table.known_location().size() + 1);
 }
 
 }  // namespace
@@ -99,9 +99,25 @@ bool add_object_notices(const ObjectEvent& event, const Locations& locations, Fe
       case TableSpec::Format::iceberg:
         if (is_iceberg_metadata(path)) add_hint(event, *table, result);
         break;
+      case TableSpec::Format::probe: break;
     }
   }
   return result.notices.size() > before;
+}
+
+bool add_object_hints(const ObjectEvent& event, const Locations& locations, FeedResult& result) {
+  FeedResult if_whole;
+  add_object_notices(event, locations, if_whole);
+  for (const Notice& notice : if_whole.notices) {
+    const TableSpec& table = *locations.tables_named(notice.table.value).front();
+    if (table.readable) {
+      result.add_hint(table, fit_id(fmt::format("opened:{}:{}", event.path, mark_of(event))));
+    } else {
+      result.unrelated.add(fmt::format("{} was opened. Since {} is not readable, the file counts only if it is closed",
+                                       quote(event.path), quote(table.name.value)));
+    }
+  }
+  return !if_whole.notices.empty();
 }
 
 bool add_folder_notices(const ObjectEvent& event, const Locations& locations, FeedResult& result) {

@@ -22,6 +22,9 @@ struct ObjectEvent {
 // Adds a notice for each table to which the event means something. False if there is none.
 bool add_object_notices(const ObjectEvent& event, const Locations& locations, FeedResult& result);
 
+// The same for an object that is not whole yet: it only prompts a readable table.
+bool add_object_hints(const ObjectEvent& event, const Locations& locations, FeedResult& result);
+
 // The same for a folder that went or came with all that is in it, about which no further events are sent.
 bool add_folder_notices(const ObjectEvent& event, const Locations& locations, FeedResult& result);
 

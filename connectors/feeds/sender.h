@@ -22,11 +22,23 @@ constexpr std::size_t max_kept_reasons = 5;
 
 using HeaderList = std::vector<std::pair<std::string, std::string>>;
 
+// What a sender keeps from one event for a later one, across restarts, until it is as old as the retention time. It is
+// durable before the request is answered.
+class SenderMemory {
+ public:
+  virtual ~SenderMemory() = default;
+
+  // Empty if there is none.
+  virtual std::string recall(std::string_view id) const = 0;
+  virtual void remember(std::string_view id, std::string text) = 0;
+};
+
 struct FeedRequest {
   std::string_view method{"POST"};
   std::span<const HeaderList::value_type> headers{};  // Names in lower case.
   std::map<std::string, std::string> query{};
   std::string_view body{};
+  SenderMemory* memory{};  // May be null.
 
   // Empty if it is absent.
   std::string_view header(std::string_view lower_name) const;

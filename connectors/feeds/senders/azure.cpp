@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "connectors/feeds/object_events.h"
+#include "connectors/feeds/senders/stores.h"
 
 namespace tablecue::senders {
 namespace {
@@ -47,7 +48,8 @@ void read_event(Json event, const Locations& locations, FeedResult& result) {
     const std::string code = json_string(required_text(event, "/data/validationCode"));
     result.handshake = Handshake{.body = fmt::format(R"({{"validationResponse":{}}})", code)};
   } else if (type == "Microsoft.Storage.BlobCreated" && (api == "CreateFile" || api == "SftpCreate")) {
-    result.unrelated.add("a file was opened, and is empty until the event of its closing");
+    // The file is still empty, but a client that flushes it without closing it causes no further event.
+    read_change(add_object_hints, false);
   } else if (type == "Microsoft.Storage.BlobCreated") {
     read_change(add_object_notices, false);
   } else if (type == "Microsoft.Storage.BlobDeleted") {
@@ -64,6 +66,12 @@ void read_event(Json event, const Locations& locations, FeedResult& result) {
 }
 
 }  // namespace
+
+bool read_azure_cloud_event(const CloudEvent& event, const Locations& locations, FeedResult& result) {
+  if (!event.envelope.text("/type").starts_with("Microsoft.Storage.")) return false;
+  read_event(event.envelope, locations, result);
+  return true;
+}
 
 void azure(const FeedRequest& request, const Locations& locations, FeedResult& result) {
   result.for_each_event(request.body, [&](Json event) { read_event(event, locations, result); });

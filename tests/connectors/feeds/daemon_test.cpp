@@ -51,6 +51,21 @@ struct Feeds : TestDaemon {
 
 }  // namespace
 
+BOOST_FIXTURE_TEST_CASE(the_outputs_of_an_openlineage_run_outlast_a_crash, Feeds) {
+  const auto send = [&](const std::string& event) { return post("/api/v1/lineage", event).json(); };
+  BOOST_TEST(send(lineage(dataset("postgres://db:5432", "sales.orders"), "START")) == tally(0, 0, 1));
+  BOOST_TEST(send(lineage("", "COMPLETE", "overtaker")) == tally(0, 0, 1));
+  for (const int duplicates : {0, 1}) {
+    kill();
+    start();
+    BOOST_TEST(send(lineage("")) == tally(1 - duplicates, duplicates, 0));
+    wait_for_run("job", 0, "succeeded");
+  }
+  BOOST_TEST(get_json("/v1/runs").at("runs").as_array().size() == 1);
+  BOOST_TEST(send(lineage(dataset("hive", "web.visits"), "START", "overtaker")) == tally(1, 0, 0));
+  wait_for_run("job", 1, "succeeded");
+}
+
 BOOST_FIXTURE_TEST_CASE(each_feed_starts_one_run_however_often_it_repeats, Feeds) {
   struct Case {
     std::string path;

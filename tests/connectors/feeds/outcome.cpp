@@ -27,7 +27,10 @@ FeedResult send(std::string_view feed, std::string_view body, const HeaderList& 
 }
 
 std::string outcome(std::string_view feed, std::string_view body, const HeaderList& headers) {
-  const FeedResult result = send(feed, body, headers);
+  return outcome(send(feed, body, headers));
+}
+
+std::string outcome(const FeedResult& result) {
   std::vector<std::string> phrases;
   phrases.reserve(result.notices.size() + result.ignored());
   for (const Notice& notice : result.notices) phrases.push_back(phrase_of(notice));

@@ -12,6 +12,7 @@ FeedResult send(std::string_view feed, std::string_view body, const HeaderList& 
 
 // One phrase for each notice, such as "orders v3" or "clicks commit day=1", then "unrelated" or "rejected" for each
 // ignored event; joined with ", ".
+std::string outcome(const FeedResult& result);
 std::string outcome(std::string_view feed, std::string_view body, const HeaderList& headers = {});
 
 // Throws unless the body gives one notice and nothing else.

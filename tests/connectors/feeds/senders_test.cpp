@@ -35,6 +35,28 @@ std::string lifecycle(std::string_view change, std::string_view former = "none")
                      dataset("hive", former));
 }
 
+std::string symlink_to(std::string_view space, std::string_view name, std::string_view type = "TABLE") {
+  return fmt::format(R"("symlinks":{{"identifiers":[{{"namespace":"{}","name":"{}","type":"{}"}}]}})", space, name,
+                     type);
+}
+
+// Sends the events of OpenLineage runs, one request each.
+struct RememberedRuns : SenderMemory {
+  std::string recall(std::string_view id) const override {
+    return texts.contains(std::string(id)) ? texts.at(std::string(id)) : "";
+  }
+  void remember(std::string_view id, std::string text) override { texts[std::string(id)] = std::move(text); }
+
+  std::string after(std::string_view type, std::string_view outputs = "", std::string_view run = "r1") {
+    const std::string body = lineage(outputs, type, run);
+    last = read_feed("openlineage", {.body = body, .memory = this}, example_locations());
+    return outcome(last);
+  }
+
+  TextMap texts;
+  FeedResult last;
+};
+
 std::string updated(std::string_view request) { return outcome("lakekeeper", lakekeeper("updateTable", request)); }
 
 // Each feed with the bytes of a request that gives a notice.
@@ -70,6 +92,64 @@ BOOST_AUTO_TEST_CASE(all_modes_give_the_same_commit) {
     BOOST_TEST(outcome("cloudevents", body, headers) == "orders v9007199254740993");
     BOOST_TEST(only_notice("cloudevents", body, headers).commit.id == "ce:%2Floader:e1");
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_bridge_may_pass_on_the_headers_of_kafka_nats_or_amqp) {
+  for (const std::string prefix : {"ce_", "ce-", "cloudevents_"}) {
+    const HeaderList headers{{"content-type", "application/json"},
+                             {prefix + "specversion", "1.0"},
+                             {prefix + "id", "e1"},
+                             {prefix + "source", "/loader"},
+                             {prefix + "subject", "orders"}};
+    // The second is structured, and has lost its content type.
+    for (const std::string& body : {std::string(R"({"version":7})"), cloud_event(R"({"version":7})")}) {
+      BOOST_TEST(outcome("cloudevents", body, headers) == "orders v7");
+      BOOST_TEST(only_notice("cloudevents", body, headers).commit.id == "ce:%2Floader:e1");
+    }
+  }
+  // Kafka's values are not encoded.
+  BOOST_TEST(only_notice("cloudevents", "", {{"ce_id", "1"}, {"ce_source", "s"}, {"ce_subject", "a%41"}}).table.value ==
+             "a%41");
+  BOOST_TEST(outcome("lakekeeper", "null",
+                     {{"ce_id", "e"}, {"ce_type", "dropTable"}, {"ce_namespace", "web"}, {"ce_name", "visits"}}) ==
+             "web.visits drop");
+}
+
+BOOST_AUTO_TEST_CASE(data_that_is_the_senders_own_can_be_ignored) {
+  const auto read = [](std::string_view body, const HeaderList& headers = {}, const char* setting = "ignore") {
+    return read_feed("cloudevents", {.headers = headers, .query = {{"data", setting}}, .body = body},
+                     example_locations());
+  };
+  for (const char* data : {R"({"id":"nightly","table":"t","version":"x"})", R"("done")", "[1,2]", "[]"}) {
+    BOOST_TEST(outcome(read(cloud_event(data))) == "orders commit");
+    BOOST_TEST(read(cloud_event(data, "e2")).notices.at(0).commit.id == "ce:%2Floader:e2");
+  }
+  BOOST_TEST(outcome(read(cloud_event(R"("/w==")", "e1", "data_base64"))) == "orders commit");
+  BOOST_TEST(outcome(read("\xff avro", binary_mode("application/avro"))) == "orders commit");
+  BOOST_TEST(outcome(read(cloud_event("{}"), {}, "ignroe")) == "rejected");
+}
+
+BOOST_AUTO_TEST_CASE(a_stores_event_means_the_same_on_its_own_feed_and_on_this) {
+  const std::string object = fmt::format(R"({{"bucket":"lake","name":"{}","generation":"7"}})", log_file("orders", 3));
+  const auto eventarc = [&](std::string_view change) {
+    return fmt::format(R"({{"specversion":"1.0","id":"1","source":"//storage","subject":"objects/x",)"
+                       R"("type":"google.cloud.storage.object.v1.{}","data":{}}})",
+                       change, object);
+  };
+  for (const char* feed : {"gcs", "cloudevents"}) {
+    BOOST_TEST(outcome(feed, eventarc("finalized")) == "gcs.orders v3");
+    BOOST_TEST(only_notice(feed, eventarc("finalized")).commit.id == "gcs:created:3:70");
+    BOOST_TEST(outcome(feed, eventarc("deleted")) == "gcs.orders v3 removed");
+    BOOST_TEST(outcome(feed, eventarc("metadataUpdated")) == "unrelated");
+    BOOST_TEST(outcome(feed, object, {{"ce-id", "1"}, {"ce-type", "google.cloud.storage.object.v1.finalized"}}) ==
+               "gcs.orders v3");
+    BOOST_TEST(outcome(feed, gcs_push(log_file("orders", 3)),
+                       {{"ce-id", "1"}, {"ce-type", "google.cloud.pubsub.topic.v1.messagePublished"}}) ==
+               "gcs.orders v3");
+  }
+  BOOST_TEST(outcome("cloudevents",
+                     R"({"id":"1","type":"Microsoft.Storage.BlobCreated","subject":"/blobs/a",)"
+                     R"("data":{"url":"https://acct.blob.core.windows.net/lake/clicks/a"}})") == "azure.clicks commit");
 }
 
 BOOST_AUTO_TEST_CASE(the_data_goes_before_the_attributes) {
@@ -114,6 +194,95 @@ BOOST_AUTO_TEST_CASE(a_dataset_is_found_by_location_name_alias_or_symlink) {
   const std::string symlink = R"("symlinks":{"identifiers":[)" + dataset("hive", "sales.orders") + "]}";
   BOOST_TEST(written("hdfs://node", "/x", symlink) == "orders commit");
   BOOST_TEST(written("s3://lake", "sales/orders", symlink) == "orders commit");
+}
+
+BOOST_AUTO_TEST_CASE(each_integrations_spelling_is_found) {
+  // Spark without a metastore, in its present and its older forms.
+  for (const char* warehouse : {"s3://lake/wh", "file:/tmp/wh", "/tmp/wh", "hdfs://node:8020/wh"}) {
+    BOOST_TEST(written("s3://lake", "wh/x", symlink_to(warehouse, "sales.orders")) == "orders commit");
+  }
+  BOOST_TEST(written("hdfs://node", "/x", symlink_to("hive://meta:9083", "/sales.orders")) == "orders commit");
+  BOOST_TEST(written("dbfs", "/x", symlink_to("hive://meta", "spark_catalog.sales.orders")) == "orders commit");
+  BOOST_TEST(written("dbfs", "/x", symlink_to("http://rest", "visits") + R"(,"catalog":{"name":"web"})") ==
+             "web.visits commit");
+  BOOST_TEST(written("fabric-warehouse://h", "a.b.c", symlink_to("gs://lake", "orders", "LOCATION")) ==
+             "gcs.orders commit");
+  BOOST_TEST(written("gs://elsewhere", "x", symlink_to("s3://lake/wh", "other.table")) == "unrelated");
+  BOOST_TEST(written("flink", "`default_catalog`.`sales`.`orders`") == "orders commit");
+  BOOST_TEST(written("snowflake://org-account", R"(\"EU\".\"WEB\".\"VISITS\")") == "eu.web.visits commit");
+  BOOST_TEST(written("awsathena://athena.eu-west-1.amazonaws.com", "AwsDataCatalog.web.visits") == "web.visits commit");
+  BOOST_TEST(written("bigquery", "eu:web.visits$20260101") == "eu.web.visits commit");
+  BOOST_TEST(written("azurekusto://c.kusto.windows.net", "web/visits") == "web.visits commit");
+  BOOST_TEST(written("gs://lake", "gs://lake/orders") == "gcs.orders commit");
+  BOOST_TEST(written("trino://host:8080", "staging.web.visits") == "unrelated");
+}
+
+BOOST_AUTO_TEST_CASE(a_write_below_a_location_changes_the_innermost_table) {
+  BOOST_TEST(written("s3://lake", "landing/clicks/day=1") == "clicks commit day=1");
+  BOOST_TEST(written("s3://lake", "landing/clicks/day=1/*.csv") == "clicks commit day=1");
+  BOOST_TEST(written("s3://lake", "landing/clicks/day=*") == "clicks commit");
+  BOOST_TEST(written("s3://lake", "landing/clicks/_checkpoints") == "unrelated");
+  BOOST_TEST(written("gs://lake", "orders_old") == "unrelated");
+  BOOST_TEST(written("hdfs://node", "/data/local/day=1") == "unrelated");
+  BOOST_TEST(written("gs://lake", "orders/day=1", lifecycle("DROP") + "," + version_facet("7")) ==
+             "gcs.orders commit day=1");
+  BOOST_TEST(outcome("openlineage",
+                     lineage(dataset("gs://lake", "clicks/day=1/a") + "," + dataset("gs://lake", "clicks/day=2/a"))) ==
+             "gcs.clicks commit day=1 day=2");
+
+  const std::vector<TableSpec> tables{{.name = {"old"}, .aliases = {"hdfs://node/wh/old"}},
+                                      {.name = {"eu"}, .location = "s3://lake/events/region=eu"},
+                                      {.name = {"apart"}, .location = "s3://lake/events/apart"}};
+  const std::string body = lineage(dataset("hdfs://node", "/wh/old/day=1") + "," + dataset("s3://lake", "events"));
+  BOOST_TEST(outcome(read_feed("openlineage", {.body = body}, Locations(tables))) == "old commit day=1, eu commit");
+}
+
+BOOST_FIXTURE_TEST_CASE(the_events_of_a_run_add_up_in_any_order, RememberedRuns) {
+  BOOST_TEST(after("START", dataset("hive", "orders")) == "unrelated");
+  BOOST_TEST(after("RUNNING", dataset("gs://lake", "clicks/day=1")) == "unrelated");
+  BOOST_TEST(after("COMPLETE", "", "r2") == "unrelated");
+  for (int delivery = 0; delivery < 2; ++delivery) {
+    BOOST_TEST(after("COMPLETE", dataset("hive", "shop")) == "orders commit, gcs.clicks commit day=1, shop commit");
+    BOOST_TEST(last.notices.at(0).commit.id == "openlineage:r1:write");
+  }
+  BOOST_TEST(after("START", dataset("hive", "orders"), "r2") == "orders commit");
+  BOOST_TEST(after("START", dataset("hive", "strange"), "r3") == "unrelated");
+  BOOST_TEST(!texts.contains("r3"));
+}
+
+BOOST_FIXTURE_TEST_CASE(only_the_version_at_complete_counts, RememberedRuns) {
+  const auto orders = [](const char* version) { return dataset("hive", "orders", version_facet(version)); };
+  after("START", orders("6"));
+  BOOST_TEST(after("COMPLETE") == "orders commit");
+  after("START", orders("6"), "r2");
+  BOOST_TEST(after("COMPLETE", orders("7"), "r2") == "orders v7");
+  BOOST_TEST(after("RUNNING", orders("6"), "r2") == "orders v7");
+  BOOST_TEST(after("COMPLETE", "", "r2") == "orders v7");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_lifecycle_change_holds_until_complete, RememberedRuns) {
+  const std::string orders = dataset("hive", "orders");
+  after("START", dataset("hive", "orders", lifecycle("CREATE")));
+  BOOST_TEST(after("COMPLETE", orders) == "orders create, orders commit");
+  after("START", dataset("hive", "orders", lifecycle("DROP")), "r2");
+  BOOST_TEST(after("COMPLETE", orders, "r2") == "orders drop");
+  after("START", orders, "r3");
+  BOOST_TEST(after("COMPLETE", dataset("hive", "orders", lifecycle("DROP")), "r3") == "orders drop");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_run_that_goes_on_or_fails_only_prompts_readable_tables, RememberedRuns) {
+  BOOST_TEST(after("START", dataset("hive", "orders") + "," + dataset("hive", "customers")) == "unrelated");
+  for (const char* type : {"RUNNING", "FAIL", "ABORT"}) BOOST_TEST(after(type) == "customers hint, unrelated");
+}
+
+BOOST_FIXTURE_TEST_CASE(what_is_kept_of_a_run_is_bounded_and_says_so, RememberedRuns) {
+  std::string outputs = dataset("hive", "orders");
+  for (int day = 0; day < 1100; ++day) outputs += "," + dataset("gs://lake", fmt::format("clicks/day={}", day));
+  BOOST_TEST(after("START", outputs) == "unrelated, rejected");
+  after("COMPLETE");
+  BOOST_TEST(last.notices.at(1).commit.partitions.size() == 998);
+  after("COMPLETE", outputs);
+  BOOST_TEST(last.notices.at(1).commit.partitions.size() == 1100);
 }
 
 BOOST_AUTO_TEST_CASE(only_the_outputs_of_a_complete_run_count) {

@@ -279,6 +279,14 @@ BOOST_AUTO_TEST_SUITE(azure)
 BOOST_AUTO_TEST_CASE(a_file_counts_when_it_is_closed) {
   for (const auto* api : {"CreateFile", "SftpCreate"}) {
     BOOST_TEST(outcome("azure", azure_event("BlobCreated", third_commit, api)) == "unrelated");
+    // A client that never closes the file causes no other event.
+    const std::vector<TableSpec> tables{
+        {.name = {"inbox"}, .location = "abfss://lake@acct/in", .format = TableFormat::files, .readable = true}};
+    const auto opened = [&](const char* path) {
+      return outcome(read_feed("azure", {.body = azure_event("BlobCreated", path, api)}, Locations(tables)));
+    };
+    BOOST_TEST(opened("in/a.csv") == "inbox hint");
+    BOOST_TEST(opened("in/_temporary/a.csv") == "unrelated");
   }
   for (const auto* api : {"FlushWithClose", "SftpCommit", "PutBlockList", "CopyBlob"}) {
     BOOST_TEST(outcome("azure", azure_event("BlobCreated", third_commit, api)) == "azure.orders v3");
