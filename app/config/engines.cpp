@@ -8,6 +8,7 @@
 #include <boost/json/value.hpp>
 #include <fmt/format.h>
 
+#include "app/config/outbound.h"
 #include "app/config/target.h"
 #include "base/environment.h"
 #include "base/text.h"
@@ -50,6 +51,15 @@ std::string as_job_id(const Value& value) {
 
 std::string as_wait(const Value& value) { return fmt::format("{}", as_number(value, 0.05, 86'400, "seconds")); }
 
+std::string as_truth(const Value& value) { return as_bool(value) ? "true" : "false"; }
+
+std::string as_conf_form(const Value& value) {
+  return as_choice(value, {"document", "params"}) == 0 ? "document" : "params";
+}
+
+// Until then, a start that was held up on its way finds the Job and does not make it again.
+std::string as_keep_time(const Value& value) { return fmt::format("{}", as_number(value, 1, max_seconds, "seconds")); }
+
 json::value typed(const Value& value) {
   const std::string& text = value.text;
   const std::string word = ascii_lower(text);
@@ -61,31 +71,35 @@ json::value typed(const Value& value) {
 
 class EngineReader {
  public:
-  EngineReader(Reader& reader, const Value& map, const std::filesystem::path& folder, const ReadValue& check_references)
-      : reader_(reader), map_(map), folder_(folder), check_references_(check_references) {}
+  EngineReader(Reader& reader, const Value& map, const Surroundings& around, const ReadValue& check_references)
+      : reader_(reader), map_(map), around_(around), check_references_(check_references) {}
 
   EngineTarget read(EngineTarget::Kind kind) {
     target_.kind = kind;
     switch (kind) {
       case EngineTarget::Kind::airflow:
         read_keys(text_setting("dag_id", as_fixed_name, required), text_setting("username", as_credential),
-                  text_setting("password", as_credential));
+                  text_setting("password", as_credential), setting("conf", as_conf_form),
+                  setting("settle_seconds", as_wait));
         break;
       case EngineTarget::Kind::temporal:
         read_keys(text_setting("namespace", as_fixed_name), text_setting("workflow_type", as_fixed_name, required),
-                  text_setting("task_queue", as_fixed_name, required), setting("terminate_after_seconds", as_wait));
+                  text_setting("task_queue", as_fixed_name, required), setting("terminate_after_seconds", as_wait),
+                  setting("assume_ended", as_truth));
         break;
       case EngineTarget::Kind::prefect:
         read_keys(text_setting("deployment", as_deployment, required), text_setting("username", as_credential),
-                  text_setting("password", as_credential));
+                  text_setting("password", as_credential), setting("settle_seconds", as_wait),
+                  setting("assume_ended", as_truth));
         break;
       case EngineTarget::Kind::databricks:
         read_keys(setting("job_id", as_job_id, required), text_setting("client_id", as_credential),
-                  text_setting("client_secret", as_credential),
-                  setting("pass_document", [](const Value& value) { return as_bool(value) ? "true" : "false"; }));
+                  text_setting("client_secret", as_credential), text_setting("workspace_id", as_fixed_name),
+                  text_setting("account_id", as_fixed_name), setting("pass_document", as_truth),
+                  setting("settle_seconds", as_wait), setting("assume_ended", as_truth));
         break;
       case EngineTarget::Kind::kubernetes:
-        read_keys(text_setting("namespace", as_fixed_name),
+        read_keys(text_setting("namespace", as_fixed_name), setting("keep_finished_seconds", as_keep_time),
                   Key{"spec", [this](const Value& value) { read_job_spec(value); }, required});
         break;
     }
@@ -111,12 +125,21 @@ class EngineReader {
   // With the keys that every engine takes.
   template <class... Keys>
   void read_keys(const Keys&... own) {
-    const auto as_file = [this](const Value& value) { return as_path(value, folder_); };
+    const auto as_file = [this](const Value& value) { return as_path(value, around_.folder); };
+    Outbound outbound = around_.outbound;
     reader_.read_keys(
         map_,
         {Key{"url", [this](const Value& value) { target_.url = value.stored(as_base_url(value)); }, required}, own...,
-         text_setting("token", as_credential), setting("token_file", as_file), setting("ca_file", as_file),
-         text_setting("ui_url", as_base_url), setting("poll_seconds", as_wait), setting("stop_wait_seconds", as_wait)});
+         text_setting("token", as_credential), setting("token_file", as_file), text_setting("ui_url", as_base_url),
+         setting("poll_seconds", as_wait), setting("stop_wait_seconds", as_wait)},
+        outbound_keys(outbound, around_.folder));
+    for (const auto& [name, text] : TextMap{{"proxy", outbound.proxy},
+                                            {"no_proxy", outbound.no_proxy},
+                                            {"ca_file", outbound.ca_file},
+                                            {"client_certificate", outbound.client_certificate},
+                                            {"client_key", outbound.client_key}}) {
+      if (!text.empty()) target_.settings[name] = text;
+    }
   }
 
   void check_credentials() const {
@@ -143,6 +166,9 @@ class EngineReader {
     if (ttl != nullptr && ttl->is_int64() && ttl->get_int64() < shortest_job_ttl_seconds) {
       value.refuse(fmt::format("has a ttlSecondsAfterFinished under {}, so a Job could be gone before its end is seen",
                                shortest_job_ttl_seconds));
+    }
+    if (ttl != nullptr && given_.contains("keep_finished_seconds")) {
+      value.refuse("has a ttlSecondsAfterFinished, which cannot stand beside keep_finished_seconds");
     }
     target_.spec = json::serialize(spec);
     if (json_with_secrets(target_.spec, environment_variable).size() > max_spec_bytes)
@@ -176,7 +202,7 @@ class EngineReader {
 
   Reader& reader_;
   const Value& map_;
-  const std::filesystem::path& folder_;
+  const Surroundings& around_;
   const ReadValue& check_references_;
   EngineTarget target_;
   std::set<std::string_view> given_;  // Those with a mistake too, so that it causes no second one.
@@ -184,9 +210,9 @@ class EngineReader {
 
 }  // namespace
 
-EngineTarget read_engine(Reader& reader, EngineTarget::Kind kind, const Value& map, const std::filesystem::path& folder,
+EngineTarget read_engine(Reader& reader, EngineTarget::Kind kind, const Value& map, const Surroundings& around,
                          const ReadValue& check_references) {
-  return EngineReader(reader, map, folder, check_references).read(kind);
+  return EngineReader(reader, map, around, check_references).read(kind);
 }
 
 }  // namespace tablecue::config

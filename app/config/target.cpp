@@ -9,7 +9,10 @@
 #include <fmt/core.h>
 
 #include "app/config/engines.h"
+#include "app/config/outbound.h"
+#include "base/environment.h"
 #include "base/text.h"
+#include "rules/definition/secrets.h"
 #include "rules/run/references.h"
 
 namespace tablecue::config {
@@ -79,8 +82,8 @@ class TargetReader {
     return env;
   }
 
-  HttpTarget http(const Value& map) {
-    HttpTarget http;
+  HttpTarget http(const Value& map, const Surroundings& around) {
+    HttpTarget http{.outbound = around.outbound};
     const auto read_url = [&](const Value& value) {
       const std::string url = as_url(value);
       check_references_(value);
@@ -90,15 +93,9 @@ class TargetReader {
     reader_.read_keys(map,
                       {{"url", read_url, Key::Presence::required},
                        {"headers", [&](const Value& value) { http.headers = headers(value); }},
-                       {"wait_for_callback", [&](const Value& value) { http.wait_for_callback = as_bool(value); }}});
+                       {"wait_for_callback", [&](const Value& value) { http.wait_for_callback = as_bool(value); }}},
+                      outbound_keys(http.outbound, around.folder));
     return http;
-  }
-
- private:
-  std::string with_references(const Value& value) {
-    as_text(value);
-    check_references_(value);
-    return value.stored_text();
   }
 
   TextMap headers(const Value& map) {
@@ -120,9 +117,20 @@ class TargetReader {
     return headers;
   }
 
+ private:
+  std::string with_references(const Value& value) {
+    as_text(value);
+    check_references_(value);
+    return value.stored_text();
+  }
+
   Reader& reader_;
   const ReadValue& check_references_;
 };
+
+void refuse_references(const Value& value) {
+  if (has_reference(value.text)) value.refuse("cannot hold a reference, since it belongs to no run");
+}
 
 }  // namespace
 
@@ -148,8 +156,31 @@ std::vector<std::string> read_command(Reader& reader, const Value& command, cons
   return TargetReader(reader, check_references).arguments(command);
 }
 
-Target read_target(Reader& reader, const Value& run, const std::filesystem::path& folder,
-                   const ReadValue& check_references) {
+QueryCommand read_query_command(Reader& reader, const Value& value, const std::filesystem::path& folder) {
+  const ReadValue check = refuse_references;
+  TargetReader parts(reader, check);
+  QueryCommand query{.working_dir = folder};
+  const auto read_arguments = [&](const Value& command) { query.arguments = parts.arguments(command); };
+  if (value.node.kind != Node::Kind::map) {
+    read_arguments(value);
+  } else {
+    reader.read_keys(value, {{"command", read_arguments, Key::Presence::required},
+                             {"env", [&](const Value& map) { query.env = parts.environment(map); }},
+                             {"working_dir", [&](const Value& path) { query.working_dir = as_path(path, folder); }},
+                             {"timeout_seconds", [&](const Value& time) { query.timeout = as_seconds(time, 0.01); }}});
+  }
+  for (std::string& argument : query.arguments) argument = text_with_secrets(argument, environment_variable);
+  for (auto& [name, text] : query.env) text = text_with_secrets(text, environment_variable);
+  return query;
+}
+
+TextMap read_fixed_headers(Reader& reader, const Value& map) {
+  const ReadValue check = refuse_references;
+  return TargetReader(reader, check).headers(map);
+}
+
+Target read_target(Reader& reader, const Value& run, const Surroundings& around, const ReadValue& check_references) {
+  const std::filesystem::path& folder = around.folder;
   TargetReader parts(reader, check_references);
   Target target;
   CommandTarget command{.working_dir = folder};
@@ -160,12 +191,12 @@ Target read_target(Reader& reader, const Value& run, const std::filesystem::path
   };
   const auto read_http = [&](const Value& value) {
     kinds.push_back(value.label);
-    target = parts.http(value);
+    target = parts.http(value, around);
   };
   const auto engine = [&](EngineTarget::Kind kind) -> ReadValue {
     return [&, kind](const Value& value) {
       kinds.push_back(value.label);
-      target = read_engine(reader, kind, value, folder, check_references);
+      target = read_engine(reader, kind, value, around, check_references);
     };
   };
   const auto for_command = [&](const Value& value) {

@@ -116,6 +116,10 @@ Pending HttpClient::send(OutboundRequest request, std::function<void(OutboundRep
   return multi_->send(std::move(request), std::move(on_reply));
 }
 
+bool HttpClient::is_connected(const Pending& exchange) {
+  return exchange && static_cast<const Exchange*>(exchange.get())->transfer.is_connected();
+}
+
 std::string origin_of(const std::string& url) {
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
   if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return {};

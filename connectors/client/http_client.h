@@ -18,6 +18,9 @@ class HttpClient {
   // Calls back once, and never from within this call. Dropping the result closes the connection.
   [[nodiscard]] Pending send(OutboundRequest request, std::function<void(OutboundReply)> on_reply);
 
+  // Whether the request of what `send` gave may have gone out. It has not while the connection is being made.
+  static bool is_connected(const Pending& exchange);
+
  private:
   class Multi;
   std::unique_ptr<Multi> multi_;

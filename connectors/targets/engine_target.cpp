@@ -4,6 +4,7 @@
 
 #include "base/backoff.h"
 #include "connectors/targets/engines/conversation.h"
+#include "connectors/targets/engines/removal.h"
 #include "connectors/targets/follower.h"
 #include "connectors/targets/resending.h"
 
@@ -24,23 +25,11 @@ SteadyTime now() { return std::chrono::steady_clock::now(); }
 
 Duration since(SteadyTime then) { return std::chrono::duration_cast<Duration>(now() - then); }
 
-// Errors carry timings and request numbers, which are not worth a write each.
-bool is_same_trouble(std::string one, std::string other) {
-  for (std::string* text : {&one, &other}) std::erase_if(*text, [](char byte) { return byte >= '0' && byte <= '9'; });
-  return one == other;
-}
-
-// True if an earlier process, or an earlier attempt under the same key, may have sent a start.
-bool has_past(const Attempt& attempt) {
-  const bool inherits_key =
-      attempt.id.attempt > 1 && !attempt.idempotency_key.ends_with(fmt::format("-{}", attempt.id.attempt));
-  return attempt.is_resumed || attempt.remote != Remote{} || inherits_key;
-}
-
 class EngineFollower final : public Follower {
  public:
   EngineFollower(Network& network, Launch launch)
       : Follower(std::move(launch)),
+        network_(network),
         loop_(network.loop),
         engine_(engines::make_engine(attempt_)),
         conversation_(network, *engine_, [this](const std::string& sentence) { show_wait(sentence); }) {}
@@ -59,6 +48,8 @@ class EngineFollower final : public Follower {
 
   void release(std::function<void()> done) override {
     halt();
+    // Until now, the engine's run was all that kept a restart from making it again.
+    if (saw_end_ && engine_->keep_time()) engines::remove_later(network_, attempt_);
     done();
   }
 
@@ -108,6 +99,11 @@ class EngineFollower final : public Follower {
 
   void on_poll(const Finding& finding) {
     if (!finding.id.empty()) take_note_of(finding);
+    if (is_settling(finding)) {
+      return poll_again(fmt::format("tablecue waits {} for its work to end. {}", format_duration(finding.settle),
+                                    finding.detail.substr(0, finding.detail.find_last_not_of('.') + 1)));
+    }
+    saw_end_ = finding.kind == Kind::succeeded || finding.kind == Kind::failed;
     switch (finding.kind) {
       case Kind::live: return is_stopping() ? ask_to_stop() : poll_again(finding.detail);
       case Kind::succeeded: return end(RunState::succeeded, finding.detail);
@@ -120,6 +116,14 @@ class EngineFollower final : public Follower {
       case Kind::absent: return on_absent();
       default: return on_obstacle(finding.detail);
     }
+  }
+
+  bool is_settling(const Finding& finding) {
+    // A run that has come back to life has to be told to stop anew.
+    if (finding.kind == Kind::live && std::exchange(settling_since_, std::nullopt)) stop_taken_at_.reset();
+    if (finding.settle <= 0s) return false;
+    if (!settling_since_) settling_since_ = now();
+    return since(*settling_since_) < finding.settle;
   }
 
   void on_absent() {
@@ -219,6 +223,7 @@ class EngineFollower final : public Follower {
     deadline_.reset();
   }
 
+  Network& network_;
   EventLoop& loop_;
   std::unique_ptr<engines::Engine> engine_;
   engines::Conversation conversation_;
@@ -227,6 +232,8 @@ class EngineFollower final : public Follower {
   Stop stop_{};
   bool stop_sent_{};
   std::optional<SteadyTime> stop_taken_at_;
+  std::optional<SteadyTime> settling_since_;
+  bool saw_end_{};
   bool was_absent_{};
   int troubles_{};
   SteadyTime phase_began_{now()};  // Following, or stopping.

@@ -6,6 +6,7 @@
 
 #include "connectors/targets/attempt_files.h"
 #include "connectors/targets/launcher.h"
+#include "rules/definition/present_access.h"
 
 namespace tablecue {
 
@@ -35,6 +36,11 @@ class Follower {
 
   // Cleans up, at once or when it can, and then calls `done`, after which it is destroyed.
   virtual void release(std::function<void()> done) = 0;
+
+  const std::string& job() const { return attempt_.job; }
+
+  // Takes the job's target, with the values of its secrets.
+  void renew_access(const Target& present) { take_present_access(attempt_.target, present); }
 
   bool ended() const { return ended_; }
 

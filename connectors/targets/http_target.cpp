@@ -51,7 +51,9 @@ class HttpFollower final : public Follower {
   }
 
   void await_turn() {
-    const auto on_wait = [this](const std::string& sentence) { report_remote({.trouble = sentence}); };
+    const auto on_wait = [this](const std::string& sentence) {
+      report_remote({.trouble = sentence.empty() ? trouble_ : sentence});
+    };
     turn_ = network_.turns.wait(attempt_.job, origin_, attempt_.rank, on_wait, [this] { send(); });
   }
 
@@ -68,7 +70,8 @@ class HttpFollower final : public Follower {
                             .headers = {{"Idempotency-Key", attempt_.idempotency_key}},
                             .body = attempt_.document,
                             .timeout = 2 * timeout_,  // The attempt's own deadline comes first.
-                            .max_reply_bytes = max_reply_bytes};
+                            .max_reply_bytes = max_reply_bytes,
+                            .outbound = target_.outbound};
     if (target_.wait_for_callback) request.headers.emplace_back("Tablecue-Callback-Token", attempt_.callback_token);
     bool has_type = false;
     for (const auto& header : target_.headers) {
@@ -83,6 +86,8 @@ class HttpFollower final : public Follower {
   void on_reply(const OutboundReply& reply) {
     exchange_.reset();
     turn_.reset();
+    may_have_arrived_ = may_have_arrived_ || !reply.unsent;
+    show(reply.unsent ? fmt::format("No request reaches {}: {}.", origin_, reply.error) : "");
     if (reply.status / 100 == 2) {
       accepted_ = true;
       if (!target_.wait_for_callback) end({RunState::succeeded});
@@ -95,6 +100,12 @@ class HttpFollower final : public Follower {
     resend_ = network_.loop.after(std::max(asked, with_jitter(backoff_.next())), [this] { await_turn(); });
     if (tries_ == 1) spdlog::warn("run {}: {}; sending it again", attempt_.id.key, last_cause_);
     if (tries_ <= max_logged_tries) note(fmt::format("try {}: {}", tries_, last_cause_));
+  }
+
+  void show(const std::string& trouble) {
+    if (is_same_trouble(trouble, trouble_)) return;
+    trouble_ = trouble;
+    report_remote({.trouble = trouble_});
   }
 
   std::string describe(const OutboundReply& reply) const {
@@ -112,7 +123,10 @@ class HttpFollower final : public Follower {
     const std::string limit = format_duration(timeout_);
     if (accepted_) return end_badly(RunState::unknown, fmt::format("{} did not call back within {}", origin_, limit));
     const std::string cause = last_cause_.empty() ? "no answer from " + origin_ : last_cause_;
-    end_badly(RunState::unknown, fmt::format("timed out after {}: {}", limit, cause));
+    if (may_have_arrived_ || HttpClient::is_connected(exchange_)) {
+      return end_badly(RunState::unknown, fmt::format("timed out after {}: {}", limit, cause));
+    }
+    end_badly(RunState::failed, fmt::format("timed out after {}, and no request has arrived: {}", limit, cause));
   }
 
   void end_badly(RunState state, const std::string& message) {
@@ -136,7 +150,9 @@ class HttpFollower final : public Follower {
   Backoff backoff_{first_resend, longest_resend};
   int tries_{};
   bool accepted_{};
+  bool may_have_arrived_{has_past(attempt_) || attempt_.elapsed > 0s};
   std::string last_cause_;
+  std::string trouble_;
   Pending deadline_;
   Pending resend_;
   Pending turn_;

@@ -49,6 +49,9 @@ class Launcher {
   // The attempt's end is durable: stops following it, and removes all that was kept about it but its output.
   virtual void release(const AttemptId& id) = 0;
 
+  // After a reload: open attempts send their next requests with their jobs' new credentials, proxy and certificates.
+  virtual void renew_access(const std::vector<std::shared_ptr<const JobSpec>>& /*jobs*/) {}
+
   // Changes when the attempts' files are lost. Under another id, a lack of files does not show that nothing began.
   virtual std::string files_id() const { return {}; }
 };

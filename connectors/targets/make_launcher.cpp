@@ -9,9 +9,11 @@
 #include <unistd.h>
 
 #include "base/check.h"
+#include "base/environment.h"
 #include "connectors/targets/follower.h"
 #include "connectors/targets/network.h"
 #include "connectors/targets/shim_spawner.h"
+#include "rules/definition/secrets.h"
 
 namespace tablecue {
 namespace {
@@ -47,6 +49,18 @@ class ThreadLauncher final : public Launcher {
       if (found == followers_.end()) return remove_attempt_files(paths_of(data_dir(), id));
       found->second->silence();
       found->second->release([this, id] { loop_.post([this, id] { followers_.erase(id); }); });
+    });
+  }
+
+  void renew_access(const std::vector<std::shared_ptr<const JobSpec>>& jobs) override {
+    loop_.post([this, jobs] {
+      std::multimap<std::string_view, Follower*> by_job;
+      for (const auto& [id, follower] : followers_) by_job.emplace(follower->job(), follower.get());
+      for (const auto& job : jobs) {
+        // The loader has accepted the values of its secrets, so this throws nothing.
+        for (auto [at, end] = by_job.equal_range(job->name); at != end; ++at)
+          at->second->renew_access(with_secrets(job->run->target, environment_variable));
+      }
     });
   }
 

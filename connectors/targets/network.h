@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "connectors/client/http_client.h"
 #include "connectors/targets/descriptor_shares.h"
 #include "connectors/targets/request_turns.h"
@@ -21,6 +23,7 @@ struct Network {
   HttpClient client{loop};
   RequestTurns turns{loop, affordable_requests(max_requests_in_all)};
   std::map<std::string, EngineSession> sessions;
+  std::list<Pending> removals;  // Of runs that have ended.
 };
 
 }  // namespace tablecue

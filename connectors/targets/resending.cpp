@@ -14,6 +14,17 @@ constexpr std::size_t shortest_secret_bytes = 8;  // Hiding a shorter value woul
 
 bool is_passing_failure(unsigned status) { return status == 0 || status == 408 || status == 429 || status / 100 == 5; }
 
+bool has_past(const Attempt& attempt) {
+  const bool inherits_key =
+      attempt.id.attempt > 1 && !attempt.idempotency_key.ends_with("-" + std::to_string(attempt.id.attempt));
+  return attempt.is_resumed || attempt.remote != Remote{} || inherits_key;
+}
+
+bool is_same_trouble(std::string one, std::string other) {
+  for (std::string* text : {&one, &other}) std::erase_if(*text, [](char byte) { return byte >= '0' && byte <= '9'; });
+  return one == other;
+}
+
 Duration with_jitter(Duration delay) {
   thread_local std::minstd_rand random(std::random_device{}());
   return Duration(std::uniform_int_distribution<Duration::rep>(delay.count() / 2, delay.count())(random));

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/time.h"
+#include "connectors/targets/launcher.h"
 
 namespace tablecue {
 
@@ -17,6 +18,12 @@ constexpr int max_logged_tries = 20;                                           /
 
 // No answer, 408, 429 or 5xx.
 bool is_passing_failure(unsigned status);
+
+// True if an earlier process, or an earlier attempt under the same key, may have sent a request.
+bool has_past(const Attempt& attempt);
+
+// Errors carry timings and request numbers, which are not worth a write each.
+bool is_same_trouble(std::string one, std::string other);
 
 // Spreads out the attempts that one outage failed together.
 Duration with_jitter(Duration delay);

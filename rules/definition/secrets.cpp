@@ -77,6 +77,7 @@ Target with_secrets(Target target, const SecretLookup& look_up) {
     for (auto& [name, value] : command->env) value = text_with_secrets(value, look_up);
   } else if (auto* const http = std::get_if<HttpTarget>(&target)) {
     fill_in_url(http->url, look_up);
+    fill_in_line(http->outbound.proxy, look_up);
     for (auto& [name, value] : http->headers) fill_in_line(value, look_up);
   } else {
     auto& engine = std::get<EngineTarget>(target);

@@ -6,6 +6,7 @@
 #include "base/refusal.h"
 #include "base/seams.h"
 #include "rules/chain/origins.h"
+#include "rules/definition/present_access.h"
 #include "rules/partition/firing.h"
 #include "rules/run/keys.h"
 #include "rules/run/ranges.h"
@@ -155,17 +156,8 @@ bool awaits_callback(const Run& run) {
   return run.dispatched() && http != nullptr && http->wait_for_callback;
 }
 
-// An attempt keeps its definition, but the engine may no longer take the credentials that it began with.
 std::shared_ptr<const RunSpec> with_present_credentials(RunSpec spec, const RunSpec& present) {
-  auto& engine = std::get<EngineTarget>(spec.target);
-  const auto* const now = std::get_if<EngineTarget>(&present.target);
-  if (now != nullptr && now->kind == engine.kind && now->url == engine.url) {
-    for (const char* const key :
-         {"token", "token_file", "username", "password", "client_id", "client_secret", "ca_file"}) {
-      engine.settings.erase(key);
-      if (now->settings.contains(key)) engine.settings[key] = now->settings.at(key);
-    }
-  }
+  take_present_access(spec.target, present.target);
   return std::make_shared<const RunSpec>(std::move(spec));
 }
 
@@ -270,8 +262,7 @@ void resume_attempts(Step& step) {
     if (!run->dispatched()) continue;
     ++step.effects.attempts_begun;
     Run& resumed = step.effects.starts.emplace_back(*run);
-    if (std::holds_alternative<EngineTarget>(run->spec->target))
-      resumed.spec = with_present_credentials(*run->spec, *latest_spec(step.job, *run));
+    if (!run->is_command()) resumed.spec = with_present_credentials(*run->spec, *latest_spec(step.job, *run));
   }
 }
 

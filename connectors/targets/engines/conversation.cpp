@@ -103,7 +103,11 @@ OutboundRequest Conversation::request_to(const std::string& path) const {
   return {.url = engine_.api_root() + path,
           .headers = {{"Accept", "application/json"}},
           .max_reply_bytes = max_reply_bytes,
-          .ca_file = engine_.setting("ca_file")};
+          .outbound = {.proxy = engine_.setting("proxy"),
+                       .no_proxy = engine_.setting("no_proxy"),
+                       .ca_file = engine_.setting("ca_file"),
+                       .client_certificate = engine_.setting("client_certificate"),
+                       .client_key = engine_.setting("client_key")}};
 }
 
 void Conversation::log_in(const Login& login) {
@@ -138,7 +142,8 @@ void Conversation::send(const std::string& authorization) {
   OutboundRequest request = request_to(call_.path);
   request.method = call_.method;
   request.body = call_.body;
-  if (!call_.body.empty()) request.headers.emplace_back("Content-Type", "application/json");
+  if (!call_.body.empty()) request.headers.emplace_back("Content-Type", call_.content_type);
+  for (const auto& [name, value] : engine_.api_headers()) request.headers.emplace_back(name, value);
   if (!authorization.empty()) request.headers.emplace_back("Authorization", authorization);
   credential_ = authorization.substr(authorization.find(' ') + 1);
   exchange_ = network_.client.send(std::move(request), [this](OutboundReply reply) { on_reply(std::move(reply)); });
@@ -148,12 +153,13 @@ void Conversation::on_reply(OutboundReply reply) {
   exchange_.reset();
   turn_.reset();
   if (call_.creates && !is_rejection(reply)) may_have_created_ = true;
-  if (is_denial(reply.status) && !call_.is_repeat && !is_renewed_ && engine_.login()) {
+  const bool is_denied = is_denial(reply.status) && !engine_.is_over_quota(Reply(reply.status, reply.body));
+  if (is_denied && !call_.is_repeat && !is_renewed_ && engine_.login()) {
     if (session_.token == credential_) session_.token.clear();  // Else another run has renewed it.
     is_renewed_ = true;
     return await_turn();
   }
-  if (is_denial(reply.status) || is_passing_failure(reply.status)) {
+  if (is_denied || is_passing_failure(reply.status)) {
     Finding finding = failure(reply);
     if (!call_.is_repeat) return finish(std::move(finding));
   }

@@ -1,5 +1,7 @@
 // The Databricks Jobs API 2.2. A start under a known idempotency token answers with the run that has it.
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.h"
@@ -7,6 +9,27 @@
 
 namespace tablecue::engines {
 namespace {
+
+constexpr Duration task_settle = std::chrono::minutes(5);
+
+// A job has the first three, or a list of triggers.
+bool starts_itself(const Reply& job) {
+  std::vector<std::string> triggers{"/settings/trigger", "/settings/schedule", "/settings/continuous"};
+  for (std::size_t index = 0; index < job.count("/settings/triggers"); ++index)
+    triggers.push_back(fmt::format("/settings/triggers/{}", index));
+  return std::ranges::any_of(triggers, [&](const std::string& at) {
+    return !job.text(at).empty() && job.text(at + "/pause_status") != "PAUSED";
+  });
+}
+
+bool has_working_task(const Reply& run) {
+  for (std::size_t index = 0; index < run.count("/tasks"); ++index) {
+    for (const char* const stage : {"state/life_cycle_state", "status/state"}) {
+      if (is_one_of(run.text(fmt::format("/tasks/{}/{}", index, stage)), {"RUNNING", "TERMINATING"})) return true;
+    }
+  }
+  return false;
+}
 
 bool says_missing(const Reply& reply) {
   const std::string code = reply.text("/error_code");
@@ -20,10 +43,17 @@ class Databricks final : public Engine {
 
   std::optional<Login> login() const override {
     if (setting("client_id").empty()) return std::nullopt;
-    return Login{.path = "/oidc/v1/token",
+    const std::string account = setting("account_id");
+    return Login{.path = account.empty() ? "/oidc/v1/token" : "/oidc/accounts/" + percent_encode(account) + "/v1/token",
                  .content_type = "application/x-www-form-urlencoded",
                  .authorization = basic_authorization(setting("client_id"), setting("client_secret")),
                  .body = "grant_type=client_credentials&scope=all-apis"};
+  }
+
+  // A host that serves several workspaces routes by this.
+  TextMap api_headers() const override {
+    if (setting("workspace_id").empty()) return {};
+    return {{"X-Databricks-Workspace-Id", setting("workspace_id")}};
   }
 
   Next start() override { return run_now(refused); }
@@ -46,9 +76,7 @@ class Databricks final : public Engine {
   Next check() override {
     return Call{.path = "/api/2.2/jobs/get?job_id=" + setting("job_id"), .then = [this](const Reply& reply) -> Finding {
                   if (!reply.ok() || reply.find("/job_id") == nullptr) return job_refusal(reply);
-                  const bool fires_itself = reply.find("/settings/trigger") != nullptr &&
-                                            reply.text("/settings/trigger/pause_status") != "PAUSED";
-                  return {agreed, fires_itself ? says("also starts this job by a trigger of its own") : ""};
+                  return {agreed, starts_itself(reply) ? says("also starts this job by a trigger of its own") : ""};
                 }};
   }
 
@@ -58,7 +86,9 @@ class Databricks final : public Engine {
   }
 
   std::string link_to(const std::string& id) const {
-    return fmt::format("{}/jobs/{}/runs/{}", setting("ui_url", target_.url), setting("job_id"), id);
+    const std::string workspace = setting("workspace_id");
+    return fmt::format("{}/jobs/{}/runs/{}{}", setting("ui_url", target_.url), setting("job_id"), id,
+                       workspace.empty() ? "" : "?o=" + percent_encode(workspace));
   }
 
   std::string job_parameters() const {
@@ -103,6 +133,11 @@ class Databricks final : public Engine {
       run.kind = stage == "TERMINATED" ? kind_of(result, has_state) : failed;
       if (result != "SUCCESS") {
         run.detail = with_reason(says("ended the run as " + (result.empty() ? stage : result)), message);
+      }
+      // After an INTERNAL_ERROR, Databricks ends the cluster only as soon as it can.
+      if (run.kind != succeeded && has_working_task(reply)) {
+        run.settle = wait_setting("settle_seconds", task_settle);
+        return in_doubt(run, "A task may still run");
       }
     } else if (!is_one_of(stage,
                           {"QUEUED", "PENDING", "RUNNING", "TERMINATING", "BLOCKED", "WAITING", "WAITING_FOR_RETRY"})) {

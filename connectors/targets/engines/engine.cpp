@@ -6,7 +6,6 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/core.h>
-#include <openssl/evp.h>
 
 #include "base/check.h"
 #include "base/text.h"
@@ -89,6 +88,14 @@ Finding Engine::stop_reply(const Reply& reply) const {
   return refusal("will not stop the run", reply);
 }
 
+Finding Engine::in_doubt(Finding end, std::string_view why) const {
+  if (setting("assume_ended") == "true") return end;
+  end.kind = unclear;
+  end.detail.erase(end.detail.find_last_not_of('.') + 1);
+  end.detail = fmt::format("{}. {}", why, end.detail);
+  return end;
+}
+
 std::string Engine::strange_state(std::string_view state) const {
   return fmt::format("{} reports the state {}, which tablecue does not know and takes for unfinished", name_,
                      quote(state));
@@ -103,19 +110,6 @@ std::unique_ptr<Engine> make_engine(const Attempt& attempt) {
     case EngineTarget::Kind::kubernetes: return make_kubernetes(attempt);
   }
   fail_process("a run names an unknown kind of engine");
-}
-
-std::string json_string(std::string_view text) { return json::serialize(json::string(valid_utf8(text))); }
-
-std::string base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
-  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                              reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size())));
-  return text;
-}
-
-std::string basic_authorization(const std::string& user, const std::string& password) {
-  return "Basic " + base64(user + ":" + password);
 }
 
 std::string with_reason(std::string what, std::string_view why) {

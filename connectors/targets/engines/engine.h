@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/encoding.h"
 #include "connectors/targets/launcher.h"
 
 namespace boost::json {
@@ -36,6 +37,8 @@ struct Finding {
   std::string detail{};  // A sentence without its full stop.
   std::string id{};      // Of the run, if the answer shows that there is one.
   std::string link{};
+  // Work may go on after this end. It counts once the engine has shown it for so long, and the run is live till then.
+  Duration settle{};
 };
 
 class Reply {
@@ -70,6 +73,7 @@ struct Call {
   std::string method{"GET"};
   std::string path{};  // After the API's root.
   std::string body{};
+  std::string content_type{"application/json"};
   bool creates{};    // It may make the run.
   bool is_repeat{};  // It only adds detail, so `then` also gets the replies that are outages or denials.
   std::function<Next(const Reply&)> then{};
@@ -112,10 +116,20 @@ class Engine {
 
   virtual bool stop_removes_run() const { return false; }
 
+  // For an engine that keeps ended runs for ever: how long this one is to stay. `expire` leaves its removal to the
+  // engine, and `remove` is for a credential that may not do that.
+  virtual std::optional<Duration> keep_time() const { return std::nullopt; }
+  virtual Next expire() { return Finding{agreed}; }
+  virtual Next remove() { return Finding{agreed}; }
+
+  // True for a 403 that has nothing to do with the credential. The call's `then` gets it.
+  virtual bool is_over_quota(const Reply&) const { return false; }
+
   // Whether the credential is taken and the work is known. Starts nothing.
   virtual Next check() = 0;
 
   virtual std::string api_root() const { return target_.url; }
+  virtual TextMap api_headers() const { return {}; }
   virtual std::optional<Login> login() const { return std::nullopt; }
 
   std::string_view name() const { return name_; }
@@ -139,6 +153,9 @@ class Engine {
   // The reply to a stop. That the run has gone or ended is for the next poll to say.
   Finding stop_reply(const Reply& reply) const;
 
+  // For an end after which work may go on unseen: `unclear`, unless the job says to assume that it does not.
+  Finding in_doubt(Finding end, std::string_view why) const;
+
   // A state that a later version of the engine has added is taken for a live one.
   std::string strange_state(std::string_view state) const;
 
@@ -159,10 +176,6 @@ std::unique_ptr<Engine> make_temporal(const Attempt& attempt);
 
 // The name of the parameter that carries the run document, where an engine has named parameters.
 constexpr std::string_view document_parameter = "tablecue_run";
-
-std::string json_string(std::string_view text);
-std::string base64(std::string_view bytes);
-std::string basic_authorization(const std::string& user, const std::string& password);
 
 // `what`, and after a colon `why` if there is one.
 std::string with_reason(std::string what, std::string_view why);

@@ -15,6 +15,9 @@ namespace json = boost::json;
 // Linux starts no program with a longer "NAME=value", counting its NUL.
 constexpr std::size_t max_variable_bytes = std::size_t{128} << 10;
 
+constexpr Duration default_keep_time = std::chrono::hours(1);
+constexpr int polls_without_pod = 4;  // The Job's controller gets a second or so to make one.
+
 // Kubernetes would replace $(NAME) in a variable's value. It reads $$ as $.
 std::string literal(std::string_view text) {
   std::string escaped;
@@ -81,6 +84,7 @@ class Kubernetes final : public Engine {
                 .creates = true,
                 .then = [this](const Reply& reply) -> Next {
                   if (is_job(reply) || reply.text("/reason") == "AlreadyExists") return job(live);
+                  if (is_over_quota(reply)) return wait_for_quota(reply);
                   // Such as two writers of one resource quota.
                   if (reply.status() == 409) return Finding{obstacle, says("is busy (" + reply.complaint() + ")")};
                   return job_refusal(reply);
@@ -103,6 +107,33 @@ class Kubernetes final : public Engine {
 
   bool stop_removes_run() const override { return true; }
 
+  std::optional<Duration> keep_time() const override {
+    if (Reply(200, target_.spec).find("/ttlSecondsAfterFinished") != nullptr) return std::nullopt;
+    return wait_setting("keep_finished_seconds", default_keep_time);
+  }
+
+  // From the start, a time to live could remove the Job while the daemon is down, before its end is seen.
+  Next expire() override {
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(keep_time().value_or(default_keep_time));
+    return Call{.method = "PATCH",
+                .path = job_path(),
+                .body = fmt::format(R"({{"spec":{{"ttlSecondsAfterFinished":{}}}}})", seconds.count()),
+                .content_type = "application/merge-patch+json",
+                .then = [this](const Reply& reply) { return stop_reply(reply); }};
+  }
+
+  Next remove() override {
+    return Call{.method = "DELETE",
+                .path = job_path() + "?propagationPolicy=Background",
+                .then = [this](const Reply& reply) { return stop_reply(reply); }};
+  }
+
+  bool is_over_quota(const Reply& reply) const override {
+    const std::string message = reply.text("/message");
+    return reply.status() == 403 && (message.find("exceeded quota") != std::string::npos ||
+                                     message.find("status unknown for quota") != std::string::npos);
+  }
+
   // Tries each of the three rights that a run needs, and changes nothing.
   Next check() override {
     const Call may_delete{
@@ -113,6 +144,7 @@ class Kubernetes final : public Engine {
                 .body = manifest_of(attempt_, target_.spec),
                 .then = [this, may_get](const Reply& reply) -> Next {
                   if (is_job(reply)) return may_get;
+                  if (is_over_quota(reply)) return Finding{agreed, quota_trouble(reply)};
                   return job_refusal(reply);
                 }};
   }
@@ -128,6 +160,18 @@ class Kubernetes final : public Engine {
 
   Finding job_refusal(const Reply& reply) const {
     return refusal(reply.status() == 404 ? "has no namespace " + quote(namespace_name()) : "refuses the Job", reply);
+  }
+
+  std::string quota_trouble(const Reply& reply) const {
+    return fmt::format("A quota of the namespace {} in Kubernetes has no room for the Job ({})",
+                       quote(namespace_name()), reply.complaint());
+  }
+
+  // The quota is checked before the name, so it may be this very Job that fills it.
+  Call wait_for_quota(const Reply& refusal) const {
+    return {.path = job_path(), .then = [this, trouble = quota_trouble(refusal)](const Reply& reply) {
+              return is_job(reply) ? job(live) : Finding{obstacle, trouble};
+            }};
   }
 
   Finding job(Finding::Kind kind, std::string detail = {}) const {
@@ -149,26 +193,39 @@ class Kubernetes final : public Engine {
       if (field("status") != "True") continue;
       if (field("type") == "Complete") return job(succeeded);
       if (field("type") == "Failed") {
-        return job(failed,
-                   with_reason(with_reason(says("shows the Job as failed"), field("reason")), field("message")));
+        // Before Kubernetes 1.31, a Job fails while its Pods are still being ended.
+        const Finding end =
+            job(failed, with_reason(with_reason(says("shows the Job as failed"), field("reason")), field("message")));
+        const Finding not_yet = job(live, says("shows the Job as failed, but a Pod of it has not ended"));
+        return by_pods(end, not_yet, reply.number("/status/terminating") > 0 ? not_yet : end);
       }
     }
-    if (!reply.text("/metadata/deletionTimestamp").empty()) return find_pods();
-    return job(live, reply.text("/spec/suspend") == "true" ? "The Job is suspended in Kubernetes" : "");
+    // Without the right to list its Pods, the Job's removal shows that they have ended.
+    if (!reply.text("/metadata/deletionTimestamp").empty()) {
+      return by_pods(job(cancelled, says("shows the Job as deleted")), job(live), job(live));
+    }
+    if (reply.text("/spec/suspend") == "true") return job(live, "The Job is suspended in Kubernetes");
+    const bool has_no_pod =
+        reply.find("/status/startTime") != nullptr &&
+        reply.number("/status/active") + reply.number("/status/succeeded") + reply.number("/status/failed") == 0;
+    podless_polls_ = has_no_pod ? podless_polls_ + 1 : 0;
+    if (podless_polls_ <= polls_without_pod) return job(live);
+    return job(live, says("makes no Pod for the Job. A quota or a policy may refuse it: see the Job's events"));
   }
 
-  // A Job that is being deleted has ended once its Pods have. Without the right to list them, its removal shows that.
-  Call find_pods() const {
+  Call by_pods(const Finding& if_ended, const Finding& if_running, const Finding& if_hidden) const {
     return {.path = fmt::format("/api/v1/namespaces/{}/pods?limit=1&labelSelector={}&fieldSelector={}",
                                 percent_encode(namespace_name()), percent_encode("job-name=" + key()),
                                 percent_encode("status.phase!=Succeeded,status.phase!=Failed")),
             .is_repeat = true,
-            .then = [this](const Reply& pods) {
+            .then = [=](const Reply& pods) {
+              if (pods.status() / 100 == 4 && pods.status() != 429) return if_hidden;
               const bool are_gone = pods.ok() && pods.text("/items") == "[]" && pods.text("/metadata/continue").empty();
-              return are_gone ? job(cancelled, says("shows the Job as deleted")) : job(live);
+              return are_gone ? if_ended : if_running;
             }};
   }
 
+  std::int64_t podless_polls_{};
   std::string seen_version_;
 };
 

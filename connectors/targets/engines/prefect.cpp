@@ -12,6 +12,8 @@ namespace {
 
 namespace json = boost::json;
 
+constexpr Duration default_crash_settle = std::chrono::minutes(5);
+
 // The schema of one of the flow's parameters, or null.
 const json::value* declared(const Reply& deployment, std::string_view name) {
   const json::value* const all = deployment.find("/parameter_openapi_schema/properties");
@@ -128,6 +130,13 @@ class Prefect final : public Engine {
                        json::serialize(parameters), document_parameter, attempt_.document);
   }
 
+  // Outside a work pool, the process that reports a flow's exit is its parent, and nothing starts it again.
+  static bool is_process_gone(const Reply& reply, const std::string& at) {
+    const std::string message = reply.text(at + "/state/message");
+    return reply.text(at + "/work_pool_id").empty() && reply.text(at + "/work_queue_id").empty() &&
+           (message.starts_with("Process exited with") || message.starts_with("Flow run process exited with"));
+  }
+
   Finding read_run(const Reply& reply, const std::string& at) const {
     const std::string id = reply.text(at + "/id");
     if (!reply.ok() || id.empty()) return surprise(reply);
@@ -140,6 +149,11 @@ class Prefect final : public Engine {
     } else if (is_one_of(state, {"FAILED", "CRASHED", "CANCELLED"})) {
       run.kind = state == "CANCELLED" ? cancelled : failed;
       run.detail = with_reason(says("shows the flow run as " + ascii_lower(state)), reply.text(at + "/state/message"));
+      if (state == "CRASHED" && !is_process_gone(reply, at)) {
+        // A worker may only have lost sight of it, and Kubernetes may start its Pod late or again.
+        run.settle = wait_setting("settle_seconds", default_crash_settle);
+        return in_doubt(run, "The flow may still run");
+      }
     } else if (state == "PAUSED") {
       run.detail = "The flow run is paused in Prefect";
     } else if (reply.text(at + "/state_name") == "Late") {

@@ -11,9 +11,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration default_terminate_after = 60s;
-constexpr std::int64_t already_exists = 6;   // A gRPC status.
-constexpr std::int64_t events_at_start = 2;  // The workflow is started, and its first task scheduled.
-constexpr int polls_before_worry = 4;        // A worker gets a second or so to take the first task.
+constexpr double longest_heartbeat_seconds = 3600;  // A longer timeout is not waited for.
+constexpr std::int64_t already_exists = 6;          // A gRPC status.
+constexpr std::int64_t events_at_start = 2;         // The workflow is started, and its first task scheduled.
+constexpr int polls_before_worry = 4;               // A worker gets a second or so to take the first task.
 
 class Temporal final : public Engine {
  public:
@@ -94,10 +95,13 @@ class Temporal final : public Engine {
     events_ = reply.number("/workflowExecutionInfo/historyLength");
 
     if (status == "COMPLETED") return workflow(succeeded);
-    if (status == "FAILED") return read_failure();
-    if (status == "TIMED_OUT") return workflow(failed, says("shows the workflow as timed out"));
-    if (status == "CANCELED") return workflow(cancelled, says("shows the workflow as cancelled"));
-    if (status == "TERMINATED") return workflow(cancelled, says("shows the workflow as terminated"));
+    const auto closed = [&](Finding::Kind kind, std::string_view how) {
+      return with_activities(workflow(kind, says(fmt::format("shows the workflow as {}", how))), reply);
+    };
+    if (status == "FAILED") return read_failure(closed(failed, "failed"));
+    if (status == "TIMED_OUT") return closed(failed, "timed out");
+    if (status == "CANCELED") return closed(cancelled, "cancelled");
+    if (status == "TERMINATED") return closed(cancelled, "terminated");
     if (status == "PAUSED") return workflow(live, "The workflow is paused in Temporal");
     if (status != "RUNNING" && status != "CONTINUED_AS_NEW") return workflow(live, strange_state(status));
     if (reply.number("/pendingWorkflowTask/attempt") > 1) {
@@ -109,13 +113,32 @@ class Temporal final : public Engine {
     return workflow(live, is_waiting ? no_worker() : "");
   }
 
-  Call read_failure() const {
+  // An activity outlives its workflow. It hears of the end at its next heartbeat, and without heartbeats never.
+  Finding with_activities(Finding end, const Reply& reply) const {
+    for (std::size_t index = 0; index < reply.count("/pendingActivities"); ++index) {
+      const auto field = [&](const char* name) {
+        return reply.text(fmt::format("/pendingActivities/{}/{}", index, name));
+      };
+      if (field("state").ends_with("_SCHEDULED") || field("lastStartedTime").empty()) continue;
+      const std::string timeout = field("activityOptions/heartbeatTimeout");  // Such as "1.5s".
+      const double seconds = to_number<double>(timeout.substr(0, timeout.find('s'))).value_or(0);
+      if (seconds <= 0 || seconds > longest_heartbeat_seconds) {
+        return in_doubt(end, fmt::format("The activity {} may still run", quote(field("activityType/name"))));
+      }
+      end.settle = std::max(end.settle, std::chrono::ceil<Duration>(std::chrono::duration<double>(seconds)));
+    }
+    return end;
+  }
+
+  Call read_failure(const Finding& end) const {
     return {.path = workflow_path() + "/history?historyEventFilterType=HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT",
             .is_repeat = true,
-            .then = [this](const Reply& reply) {
+            .then = [end](const Reply& reply) {
               const std::string why =
                   reply.text("/history/events/0/workflowExecutionFailedEventAttributes/failure/message");
-              return workflow(failed, with_reason(says("shows the workflow as failed"), why));
+              Finding explained = end;
+              explained.detail = with_reason(end.detail, why);
+              return explained;
             }};
   }
 

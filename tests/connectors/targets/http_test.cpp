@@ -160,6 +160,21 @@ BOOST_AUTO_TEST_CASE(the_rest_of_the_timeout_ends_in_unknown_with_the_last_cause
   BOOST_TEST(contains(outcome.message, R"(503: "busy")"));
 }
 
+BOOST_AUTO_TEST_CASE(an_open_attempt_takes_its_jobs_mended_proxy) {
+  const HttpTargetServer proxy(always({.status = 407}));
+  const HttpTargetServer server;
+  Attempt attempt = post(server.url("/days/1"));
+  attempt.job = "revenue";
+  std::get<HttpTarget>(attempt.target).outbound.proxy = proxy.url();
+  const auto heard = launch(attempt);
+  BOOST_TEST(contains(heard->await_troubles(1).at(0), "HTTP 407"));
+  const RunSpec mended{.target = HttpTarget{server.url("/days/{{job.partition}}")}};
+  launcher->renew_access(
+      {std::make_shared<const JobSpec>(JobSpec{.name = "revenue", .run = std::make_shared<const RunSpec>(mended)})});
+  BOOST_TEST(heard->await_end().state == RunState::succeeded);
+  BOOST_TEST(server.requests().at(0).target == "/days/1");
+}
+
 BOOST_AUTO_TEST_CASE(an_overdue_or_cancelled_attempt_sends_nothing) {
   const HttpTargetServer server;
   Attempt attempt = post(server.url());

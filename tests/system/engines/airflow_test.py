@@ -11,18 +11,28 @@ from real_engine import PEERS, RealEngine
 
 LOGIN = {"username": "admin", "password": secrets.token_hex(8)}
 DAGS = """
-import json, pathlib, time
-from airflow.sdk import DAG, task
+import json, os, pathlib, time
+from airflow.sdk import DAG, Param, task
 
 for work in "succeed", "fail", "hang", "idle":
     with DAG(work, is_paused_upon_creation=work == "idle"):
         @task
         def only(dag_run=None):
+            (pathlib.Path.home() / f"{dag_run.run_id}.pid").write_text(str(os.getpid()))
             (pathlib.Path.home() / dag_run.run_id).write_text(json.dumps(dag_run.conf))
             time.sleep(600 if dag_run.dag_id == "hang" else 0)
             assert dag_run.dag_id != "fail"
 
         only()
+
+with DAG("typed", is_paused_upon_creation=False, params={
+        "partition": Param("all", type="string"), "limit": Param(0, type="integer"), "label": "", "full": False,
+        "day": Param(None, type=["null", "string"], format="date"), "regions": Param([], type="array")}):
+    @task
+    def show(dag_run=None, params=None):
+        (pathlib.Path.home() / dag_run.run_id).write_text(json.dumps(dict(params)))
+
+    show()
 """
 
 
@@ -51,7 +61,7 @@ class Airflow(RealEngine, DaemonTest):
             subprocess.run(["airflow", *command], check=True, capture_output=True)
         cls.spawn("api", "airflow", "api-server")
         cls.spawn("scheduler", "airflow", "scheduler", "--skip-serve-logs")
-        cls.await_peer("Airflow has the DAGs", lambda: cls.api("GET", "/dags")["total_entries"] == 4)
+        cls.await_peer("Airflow has the DAGs", lambda: cls.api("GET", "/dags")["total_entries"] == 5)
 
     @classmethod
     def fresh_login(cls):
@@ -62,7 +72,7 @@ class Airflow(RealEngine, DaemonTest):
         return call(method, f"{cls.URL}/api/v2{path}", headers=cls.fresh_login())
 
     def keys_for(self, work):
-        return {"dag_id": work} | LOGIN
+        return {"dag_id": work} | LOGIN | ({"settle_seconds": 1} if work == "fail" else {})
 
     def is_start(self, request):
         return request.path.endswith("/dagRuns")
@@ -84,6 +94,34 @@ class Airflow(RealEngine, DaemonTest):
 
     def remove(self, token):
         self.api("DELETE", f"/dags/idle/dagRuns/{token}")
+
+    def test_parameters_set_the_params_of_the_dag(self):
+        version = "{{job.trigger.table_update.version}}"
+        parameters = {"limit": version, "label": version, "full": "true", "day": "", "regions": '["eu"]'}
+        key = self.begin("typed", {"parameters": parameters}, conf="params")
+        self.assertEqual(self.check("--connect"), (0, ""))
+        self.ends(key, "succeeded")
+        params = self.document_of(key)
+        self.assertEqual(params.pop("tablecue_run")["key"], key)
+        self.assertEqual(params, {"partition": "all", "limit": 1, "label": "1", "full": True, "day": None,
+                                  "regions": ["eu"]})
+
+    def test_params_that_do_not_fit_are_named(self):
+        self.start(document=self.job("typed"), unset=self.job("typed", {"parameters": {"limit": "1"}}),
+                   wrong=self.job("typed", {"parameters": {"limit": "many", "limits": "1"}}, conf="params"))
+        warnings = self.check("--connect")[1]
+        for words in 'overrides the param "partition"', "set only with conf: params", 'has no param "limits"':
+            self.assertIn(words, warnings)
+        self.ends(self.fire("document"), "failed", "partition")
+        self.ends(self.fire("wrong"), "failed", "'many' is not of type 'integer'")
+
+    def test_a_cancelled_task_is_gone_before_the_run_ends(self):
+        key = self.begin("hang")
+        wait_until("the work has begun", lambda: self.is_working(key))
+        self.cancel(key)
+        self.shows(key, "for its work to end")
+        self.ends(key, "cancelled")
+        self.assertRaises(ProcessLookupError, os.kill, int((self.home / f"{key}.pid").read_text()), 0)
 
     def test_an_expired_login_is_renewed(self):
         def count_logins(request):

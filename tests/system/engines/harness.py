@@ -7,6 +7,7 @@ import json
 import os
 import pathlib
 import re
+import socket
 import subprocess
 import tempfile
 import threading
@@ -69,7 +70,7 @@ class Server(http.server.ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, respond, port=0):
+    def __init__(self, respond, port=0, tls=None):
         class Handler(http.server.BaseHTTPRequestHandler):
             def answer(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -86,14 +87,21 @@ class Server(http.server.ThreadingHTTPServer):
                 self.end_headers()
                 self.wfile.write(body)
 
-            do_GET = do_POST = do_PATCH = do_DELETE = answer
+            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
             def log_message(self, *_):
                 pass
 
         super().__init__(("127.0.0.1", port), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.tls = tls
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def finish_request(self, request, client_address):
+        if not self.tls:
+            return super().finish_request(request, client_address)
+        with contextlib.suppress(OSError), self.tls.wrap_socket(request, server_side=True) as secured:
+            super().finish_request(secured, client_address)
 
     def close(self):
         self.shutdown()
@@ -103,30 +111,41 @@ class Server(http.server.ThreadingHTTPServer):
 class DaemonTest(unittest.TestCase):
     """Each test has a folder and a daemon of its own, in which the job NAME watches the table NAME."""
 
+    options = ()  # For `check` and `serve`.
+
     def setUp(self):
         self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.daemon = None
+        self.top_level = {}  # More keys of the configuration.
         self.addCleanup(self.kill)
 
-    def serve(self, respond, port=0):
-        server = Server(respond, port)
+    def serve(self, respond, port=0, tls=None):
+        server = Server(respond, port, tls)
         self.addCleanup(server.close)
         return server
+
+    def unused_port(self):
+        """Its socket is bound, so that nothing else takes it, but refuses connections."""
+        reserved = self.enterContext(socket.socket())
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        return reserved.getsockname()[1]
 
     def configure(self, **jobs):
         jobs = {name: {"trigger": {"table_update": {"table_names": [name]}}} | job for name, job in jobs.items()}
         config = {"listen": "127.0.0.1:0", "tables": {name: {} for name in jobs}, "jobs": jobs}
-        (self.folder / "tablecue.yaml").write_text(json.dumps(config))
+        (self.folder / "tablecue.yaml").write_text(json.dumps(config | self.top_level))
 
     def check(self, *options):
-        done = subprocess.run([PROGRAM, "check", *options], cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run([PROGRAM, "check", *self.options, *options], cwd=self.folder, capture_output=True,
+                              text=True)
         return done.returncode, done.stderr
 
     def start(self, **jobs):
         if jobs:
             self.configure(**jobs)
         with open(self.folder / "daemon.log", "w") as log:
-            self.daemon = subprocess.Popen([PROGRAM, "serve"], cwd=self.folder, stdout=log, stderr=log)
+            self.daemon = subprocess.Popen([PROGRAM, "serve", *self.options], cwd=self.folder, stdout=log, stderr=log)
 
         def address():
             self.assertIsNone(self.daemon.poll(), self.daemon_log())

@@ -6,6 +6,7 @@ import ssl
 import subprocess
 import unittest
 
+from company_network import Authority, Proxy
 from harness import DaemonTest, call, exchange, wait_until
 from real_engine import PEERS, RealEngine
 
@@ -35,11 +36,13 @@ class Kubernetes(RealEngine, DaemonTest):
                         "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "ca.pem"],
                        cwd=cls.home, check=True, capture_output=True)
         cls.context = ssl.create_default_context(cafile=cls.home / "ca.pem")
+        cls.clients = Authority(cls.home, "clients")
         cls.spawn("etcd", programs / "etcd", "--listen-client-urls=http://127.0.0.1:2379",
                   "--advertise-client-urls=http://127.0.0.1:2379", "--listen-peer-urls=http://127.0.0.1:2380")
         cls.spawn("api", programs / "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
                   "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
                   "--tls-cert-file=ca.pem", "--tls-private-key-file=key.pem", "--token-auth-file=users.csv",
+                  f"--client-ca-file={cls.clients.ca_file}",
                   "--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount",
                   "--service-account-key-file=key.pem", "--service-account-signing-key-file=key.pem",
                   "--service-account-issuer=https://127.0.0.1", "--service-cluster-ip-range=10.0.0.0/24")
@@ -53,6 +56,13 @@ class Kubernetes(RealEngine, DaemonTest):
             "metadata": {"name": "tablecue"}, "roleRef": {"kind": "Role", "name": "tablecue"},
             "subjects": [{"kind": "User", "name": "tablecue"}]})
         cls.await_peer("the role holds", lambda: cls.status_of(PODS, TOKEN) == 200)
+        (cls.home / "admin-token").write_text(ADMIN)
+        (cls.home / "kubeconfig").write_text(json.dumps({
+            "clusters": [{"name": "c", "cluster": {"server": cls.URL, "certificate-authority": "ca.pem"}}],
+            "users": [{"name": "u", "user": {"token": ADMIN}}], "current-context": "x",
+            "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}]}))
+        cls.spawn("controllers", programs / "kube-controller-manager", "--kubeconfig=kubeconfig", "--secure-port=0",
+                  "--leader-elect=false", "--controllers=resourcequota-controller,ttl-after-finished-controller")
 
     @classmethod
     def status_of(cls, path, token=ADMIN):
@@ -68,8 +78,7 @@ class Kubernetes(RealEngine, DaemonTest):
                      "env": [{"name": "LIMIT", "value": 10}], "resources": {"limits": {"cpu": 0.5}}}
         return {"namespace": "nowhere" if work == "missing" else "etl", "token_file": str(self.home / "token"),
                 "ca_file": str(self.home / "ca.pem"),
-                "spec": {"suspend": work == "idle", "ttlSecondsAfterFinished": 86400,
-                         "template": {"spec": {"containers": [container]}}}}
+                "spec": {"suspend": work == "idle", "template": {"spec": {"containers": [container]}}}}
 
     def is_start(self, request):
         return request.method == "POST"
@@ -88,7 +97,7 @@ class Kubernetes(RealEngine, DaemonTest):
 
     def play_worker(self, token, work):
         def conditions(reason, *kinds):
-            return [{"type": kind, "status": "True", "reason": reason} for kind in kinds]
+            return [{"type": kind, "status": "True", "reason": reason, "lastTransitionTime": NOW} for kind in kinds]
 
         status = {"succeed": {"active": 0, "succeeded": 1, "completionTime": NOW,
                               "conditions": conditions("CompletionsReached", "SuccessCriteriaMet", "Complete")},
@@ -128,6 +137,63 @@ class Kubernetes(RealEngine, DaemonTest):
         self.cancel(key)
         self.ends(key, "succeeded")
         self.assertEqual([status for status, _ in answers], [409])
+
+    def test_a_failed_job_waits_for_its_pods(self):
+        key = self.begin("hang")
+        self.api("POST", PODS, {"metadata": {"name": key, "labels": {"job-name": key}},
+                                "spec": {"containers": [{"name": "c", "image": "etl"}]}})
+        self.api("PATCH", f"{JOBS}/{key}/status", {"status": {"active": 0}})
+        self.shows(key, "makes no Pod")
+        self.play_worker(key, "fail")
+        self.shows(key, "a Pod of it has not ended")
+        self.api("PATCH", f"{PODS}/{key}/status", {"status": {"phase": "Failed"}})
+        self.ends(key, "failed", self.FAILURE)
+
+    def test_the_cluster_is_left_to_remove_a_job_whose_end_is_stored(self):
+        key = self.begin("hang", token_file=str(self.home / "admin-token"), keep_finished_seconds=30)
+        self.assertNotIn("ttlSecondsAfterFinished", self.api("GET", f"{JOBS}/{key}")["spec"])
+        self.play_worker(key, "succeed")
+        self.ends(key, "succeeded")
+        wait_until("it is being deleted", lambda: self.is_stopped(key))
+        self.assertEqual(self.api("GET", f"{JOBS}/{key}")["spec"]["ttlSecondsAfterFinished"], 30)
+
+    def test_without_the_right_to_patch_the_daemon_removes_it_unless_its_spec_says_when(self):
+        self.start(own=self.job("fail", spec=self.keys_for("fail")["spec"] | {"ttlSecondsAfterFinished": 10**9}),
+                   removed=self.job("fail", keep_finished_seconds=1))
+        own, removed = keys = [self.is_made(self.fire(job))["key"] for job in ("own", "removed")]
+        for key in keys:
+            self.play_worker(key, "fail")
+            self.ends(key, "failed")
+        wait_until("it is gone", lambda: self.status_of(f"{JOBS}/{removed}") == 404)
+        self.assertEqual(self.status_of(f"{JOBS}/{own}"), 200)
+
+    def test_a_run_waits_for_a_quota_even_if_its_own_job_fills_it(self):
+        def lose_reply(forward):
+            answers.append(forward())
+            return answers[-1] if len(answers) > 1 else None
+
+        self.api("POST", "/api/v1/namespaces", {"metadata": {"name": "small"}})
+        quotas = "/api/v1/namespaces/small/resourcequotas"
+        self.api("POST", quotas, {"metadata": {"name": "one"}, "spec": {"hard": {"count/jobs.batch": "1"}}})
+        wait_until("the quota is counted", lambda: self.api("GET", quotas + "/one")["status"].get("used"))
+        answers, keys = [], {"namespace": "small", "token_file": str(self.home / "admin-token")}
+        self.start(first=self.job("idle", url=self.relay(lose_reply), **keys), second=self.job("idle", **keys))
+        first = self.is_made(self.fire("first"))["key"]
+        self.assertEqual([status for status, _ in answers], [201, 403])
+        second = self.fire("second")
+        self.shows(second, 'A quota of the namespace "small" in Kubernetes has no room')
+        status, warnings = self.check("--connect")
+        self.assertEqual((status, "A quota" in warnings), (0, True))
+        self.api("DELETE", f"/apis/batch/v1/namespaces/small/jobs/{first}?propagationPolicy=Background")
+        self.is_made(second)
+
+    def test_a_client_certificate_is_a_credential_through_a_proxy_too(self):
+        job = self.job("succeed", proxy=Proxy(self).url, **self.clients.client_keys("tablecue"))
+        del job["run"]["kubernetes"]["token_file"]
+        self.start(certified=job)
+        key = self.is_made(self.fire("certified"))["key"]
+        self.play_worker(key, "succeed")
+        self.ends(key, "succeeded")
 
     def test_check_finds_a_misspelt_field_and_an_untrusted_certificate(self):
         untrusted = self.job("succeed")

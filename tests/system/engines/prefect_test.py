@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import secrets
+import signal
 import unittest
 
 from harness import DaemonTest, exchange, wait_until
@@ -12,7 +13,7 @@ from real_engine import PEERS, RealEngine
 LOGIN = {"username": "admin", "password": secrets.token_hex(8)}
 PAIR = ":".join(LOGIN.values())
 FLOWS = """
-import json, pathlib, time
+import json, os, pathlib, time
 from prefect import flow, serve
 from prefect.runtime import flow_run
 
@@ -26,7 +27,7 @@ def fail():
 
 @flow
 def hang():
-    pathlib.Path(flow_run.name).touch()
+    pathlib.Path(flow_run.name).write_text(str(os.getpid()))
     time.sleep(600)
 
 if __name__ == "__main__":
@@ -102,6 +103,33 @@ class Prefect(RealEngine, DaemonTest):
         key = self.begin("succeed", {"parameters": {"limit": version, "label": version}}, url=self.URL + "/api/")
         self.ends(key, "succeeded")
         self.assertEqual(self.document_of(key)["arguments"], [1, "1"])
+
+    def set_state(self, token, state):
+        """As a worker or a flow proposes it, through the server's rules."""
+        reply = self.api("POST", f"/flow_runs/{self.flow_run(token)['id']}/set_state", {"state": {"type": state}})
+        self.assertEqual(reply["status"], "ACCEPT")
+
+    def test_a_crashed_run_that_goes_on_is_followed_and_not_retried(self):
+        key = self.begin("idle", {"max_retries": 1})
+        self.set_state(key, "CRASHED")
+        self.shows(key, "The flow may still run")
+        for state in "RUNNING", "COMPLETED":
+            self.set_state(key, state)
+        self.assertEqual(self.ends(key, "succeeded")["attempt"], 1)
+
+    def test_one_that_stays_crashed_is_unknown_unless_the_job_assumes_its_end(self):
+        self.start(doubt=self.job("idle", {"max_retries": 1}, settle_seconds=1),
+                   sure=self.job("idle", settle_seconds=1, assume_ended=True))
+        for job, state in ("doubt", "unknown"), ("sure", "failed"):
+            key = self.is_made(self.fire(job))["key"]
+            self.set_state(key, "CRASHED")
+            self.assertEqual(self.ends(key, state, "as crashed")["attempt"], 1)
+
+    def test_a_served_flow_whose_process_has_died_has_failed(self):
+        key = self.begin("hang")
+        os.kill(int(wait_until("the work has begun", lambda: self.is_working(key) and (self.home / key).read_text())),
+                signal.SIGKILL)
+        self.ends(key, "failed", "exited with")
 
     def test_a_wrong_parameter_is_no_duplicate(self):
         self.start(type=self.job("succeed", {"parameters": {"limit": "many"}}),

@@ -156,7 +156,7 @@ class RealEngine:
             self.assertRegex(errors, f'job "{name}": .*{expected}')
             self.ends(self.fire(name), "failed", expected)
 
-    def relay(self, meddle):
+    def relay(self, meddle, tls=None):
         """Returns the address of a proxy whose `meddle` takes a start, as a function that forwards it."""
         def respond(request):
             headers = {name: request.headers[name] for name in ("authorization", "content-type")
@@ -168,7 +168,7 @@ class RealEngine:
 
             return meddle(forward) if self.is_start(request) else forward()
 
-        return self.serve(respond).url
+        return self.serve(respond, tls=tls).url
 
     def test_kills_between_start_and_reply_make_one_run_a_key(self):
         may_kill, kills_left, late = threading.Event(), [0], []

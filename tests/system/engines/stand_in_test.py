@@ -5,7 +5,6 @@ All engines share the code that deals with these, so the Databricks stand-in ser
 
 import json
 import os
-import socket
 import threading
 import time
 import unittest
@@ -44,13 +43,6 @@ class StandInTest(DaemonTest):
         seen = len(self.workspace.sent_to("runs/get"))
         wait_until("the run is polled again", lambda: len(self.workspace.sent_to("runs/get")) > seen + 2)
 
-    def unused_port(self):
-        """Its socket is bound, so that nothing else takes it, but refuses connections."""
-        reserved = self.enterContext(socket.socket())
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reserved.bind(("127.0.0.1", 0))
-        return reserved.getsockname()[1]
-
 
 class Outcomes(StandInTest):
     def test_a_run_gets_its_parameters_and_document_and_is_linked(self):
@@ -80,6 +72,44 @@ class Outcomes(StandInTest):
         self.workspace.run_of(key).update(
             state=None, status={"state": "TERMINATED", "termination_details": {"code": "DRIVER_ERROR"}})
         self.ends(key, "failed", "DRIVER_ERROR")
+
+    def test_a_run_has_not_ended_while_a_task_works(self):
+        key = self.begin({"max_retries": 1})
+        task = {"state": {"life_cycle_state": "RUNNING"}}
+        self.workspace.run_of(key)["tasks"] = [task]
+        self.workspace.end(key, None, "INTERNAL_ERROR")
+        self.shows(key, "A task may still run")
+        self.await_polls()
+        self.assertEqual(self.tokens_sent(), [key])
+        task["state"]["life_cycle_state"] = "TERMINATED"
+        wait_until("the retry is made", lambda: self.tokens_sent() == [key, key + "-2"])
+
+    def test_a_task_that_never_ends_makes_the_run_unknown_unless_the_job_assumes_its_end(self):
+        self.start(j=self.job(settle_seconds=0.1), sure=self.job(settle_seconds=0.1, assume_ended=True))
+        for job, state in ("j", "unknown"), ("sure", "failed"):
+            key = self.is_made(self.fire(job))["key"]
+            self.workspace.run_of(key)["tasks"] = [{"status": {"state": "RUNNING"}}]
+            self.workspace.end(key, None, "INTERNAL_ERROR")
+            self.ends(key, state, "INTERNAL_ERROR")
+
+    def test_a_host_of_several_workspaces_is_told_which(self):
+        key = self.begin(token=None, workspace_id=1234567, account_id="a-1", **CLIENT)
+        self.cancel(key)
+        self.ends(key, "cancelled")
+        login, *calls = self.workspace.requests
+        self.assertEqual(login.path, "/oidc/accounts/a-1/v1/token")
+        self.assertEqual({call.headers.get("x-databricks-workspace-id") for call in calls}, {"1234567"})
+
+    def test_check_warns_of_each_kind_of_active_trigger(self):
+        self.configure(j=self.job())
+        active, paused = {"pause_status": "UNPAUSED"}, {"pause_status": "PAUSED"}
+        for settings, warns in [({"triggers": [paused, {"table_update": {}} | active]}, True),
+                                ({"triggers": [{"periodic": {}}]}, True), ({"trigger": active}, True),
+                                ({"schedule": active}, True), ({"continuous": active}, True),
+                                ({"triggers": [paused]}, False), ({"schedule": paused, "trigger": None}, False)]:
+            self.answer_all((200, {"job_id": JOB_ID, "settings": settings}))
+            status, errors = self.check("--connect")
+            self.assertEqual((status, "also starts this job" in errors), (0, warns), settings)
 
     def test_a_strange_state_is_shown_and_waited_out(self):
         key = self.begin()

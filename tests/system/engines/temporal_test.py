@@ -7,6 +7,7 @@ import pathlib
 import subprocess
 import unittest
 
+from company_network import Authority, Proxy
 from harness import DaemonTest, call, exchange, wait_until
 from real_engine import PEERS, RealEngine
 
@@ -36,7 +37,16 @@ class Temporal(RealEngine, DaemonTest):
         (cls.home / "node_modules").symlink_to(os.environ["NODE_PATH"])
         (cls.home / "workflows.js").write_text((here / "temporal_workflows.js").read_text())
         cls.spawn("worker", "node", "-e", """require("@temporalio/worker").Worker
-            .create({taskQueue: "work", workflowsPath: process.cwd() + "/workflows.js"}).then(w => w.run())""")
+            .create({taskQueue: "work", workflowsPath: process.cwd() + "/workflows.js", activities: {
+                async work(key) {
+                    const fs = require("fs"), context = require("@temporalio/activity").Context.current();
+                    fs.writeFileSync(key, "");
+                    try {
+                        for (;; await context.sleep(100)) if (context.info.heartbeatTimeoutMs) context.heartbeat();
+                    } finally {
+                        fs.unlinkSync(key);
+                    }
+                }}}).then(w => w.run())""")
         cls.await_peer("the worker polls", lambda: call("GET", cls.API + "/task-queues/work").get("pollers"))
 
     def keys_for(self, work):
@@ -81,6 +91,34 @@ class Temporal(RealEngine, DaemonTest):
         wait_until("the work has begun", lambda: self.is_working(key))
         self.cancel(key)
         self.ends(key, "cancelled", "terminated")
+
+    def cancel_activity(self, work, state, words="", **keys):
+        """Returns whether the activity works on at the run's end."""
+        key = self.begin(work, **keys)
+        wait_until("the activity has begun", (self.home / key).exists)
+        self.cancel(key)
+        self.ends(key, state, words)
+        return (self.home / key).exists()
+
+    def test_a_cancel_waits_for_an_activity_to_hear_of_it(self):
+        self.assertFalse(self.cancel_activity("beats", "cancelled"))
+
+    def test_an_activity_without_heartbeats_makes_the_run_unknown(self):
+        self.assertTrue(self.cancel_activity("deaf", "unknown", 'The activity "work" may still run'))
+
+    def test_unless_the_job_assumes_its_end(self):
+        self.cancel_activity("deaf", "cancelled", assume_ended=True)
+
+    def test_mutual_tls_through_a_proxy(self):
+        """The development server has no TLS, so a relay in front of it does."""
+        authority, proxy = Authority(self.folder), Proxy(self)
+        url = self.relay(lambda forward: forward(), authority.mutual_tls())
+        self.top_level = {"outbound": {"proxy": proxy.url, "ca_file": authority.ca_file}}
+        self.start(known=self.job("succeed", url=url, **authority.client_keys()),
+                   stranger=self.job("succeed", {"timeout_seconds": 2}, url=url))
+        self.ends(self.fire("known"), "succeeded")
+        self.ends(self.fire("stranger"), "failed", "made no run")
+        self.assertTrue(proxy.has_seen("CONNECT " + url.removeprefix("https://")))
 
     def test_continue_as_new_is_followed(self):
         self.ends(self.begin("continues"), "failed", self.FAILURE)

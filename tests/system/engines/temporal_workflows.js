@@ -1,4 +1,6 @@
-import { ApplicationFailure, CancellationScope, makeContinueAsNewFunc, sleep } from "@temporalio/workflow";
+import {
+  ApplicationFailure, CancellationScope, makeContinueAsNewFunc, proxyActivities, sleep,
+} from "@temporalio/workflow";
 
 export async function succeed(run) {
   return run.key;
@@ -18,4 +20,15 @@ export async function stubborn() {
 
 export async function continues() {
   await makeContinueAsNewFunc({ workflowType: "fail" })();
+}
+
+// The workflow ends without waiting for its activity.
+const cancellationType = "TRY_CANCEL";
+
+export async function beats(run) {
+  await proxyActivities({ startToCloseTimeout: "1 hour", heartbeatTimeout: "5 s", cancellationType }).work(run.key);
+}
+
+export async function deaf(run) {
+  await proxyActivities({ startToCloseTimeout: "1 hour", cancellationType }).work(run.key);
 }

@@ -1,6 +1,7 @@
 """A stand-in for a Databricks workspace. databricks_test.py holds it to the requests of databricks-sdk."""
 
 import base64
+import re
 import threading
 import urllib.parse
 
@@ -44,7 +45,7 @@ class Workspace:
         arguments = dict(urllib.parse.parse_qsl(query))
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
         with self._lock:
-            if (request.method, path) == ("POST", "/oidc/v1/token"):
+            if request.method == "POST" and re.fullmatch("/oidc(/accounts/[^/]+)?/v1/token", path):
                 return self._log_in(base64.b64decode(credential).decode())
             if scheme != "Bearer" or credential not in self.tokens:
                 return error(401, "UNAUTHENTICATED", f"Invalid access token {credential}")
