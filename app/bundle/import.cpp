@@ -7,7 +7,11 @@
 #include <yaml-cpp/emitter.h>
 
 #include "app/bundle/bundle.h"
+#include "app/bundle/workspace.h"
+#include "app/config/schedule.h"
+#include "base/refusal.h"
 #include "base/text.h"
+#include "rules/calendar/schedule.h"
 #include "rules/run/references.h"
 
 namespace tablecue {
@@ -17,6 +21,7 @@ namespace {
 using Names = std::initializer_list<std::string_view>;
 
 constexpr std::string_view variable_start = "${var.";
+constexpr std::string_view document_parameter = "tablecue_run";
 constexpr std::int64_t max_concurrent_runs = 1000;  // In Databricks.
 
 // YAML that reads back as `text`.
@@ -47,6 +52,23 @@ std::string choice(const Item& item, std::string_view label, Names names) {
   return std::string(names.begin()[config::as_choice(item.value(label), names)]);
 }
 
+// Refuses here, with its place in the bundle, what the configuration would refuse later.
+void check_clock_setting(const Item& item, std::string_view key) {
+  if (has_blank(item)) return;
+  const config::Value value = item.value(key);
+  if (key == "timezone_id") config::as_time_zone(value);
+  if (key == "unit") config::as_choice(value, {"MINUTES", "HOURS", "DAYS", "WEEKS"});
+  if (key == "interval") config::as_integer(value, 1, static_cast<std::int64_t>(config::max_seconds) / 60);
+  if (key != "quartz_cron_expression") return;
+  Schedule schedule;
+  try {
+    schedule.cron = parse_cron(config::as_name(value), Cron::Dialect::quartz);
+  } catch (const Refusal& refusal) {
+    value.refuse_as(refusal.what());
+  }
+  if (!next_tick(schedule, WallTime{})) value.refuse_as("It never ticks, since none of its months has such a day");
+}
+
 // Whether a {{reference}} in the text starts with one of `prefixes`.
 bool refers_to(std::string_view text, Names prefixes) {
   for (auto at = text.find("{{"); at != text.npos; at = text.find("{{", at + 1)) {
@@ -69,6 +91,7 @@ std::string other_keys(const Item& map, std::string_view label, Names carried) {
 struct Draft {
   Bundle& bundle;
   Item presets{};
+  Workspace workspace{};
   std::set<TableName> tables{};
   std::string jobs{};
   bool sends_mail{};
@@ -184,7 +207,12 @@ class JobImporter {
     draft_.leave_out_others(path, settings, {keys[0], keys[1], "pause_status"}, "tablecue has nothing like it");
     if (!settings[keys[0]].is_set()) throw Mistake(settings.place, fmt::format("{} needs {}", path, keys[0]));
     for (const std::string_view key : keys) {
-      if (settings[key].is_set()) line(level_, fmt::format("{}: {}", key, scalar(carried_text(settings[key], key))));
+      if (!settings[key].is_set()) {
+        if (key == "unit") throw Mistake(settings.place, path + " needs unit");
+        continue;
+      }
+      check_clock_setting(settings[key], key);
+      line(level_, fmt::format("{}: {}", key, scalar(carried_text(settings[key], key))));
     }
   }
 
@@ -251,6 +279,16 @@ class JobImporter {
     line(4, R"(url: "${var.databricks_url}")");
     line(4, R"(token: "${env.DATABRICKS_TOKEN}")");
     line(4, "job_id: " + scalar(draft_.bundle.blank(key_ + "_job_id", description)));
+    if (const Item& id = draft_.workspace.id; id.is_set())
+      line(4, "workspace_id: " + scalar(carried_text(id, "the workspace's id")));
+    // Databricks hands every job parameter to the tasks, and one that parses its arguments fails on a strange one.
+    const auto is_document = [](const Item& parameter) { return parameter["name"].text == document_parameter; };
+    if (std::ranges::none_of(job_["parameters"].as_list("parameters"), is_document)) {
+      line(4, "pass_document: false");
+      draft_.leave_out(path_, fmt::format("the run document, since the job declares no parameter {}. pass_document is "
+                                          "false, so that no task fails on it",
+                                          document_parameter));
+    }
   }
 
   // One that is left out keeps its default in the Databricks job.
@@ -266,6 +304,7 @@ class JobImporter {
       parameters.try_emplace(name);
       if (parameter["default"].is_set()) parameters[name] = carried_text(parameter["default"], "a parameter's default");
     }
+    parameters.erase(std::string(document_parameter));  // Its default would take the document's place.
     bool is_first = true;
     for (const auto& [name, text] : parameters) {
       const std::string path = path_ + ".parameters." + shown(name);
@@ -354,7 +393,7 @@ void list_all_but_jobs(Draft& draft) {
     draft.leave_out("python", "jobs that Python code defines or changes are not seen");
   }
   draft.leave_out_others("bundle", root["bundle"], {"name", "target", "environment"}, why);
-  draft.leave_out_others("workspace", root["workspace"], {"host"}, why);
+  draft.leave_out_others("workspace", root["workspace"], {"host", "workspace_id"}, why);
   draft.leave_out_others("presets", draft.presets, {"trigger_pause_status", "jobs_max_concurrent_runs"}, why);
   draft.leave_out_others("the top level", root, {"bundle", "workspace", "presets", "resources", "mode", "python"},
                          "tablecue has nothing like it");
@@ -385,10 +424,8 @@ std::string configuration_of(Draft& draft) {
   const std::string label = carried_text(name, "bundle.name");
   name.text += "-" + bundle.target();
   config::as_name(name.value("bundle.name with the target"));
-  const Item host = bundle.resolve(bundle.root()["workspace"]["host"]);
-  std::string url = host.is_set() && !has_blank(host) ? carried_text(host, "workspace.host") : "";
-  if (!url.empty() && url.find("://") == std::string::npos) url.insert(0, "https://");
-  url.resize(std::min(url.size(), url.find_first_of("/?", url.find("://") + 3)));
+  const Item& host = draft.workspace.host;
+  const std::string url = host.is_set() && !has_blank(host) ? carried_text(host, "workspace.host") : "";
 
   std::string body = fmt::format("instance: {}\n\n", scalar(carried_text(name, "the target's name")));
   if (draft.sends_mail) {
@@ -397,9 +434,14 @@ std::string configuration_of(Draft& draft) {
                         scalar(bundle.blank("smtp_from", "The address that alerts come from")));
   }
   if (!draft.tables.empty()) {
-    body += "# Give each table a location, or send its commits. Move a view to `views`, with the tables under it.\n";
-    body += "tables:\n";
-    for (const TableName& table : draft.tables) body += fmt::format("  {}: {{}}\n", scalar(table.value));
+    body +=
+        "catalogs:\n  workspace:\n    kind: unity\n    url: \"${var.databricks_url}\"\n    token: "
+        "\"${env.DATABRICKS_TOKEN}\"\n";
+    if (const Item& id = draft.workspace.id; id.is_set())
+      body += fmt::format("    workspace_id: {}\n", scalar(carried_text(id, "the workspace's id")));
+    body += "\n# The catalog tells where each is, or which tables it stands for if it is a view.\ntables:\n";
+    for (const TableName& table : draft.tables)
+      body += fmt::format("  {}: {{catalog: workspace}}\n", scalar(table.value));
     body += "\n";
   }
   body += draft.jobs.empty() ? "jobs: {}\n" : "jobs:\n" + draft.jobs;
@@ -422,11 +464,12 @@ ImportedBundle import_bundle(const std::filesystem::path& folder, const std::str
   try {
     bundle::Bundle source(files, folder, target, variables);
     source.blank("databricks_url", "The workspace's address");
-    bundle::Draft draft{source, source.resolve(source.root()["presets"])};
+    bundle::Draft draft{source, source.resolve(source.root()["presets"]), bundle::workspace_of(source)};
     for (const auto& [key, job] : source.root()["resources"]["jobs"].as_map("resources.jobs")) {
       bundle::JobImporter(draft, key, job).write();
     }
     bundle::list_all_but_jobs(draft);
+    std::ranges::copy(files.repeated_keys(), std::back_inserter(draft.left_out));
     std::string configuration = bundle::configuration_of(draft);
     return {std::move(configuration), std::move(draft.left_out)};
   } catch (const config::Mistake& mistake) {

@@ -79,7 +79,11 @@ Item Files::expand(const config::Tree& tree, const config::Node& node, std::size
   for (std::size_t index = 0; node.kind == Kind::map && index < node.size; index += 2) {
     const Item key = expand(tree, tree.child(node, index), depth + 1);
     const auto [member, added] = item.members.try_emplace(config::as_text(key.value("a key")));
-    if (!added) throw Mistake(key.place, fmt::format("the key {} is repeated", quote(key.text)));
+    if (!added && key.text == "<<") throw Mistake(key.place, "<< is repeated. Write one, with a list");
+    if (!added) {
+      repeated_keys_.insert(fmt::format("{}, at {}: the key is repeated. As in Databricks, only its last value counts",
+                                        shown(key.text), describe(key.place)));
+    }
     member->second = expand(tree, tree.child(node, index + 1), depth + 1);
   }
   if (auto merged = item.members.extract("<<")) {

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,10 +61,14 @@ class Files {
   // "file:line:column".
   std::string describe(Place place) const { return places_.describe(place); }
 
+  // A sentence for each.
+  const std::set<std::string>& repeated_keys() const { return repeated_keys_; }
+
  private:
   Item expand(const config::Tree& tree, const config::Node& node, std::size_t depth);
 
   config::Mistakes places_;
+  std::set<std::string> repeated_keys_;
   std::size_t file_bytes_{};
   std::size_t values_{};
   std::size_t text_bytes_{};

@@ -147,9 +147,41 @@ BOOST_FIXTURE_TEST_CASE(an_include_that_adds_nothing_is_listed, Folder) {
   write_file(*this / "a.yml", "");
   write_file(*this / "b.yml", "include: [c.yml]");
   const ImportedBundle imported = import_text(with_job("", "include: ['*.yml']"));
-  BOOST_REQUIRE(imported.left_out.size() == 2);
-  check_contains(imported.left_out[0], "a.yml: the file is empty");
-  check_contains(imported.left_out[1], "only the main file includes");
+  BOOST_REQUIRE(imported.left_out.size() == 3);
+  check_contains(imported.left_out[1], "a.yml: the file is empty");
+  check_contains(imported.left_out[2], "only the main file includes");
+}
+
+BOOST_FIXTURE_TEST_CASE(only_a_job_that_declares_the_document_gets_it, Folder) {
+  const TextMap blanks{{"j_job_id", "1"}, {"databricks_url", "https://w.test"}};
+  for (const char* const keys : {"", "parameters: [{name: region, default: eu}]"}) {
+    const ImportedBundle imported = import_text(with_job(keys));
+    check_contains(imported.left_out.at(0), "pass_document is false");
+    const Config config = fill_in(imported, blanks);
+    BOOST_TEST(std::get<EngineTarget>(config.jobs.at(0)->run->target).settings.at("pass_document") == "false");
+  }
+  const Config config = fill_in(import_text(with_job("parameters: [{name: tablecue_run, default: '{}'}]")), blanks);
+  BOOST_TEST(!std::get<EngineTarget>(config.jobs.at(0)->run->target).settings.contains("pass_document"));
+  BOOST_TEST(config.jobs[0]->run->parameters.empty());
+}
+
+BOOST_FIXTURE_TEST_CASE(the_workspace_id_goes_to_the_jobs_and_the_catalog, Folder) {
+  for (const std::string workspace :
+       {"host: 'https://w.test/?o=123'", "host: 'w.test?a=9&w=123#job'", "host: 'https://w.test/?workspace_id=123'",
+        "host: 'https://w.test/?o=9', workspace_id: 123"}) {
+    const Config config = fill_in(import_text(with_job("", "workspace: {" + workspace + "}")), {{"j_job_id", "1"}});
+    const auto& engine = std::get<EngineTarget>(config.jobs.at(0)->run->target);
+    BOOST_TEST(engine.url == "https://w.test");
+    BOOST_TEST(engine.settings.at("workspace_id") == "123");
+    BOOST_TEST(config.tables.at(0).catalog->headers.at("X-Databricks-Workspace-Id") == "123");
+  }
+}
+
+BOOST_FIXTURE_TEST_CASE(the_last_value_of_a_repeated_key_counts, Folder) {
+  const ImportedBundle imported = import_text(with_job("trigger: {periodic: {interval: 2, unit: HOURS}}"));
+  check_contains(imported.left_out.back(), "the key is repeated");
+  const Config config = fill_in(imported, {{"j_job_id", "1"}, {"databricks_url", "https://w.test"}});
+  BOOST_CHECK(config.tables.empty() && config.jobs.at(0)->trigger.schedule->every == 2h);
 }
 
 BOOST_FIXTURE_TEST_CASE(variables_follow_the_order_of_databricks, Folder) {
@@ -203,7 +235,15 @@ BOOST_FIXTURE_TEST_CASE(mistakes_are_named, Folder) {
   refused(with_job("parameters: [{name: p, default: '${env.DATABRICKS_TOKEN}'}]"), "bundles do not have");
   refused(with_job("", "include: [gone.yml]"), "include \"gone.yml\" names no file");
   refused(with_job("", "targets: {a: {resources: [x]}}"), "cannot be merged");
-  refused(with_job("name: a, name: b"), "is repeated");
+  const auto scheduled = [](std::string_view cron, std::string_view zone) {
+    return with_job(fmt::format("schedule: {{quartz_cron_expression: '{}', timezone_id: {}}}", cron, zone));
+  };
+  refused(scheduled("0 0 2 * * ?", "Europe/Berln"), "databricks.yml:3:");
+  refused(scheduled("0 0 2 * * ?", "Europe/Berln"), "tz database");
+  refused(scheduled("0 2 * * *", "UTC"), "quartz_cron_expression");
+  refused(scheduled("0 0 2 30 2 ?", "UTC"), "never ticks");
+  refused(with_job("triggers: [{periodic: {interval: 0, unit: DAYS}}]"), "interval");
+  refused(with_job("triggers: [{periodic: {interval: 1, unit: YEARS}}]"), "unit");
   write_file(*this / "again.yml", "resources: {jobs: {j: {name: x}}}");
   refused(with_job("", "include: [again.yml]"), "declared twice");
 }
