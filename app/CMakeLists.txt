@@ -5,8 +5,8 @@ tablecue_library(bundle OPTIMISE g PUBLIC tablecue_config PRIVATE yaml-cpp)
 tablecue_library(api_client OPTIMISE g FOLDERS client PUBLIC Boost::json PRIVATE tablecue_client)
 tablecue_library(simulate OPTIMISE 1 PUBLIC tablecue_actors)
 tablecue_library(daemon OPTIMISE g FOLDERS alerts daemon
-  PUBLIC tablecue_api tablecue_api_client tablecue_config tablecue_maintenance
-  PRIVATE tablecue_alerts tablecue_documents tablecue_formats tablecue_simulate)
+  PUBLIC tablecue_api tablecue_api_client tablecue_config tablecue_formats tablecue_maintenance
+  PRIVATE tablecue_alerts tablecue_commands tablecue_documents tablecue_simulate OpenSSL::Crypto)
 
 # Its main is the program's.
 tablecue_library(cli OPTIMISE g PUBLIC tablecue_daemon PRIVATE tablecue_bundle CLI11::CLI11)

@@ -49,6 +49,17 @@ std::string percent_decoded(std::string_view text) { return decoded(text, false)
 
 std::string form_decoded(std::string_view text) { return decoded(text, true); }
 
+std::string base64_encoded(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                              reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size())));
+  return text;
+}
+
+std::string basic_authorization(const std::string& user, const std::string& password) {
+  return "Basic " + base64_encoded(user + ":" + password);
+}
+
 std::optional<std::string> base64_decoded(std::string_view text) {
   // OpenSSL wants whole groups of four, and gives a zero byte for each "=".
   std::string padded(text.substr(0, text.find_last_not_of('=') + 1));

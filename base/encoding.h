@@ -16,8 +16,13 @@ std::string percent_decoded(std::string_view text);
 // The same, and a + is a space.
 std::string form_decoded(std::string_view text);
 
+std::string base64_encoded(std::string_view bytes);
+
 // Nothing if it is not base64.
 std::optional<std::string> base64_decoded(std::string_view text);
+
+// The value of an Authorization header.
+std::string basic_authorization(const std::string& user, const std::string& password);
 
 // `text` as a JSON string.
 std::string json_string(std::string_view text);

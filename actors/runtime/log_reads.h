@@ -11,8 +11,12 @@ namespace tablecue {
 struct ReadOrder {
   ReadStart start{};
   bool is_prompted{};  // It goes before polls.
+  bool is_retry{};     // The last reading ended in a fault.
+  Duration patience{};
   // Called once, on any thread, unless the daemon stops first. It must not wait.
   std::function<void(Reading, Duration took)> on_done{};
+  // Called at most once before that, if set, when a server that it waits for has been silent for `patience`.
+  std::function<void(std::string cause)> on_stalled{};
 };
 
 // Carries out readings away from the actors. Every call is safe from any thread, and returns at once.

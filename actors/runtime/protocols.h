@@ -72,6 +72,7 @@ struct Unwatch {
 struct DescribeTable {
   bool declared{};
   Reply<TableStatus> reply{};
+  std::shared_ptr<const FoundTable> found{};
 };
 
 // From retention.
@@ -98,8 +99,15 @@ struct ReadDone {
   Duration took{};
 };
 
+// The reading under way waits for a server that does not answer.
+struct ReadStalled {
+  std::string cause{};
+};
+
 struct TableMessage {
-  std::variant<Deliver, Refresh, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone, ReadStored> body{};
+  std::variant<Deliver, Refresh, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone, ReadStored,
+               ReadStalled>
+      body{};
 };
 
 // To a trigger --------------------------------------------------------------------------------------------------------

@@ -178,6 +178,7 @@ std::vector<std::pair<TableMailbox*, Follow>> Scheduler::apply_tables(const Conf
     entry.reload = reloads_;
     declared_tables_ += std::exchange(entry.declared, true) ? 0 : 1;
     entry.only_source = spec.source;
+    entry.found = spec.found;
     follow(entry, spec.readable ? &spec : nullptr);
   }
   for (TableEntry* const entry : before) {
@@ -185,6 +186,7 @@ std::vector<std::pair<TableMailbox*, Follow>> Scheduler::apply_tables(const Conf
     const std::lock_guard lock(mutex_);
     declared_tables_ -= std::exchange(entry->declared, false) ? 1 : 0;
     entry->only_source.clear();
+    entry->found.reset();
     follow(*entry, nullptr);
   }
   return follows;

@@ -122,7 +122,7 @@ void Scheduler::ingest(std::vector<Notice> notices, std::string_view source,
 void Scheduler::describe_table(const TableName& name, Reply<TableStatus> reply) {
   const std::lock_guard lock(mutex_);
   const TableEntry& table = known_table(name);
-  table.mailbox->send({DescribeTable{table.declared, std::move(reply)}});
+  table.mailbox->send({DescribeTable{table.declared, std::move(reply), table.found}});
 }
 
 void Scheduler::list_tables(const PageRequest& request, Reply<Page<TableStatus>> reply) {
@@ -132,7 +132,7 @@ void Scheduler::list_tables(const PageRequest& request, Reply<Page<TableStatus>>
   for (; at != tables_.end() && tables.size() < request.limit; ++at) tables.push_back(&at->second);
   gather(context_.journal, tables, at == tables_.end() ? "" : token_for_name(at->first.value), std::move(reply),
          [](const TableEntry* table, Reply<TableStatus> item) {
-           table->mailbox->send({DescribeTable{table->declared, std::move(item)}});
+           table->mailbox->send({DescribeTable{table->declared, std::move(item), table->found}});
          });
 }
 
@@ -142,7 +142,7 @@ void Scheduler::reset_table(const TableName& name, Reply<TableStatus> reply) {
   Deliver reset{.source = "operator", .on_durable = [](const Tally&) {}};
   reset.notices.push_back({.table = name, .commit = {.event = Event::reset}});
   table.mailbox->send({std::move(reset)});
-  table.mailbox->send({DescribeTable{table.declared, std::move(reply)}});
+  table.mailbox->send({DescribeTable{table.declared, std::move(reply), table.found}});
 }
 
 void Scheduler::describe_job(const std::string& name, DescribeJob request) {

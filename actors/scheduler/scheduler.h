@@ -63,6 +63,7 @@ class Scheduler {
     bool declared{};
     bool is_followed{};  // It was readable when it was last told.
     std::shared_ptr<const TableSpec> followed{};
+    std::shared_ptr<const FoundTable> found{};
     std::string only_source{};
     std::set<JobId> watchers{};
   };

@@ -8,15 +8,10 @@
 namespace tablecue {
 namespace {
 
-template <class T>
-bool same_value(const std::shared_ptr<const T>& one, const std::shared_ptr<const T>& other) {
-  return one && other ? *one == *other : one == other;
-}
-
 bool reads_alike(const TableSpec& one, const TableSpec& other) {
   return log_identity(one) == log_identity(other) && one.poll == other.poll && one.include == other.include &&
-         one.exclude == other.exclude && one.allow_missing == other.allow_missing &&
-         same_value(one.stores, other.stores) && same_value(one.catalog, other.catalog);
+         one.exclude == other.exclude && one.allow_missing == other.allow_missing && one.stores == other.stores &&
+         one.catalog == other.catalog && one.found == other.found && one.probe == other.probe;
 }
 
 }  // namespace
@@ -109,7 +104,10 @@ void LogFollower::advance() {
                  .is_history = table_.log->history != LogState::History::none,
                  .carried = std::exchange(carried_, {})},
        .is_prompted = begin_read(schedule_),
-       .on_done = on_done});
+       .is_retry = schedule_.faults > 0,
+       .patience = max_read_failure_,
+       .on_done = on_done,
+       .on_stalled = [&self = self_](std::string cause) { self.send({ReadStalled{std::move(cause)}}); }});
 }
 
 // An early wake finds the real deadline, and sleeps again.

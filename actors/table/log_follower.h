@@ -22,6 +22,8 @@ class LogFollower {
   void prompt(const Expectation& expected);
   void wake(Instant at);
 
+  bool is_reading() const { return state_ == State::reading; }
+
   // A reading has come back. False if it is disowned; otherwise the next two calls follow, around take_reading.
   bool accept_reading();
   bool has_lasted(Reading::Status status, Duration took);

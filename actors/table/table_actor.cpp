@@ -6,6 +6,7 @@
 
 #include "actors/table/log_follower.h"
 #include "base/seams.h"
+#include "rules/definition/discovery.h"
 #include "storage/records/archives.h"
 #include "storage/records/retention.h"
 
@@ -55,7 +56,8 @@ class TableActor final : public Actor<TableMessage> {
 
   void on(Follow& follow) {
     const Standing before(table_);
-    if (follow_log(table_, follow.spec ? log_identity(*follow.spec) : "")) {
+    if (follow_log(table_, follow.spec ? log_identity(*follow.spec) : "",
+                   follow.spec && follow.spec->found && follow.spec->found->is_new)) {
       const LogRecord record = new_record(std::string(log_source));
       table_.view.record = record.sequence;
       store(archive_for(record).finish(table_, record), before, record, {});
@@ -90,6 +92,21 @@ class TableActor final : public Actor<TableMessage> {
     auto on_durable =
         follower_->end_reading(result, std::move(carried), table_.view.record == record.sequence, archive);
     store(std::move(archive).finish(table_, record), before, record, std::move(on_durable));
+    log_health(before);
+  }
+
+  void on(ReadStalled& stalled) {
+    if (!follower_ || !follower_->is_reading()) return;
+    const Standing before(table_);
+    LogRecord record = new_record(std::string(log_source));
+    StoredTableArchive archive = archive_for(record);
+    take_reading(table_, follower_->spec(), {.status = Reading::Status::failing, .cause = std::move(stalled.cause)},
+                 true, record, archive);
+    store(std::move(archive).finish(table_, record), before, record, {});
+    log_health(before);
+  }
+
+  void log_health(const Standing& before) const {
     if (before.health != Health::ok && table_.view.health == Health::ok) spdlog::info("table {} is back", name_);
     if (before.health != table_.view.health && table_.view.health != Health::ok) {
       spdlog::warn("table {} is {}: {}", name_, name_of(table_.view.health), table_.view.cause);
@@ -124,6 +141,7 @@ class TableActor final : public Actor<TableMessage> {
                        table_.table_id,
                        warnings_of(table_, context_.clock.now().instant),
                        is_readable(table_)};
+    if (request.found && !request.found->refusal.empty()) status.warnings.push_back(describe_refusal(*request.found));
     context_.journal.submit({}, [status = std::move(status), reply = std::move(request.reply)] { reply(status); });
   }
 

@@ -23,7 +23,7 @@ std::string send(const Options& options, const std::string& method, const std::s
   std::string base = options.url.find("://") == std::string::npos ? "http://" + options.url : options.url;
   while (base.ends_with('/')) base.pop_back();
   OutboundRequest request{.method = method, .url = base + path, .timeout = std::chrono::hours(1)};
-  request.ca_file = options.ca_file;
+  request.outbound.ca_file = options.ca_file;
   request.body = std::move(body);
   const std::string token(trimmed(options.token));
   if (!token.empty()) request.headers.emplace_back("Authorization", "Bearer " + token);

@@ -5,6 +5,7 @@
 
 #include <boost/json/parse.hpp>
 
+#include "app/config/found.h"
 #include "base/encoding.h"
 
 namespace tablecue::config {
@@ -59,8 +60,12 @@ boost::json::value parse_definition(std::string_view json) {
 boost::json::value document_of(const TextMap& definitions) {
   boost::json::object document;
   for (const auto& [key, json] : definitions) {
-    if (key == folder_key) continue;
+    if (key == folder_key || key.starts_with(found_prefix)) continue;
     const std::size_t slash = key.find('/');
+    if (slash == std::string::npos) {
+      document[key] = parse_definition(json);
+      continue;
+    }
     boost::json::value& section = document.emplace(key.substr(0, slash), boost::json::object()).first->value();
     section.as_object().emplace(key.substr(slash + 1), parse_definition(json));
   }

@@ -23,13 +23,18 @@ class JobReader {
  public:
   JobReader(Reader& reader, Tables& tables, const Pools& pools) : reader_(reader), tables_(tables), pools_(pools) {}
 
-  std::vector<NamedGate>& gates() { return trigger_.gates; }
+  JobTrigger& trigger() { return trigger_; }
 
-  JobSpec read(const Value& map, const std::filesystem::path& folder, bool has_smtp, std::vector<Value>& old_names) {
+  JobSpec read(const Value& map, const Surroundings& around, std::vector<Value>& old_names) {
+    const std::filesystem::path& folder = around.folder;
+    const auto read_for_each = [&](const Value& value) {
+      if (!reader_.variables().has_each())
+        value.refuse("needs ${each} in the job's name, so that each job has its own");
+    };
     std::optional<Value> emails;
     std::optional<Value> webhooks;
     const auto read_run = [&](const Value& value) {
-      run_.target = read_target(reader_, value, folder, [&](const Value& text) { check(text, &run_.parameters); });
+      run_.target = read_target(reader_, value, around, [&](const Value& text) { check(text, &run_.parameters); });
     };
     const auto read_retry_interval = [&](const Value& value) {
       run_.retry_interval = to_duration(as_number(value, 0, max_seconds * 1000, "milliseconds") / 1000);
@@ -40,7 +45,8 @@ class JobReader {
     };
     reader_.read_keys(
         map,
-        {{"deadline",
+        {{"for_each", read_for_each},
+         {"deadline",
           [&](const Value& value) { job_.deadline = std::make_shared<const Deadline>(read_deadline(reader_, value)); }},
          {"trigger",
           [&](const Value& value) { trigger_ = read_trigger(reader_, tables_, value, job_.deadline != nullptr); }},
@@ -63,7 +69,7 @@ class JobReader {
          {"expect_every_seconds", [&](const Value& value) { job_.expect_every = as_seconds(value); }},
          {"email_notifications", [&](const Value& value) { emails = value; }},
          {"webhook_notifications", [&](const Value& value) { webhooks = value; }}});
-    reader_.mistakes().attempt([&] { job_.recipients = read_recipients(reader_, emails, webhooks, has_smtp); });
+    reader_.mistakes().attempt([&] { job_.recipients = read_recipients(reader_, emails, webhooks, around); });
     if (job_.announce_writes && !has_writes_)
       reader_.mistakes().add(map.node.place, "announce_writes needs writes, which names the tables");
     job_.trigger = std::move(trigger_.spec);
@@ -143,7 +149,8 @@ class JobReader {
   void check(const Value& value, const TextMap* parameters) {
     const Shared<PartitionSpec>& spec = trigger_.spec.partition_by;
     const auto dimensions = spec ? std::span(spec->columns.dimensions) : std::span<const std::string>();
-    const std::vector<std::string> problems = check_references(value.text, {trigger_.watched, parameters, dimensions});
+    const std::vector<std::string> problems =
+        check_references(value.text, {trigger_.watched, parameters, dimensions, trigger_.may_have_other_tables});
     if (problems.empty()) return;
     // A problem's sentence quotes the reference and the nearest name, and either may come from the environment.
     const auto is_secret = [&](const TableName& table) { return tables_.is_secret(table); };
@@ -180,12 +187,36 @@ bool have_same_partitions(const JobSpec& one, const JobSpec& other, const TableN
 }  // namespace
 
 void Jobs::read_job(const Entry& entry) {
-  const auto [first, added] = declared_.try_emplace(as_name(entry.key), entry.key.node.place);
-  if (!added) entry.key.refuse("is declared twice, first at " + reader_.mistakes().describe(first->second));
+  if (entry.key.text.find("${each") != std::string::npos) {
+    for (const Entry& key : reader_.entries_of(reader_.value_of(entry.value, "the job"), "a key")) {
+      if (key.key.text != "for_each") continue;
+      const auto name_of = [](const auto& other) { return other.first.key.text; };
+      if (std::ranges::count(templates_, entry.key.text, name_of) > 0) entry.key.refuse("is declared twice");
+      templates_.emplace_back(entry, key.value);
+      return;
+    }
+  }
+  const auto [first, added] = declared_.try_emplace(as_name(entry.key), Declaration{entry.key.node.place});
+  if (!added) entry.key.refuse("is declared twice, first at " + reader_.mistakes().describe(first->second.place));
+  add(read(entry));
+}
+
+Jobs::ReadJob Jobs::read(const Entry& entry) {
+  ReadJob job{.place = entry.key.node.place};
   JobReader reader(reader_, tables_, pools_);
-  JobSpec job = reader.read(reader_.value_of(entry.value, "the job"), folder_, has_smtp_, old_names_);
-  if (!reader.gates().empty()) gates_[specs_.size()] = std::move(reader.gates());
-  job.name = entry.key.text;
+  job.spec = reader.read(reader_.value_of(entry.value, "the job"), around_, job.old_names);
+  job.spec.name = entry.key.text;
+  job.gates = std::move(reader.trigger().gates);
+  job.may_have_other_tables = reader.trigger().may_have_other_tables;
+  return job;
+}
+
+void Jobs::add(ReadJob read) {
+  JobSpec& job = read.spec;
+  declared_.try_emplace(job.name, Declaration{read.place, true}).first->second.may_have_other_tables =
+      read.may_have_other_tables;
+  if (!read.gates.empty()) gates_[specs_.size()] = std::move(read.gates);
+  std::ranges::move(read.old_names, std::back_inserter(old_names_));
   // Generated jobs often differ only in what their references name.
   if (!specs_.empty() && job.run == specs_.back()->run) job.run = specs_.back()->run;
   specs_.push_back(std::make_shared<const JobSpec>(std::move(job)));
@@ -212,7 +243,9 @@ void Jobs::resolve_gates() {
       const JobSpec& other = *specs_[awaited[place].emplace_back(places.at(name.text))];
       std::vector<TableName> shared;
       std::ranges::set_intersection(tables, other.trigger.watched_tables(), std::back_inserter(shared));
-      if (shared.empty()) refuse("watches none of these tables, so it could hold nothing back");
+      const bool is_unsure =
+          declared_.at(job.name).may_have_other_tables || declared_.at(other.name).may_have_other_tables;
+      if (shared.empty() && !is_unsure) refuse("watches none of these tables, so it could hold nothing back");
       for (const TableName& table : shared) {
         const Gate gate{table, other.name, have_same_partitions(job, other, table)};
         if (std::ranges::count(job.trigger.gates, gate) == 0) job.trigger.gates.push_back(gate);
@@ -233,18 +266,24 @@ void Jobs::refuse_cycle(const Upstreams& edges, std::string_view problem) {
   std::string path;
   for (std::size_t at = 0; at < std::min(cycle.size(), max_shown); ++at)
     path += quote(specs_[cycle[at]]->name) + " -> ";
-  reader_.mistakes().add(declared_.at(first), fmt::format("{}: {}{}{}", problem, path,
-                                                          cycle.size() > max_shown ? "... -> " : "", quote(first)));
+  reader_.mistakes().add(
+      declared_.at(first).place,
+      fmt::format("{}: {}{}{}", problem, path, cycle.size() > max_shown ? "... -> " : "", quote(first)));
 }
 
-std::vector<std::shared_ptr<const JobSpec>> Jobs::finish() {
+void Jobs::give_to(Config& config) {
   Mistakes& mistakes = reader_.mistakes();
+  for (const auto& item : templates_) {
+    mistakes.set_subject("job " + item.first.key.shown());
+    mistakes.attempt([&] { expand(item.first, reader_.value_of(item.second, "for_each")); });
+  }
+  mistakes.set_subject("");
   std::unordered_map<std::string_view, Place> claimed;
   for (const Value& name : old_names_) {
     const auto [first, added] = claimed.try_emplace(name.text, name.node.place);
     if (const auto job = declared_.find(name.text); job != declared_.end()) {
       mistakes.add(name.node.place, fmt::format("renamed_from names {}, which is still a job, at {}", name.shown(),
-                                                mistakes.describe(job->second)));
+                                                mistakes.describe(job->second.place)));
     } else if (!added) {
       mistakes.add(name.node.place, fmt::format("renamed_from names {}, which another job claims too, at {}",
                                                 name.shown(), mistakes.describe(first->second)));
@@ -252,7 +291,8 @@ std::vector<std::shared_ptr<const JobSpec>> Jobs::finish() {
   }
   refuse_cycle(upstreams_of(specs_), "writes makes a cycle, in which each job would start the next");
   if (!gates_.empty()) resolve_gates();
-  return std::move(specs_);
+  config.jobs = std::move(specs_);
+  config.left_out = std::move(left_out_);
 }
 
 }  // namespace tablecue::config

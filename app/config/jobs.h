@@ -17,25 +17,44 @@ namespace tablecue::config {
 // Reads jobs, once every table and view is known.
 class Jobs {
  public:
-  Jobs(Reader& reader, Tables& tables, const Pools& pools, std::filesystem::path folder, bool has_smtp)
-      : reader_(reader), tables_(tables), pools_(pools), folder_(std::move(folder)), has_smtp_(has_smtp) {}
+  Jobs(Reader& reader, Tables& tables, const Pools& pools, const Surroundings& around)
+      : reader_(reader), tables_(tables), pools_(pools), around_(around) {}
 
   void read_job(const Entry& entry);
 
-  // Checks what spans jobs, and gives them up.
-  std::vector<std::shared_ptr<const JobSpec>> finish();
+  // Makes the templates' jobs, checks what spans jobs, and gives them up.
+  void give_to(Config& config);
 
  private:
+  struct ReadJob {
+    JobSpec spec{};
+    Place place{};
+    std::vector<NamedGate> gates{};
+    std::vector<Value> old_names{};
+    bool may_have_other_tables{};
+  };
+  struct Declaration {
+    Place place{};
+    bool is_instance{};  // Of a template.
+    bool may_have_other_tables{};
+  };
+
+  ReadJob read(const Entry& entry);
+  void add(ReadJob job);
+  void expand(const Entry& entry, const Value& for_each);
+  void expand_for_tables(const Entry& entry, const Value& for_each);
+  std::optional<ReadJob> instance(const Entry& entry, const TextMap& each);
   void resolve_gates();
   void refuse_cycle(const Upstreams& edges, std::string_view problem);
 
   Reader& reader_;
   Tables& tables_;
   const Pools& pools_;
-  std::filesystem::path folder_;
-  bool has_smtp_;
+  const Surroundings& around_;
+  std::vector<std::pair<Entry, Node>> templates_;  // Each with its for_each.
+  std::vector<std::string> left_out_;
   std::vector<std::shared_ptr<const JobSpec>> specs_;
-  std::unordered_map<std::string, Place> declared_;
+  std::unordered_map<std::string, Declaration> declared_;
   std::vector<Value> old_names_;
   std::map<std::size_t, std::vector<NamedGate>> gates_;  // By place in specs_.
 };

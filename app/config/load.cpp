@@ -6,15 +6,21 @@
 #include <fmt/core.h>
 
 #include "app/config/access.h"
+#include "app/config/catalogs.h"
 #include "app/config/definitions.h"
 #include "app/config/feeds.h"
 #include "app/config/files.h"
+#include "app/config/found.h"
 #include "app/config/jobs.h"
 #include "app/config/notifications.h"
+#include "app/config/outbound.h"
+#include "app/config/patterns.h"
 #include "app/config/reader.h"
 #include "app/config/schedule.h"
 #include "app/config/settings.h"
+#include "app/config/stores.h"
 #include "app/config/tables.h"
+#include "base/address.h"
 #include "base/encoding.h"
 #include "base/environment.h"
 #include "base/text.h"
@@ -30,8 +36,9 @@ namespace fs = std::filesystem;
 // files and sections never matters.
 class Loader {
  public:
-  Loader(const fs::path& file, const TextMap& overrides, Includes includes)
+  Loader(const fs::path& file, const TextMap& overrides, Includes includes, const Found& found)
       : file_(file),
+        found_(found),
         includes_(includes),
         main_(mistakes_.add_file(file.native())),
         variables_(tree_, mistakes_, overrides) {}
@@ -42,35 +49,62 @@ class Loader {
     return read_definitions(!config_.smtp.url.empty());
   }
 
+  Config load_offline(StandIns& stand_ins) {
+    variables_.go_offline(stand_ins);
+    mistakes_.excuse_with([&](Place place, const std::string& mistake) { return stand_ins.excuse(place, mistake); });
+    return load(std::nullopt);
+  }
+
+  StorageSettings load_storage(const std::string& location) {
+    is_for_storage_ = true;
+    mistakes_.attempt([&] {
+      read_main_file(std::nullopt);
+      if (location.empty()) return;
+      for (const Entry& entry : storage_entries_) {
+        if (entry.key.text == "outbound")
+          around_.outbound = read_outbound(reader_, reader_.value_of(entry.value, entry.key.text), folder_);
+      }
+      for (const Entry& entry : storage_entries_) {
+        if (entry.key.text != "stores") continue;
+        around_.stores = std::make_shared<const Stores>(
+            read_stores(reader_, reader_.value_of(entry.value, entry.key.text), around_, location));
+      }
+    });
+    mistakes_.stop_if_any();
+    return {config_.data_dir, *around_.stores};
+  }
+
   Config load_stored(const TextMap& definitions) {
-    folder_ = std::string(parse_definition(definitions.at(folder_key)).as_string());
+    around_.folder = folder_ = std::string(parse_definition(definitions.at(folder_key)).as_string());
     variables_.expect_stored_text();
     read_top(tree_.add(document_of(definitions), main_));
     return read_definitions(true);  // The mail server is no definition, and was there when these were made.
   }
 
   void add_credentials_to(std::vector<std::string>& secrets) const {
-    for (const auto& [prefix, store] : *around_.stores) {
-      secrets.insert(secrets.end(), {store.access_key, store.secret_key, store.session_token});
-    }
+    const auto add = [&](const CredentialSpec& credential) {
+      for (const char* const key : {"access_key", "secret_key", "session_token", "account_key", "sas", "client_secret"})
+        secrets.push_back(credential.setting(key));
+    };
+    for (const auto& [prefix, store] : *around_.stores) add(store.credential);
     for (const auto& [name, catalog] : around_.catalogs) {
       secrets.insert(secrets.end(), {catalog->token, catalog->client_secret});
+      add(catalog->credential);
     }
   }
 
  private:
   Config read_definitions(bool has_smtp) {
-    around_.folder = folder_;
+    around_.has_smtp = has_smtp;
     for (const FeedSpec& feed : config_.feeds) around_.feeds.push_back(feed.name);
-    Tables tables(reader_, around_);
+    Tables tables(reader_, around_, found_);
     read_sections("tables", "table", [&](const Entry& entry) { tables.read_table(entry); });
     read_sections("views", "view", [&](const Entry& entry) { tables.read_view(entry); });
-    tables.resolve_views();
-    tables.check_aliases();
-    Jobs jobs(reader_, tables, config_.pools, folder_, has_smtp);
+    tables.resolve();
+    Jobs jobs(reader_, tables, config_.pools, around_);
     read_sections("jobs", "job", [&](const Entry& entry) { jobs.read_job(entry); });
-    config_.jobs = jobs.finish();
-    config_.tables = tables.take_specs();
+    jobs.give_to(config_);
+    tables.give_to(config_);
     mistakes_.stop_if_any();
     write_definitions();
     return std::move(config_);
@@ -81,7 +115,12 @@ class Loader {
     Reader reader(tree_, mistakes_, variables_);
     DefinitionWriter writer(reader);
     config_.definitions[folder_key] = json_string(folder_.native());
+    add_found_definitions(config_.found, config_.definitions);
     for (const Value& section : sections_) {
+      if (section.label == "discover" || section.label == "outbound") {
+        config_.definitions[section.label] = writer.json_of(section.node).value();
+        continue;
+      }
       for (const Entry& entry : reader.entries_of(section, "the name")) {
         config_.definitions[section.label + "/" + entry.key.stored_text()] = writer.json_of(entry.value).value();
       }
@@ -91,7 +130,7 @@ class Loader {
   void read_main_file(std::optional<std::string> text) {
     if (!text) text = read_config_file(file_, bytes_left_, main_);
     std::error_code error;
-    folder_ = fs::absolute(file_, error).lexically_normal().parent_path();
+    around_.folder = folder_ = fs::absolute(file_, error).lexically_normal().parent_path();
     if (error) throw Mistake(main_, "cannot be found: " + error.message());
     config_.data_dir = path_from(folder_, "data");
     is_new(file_);
@@ -109,7 +148,23 @@ class Loader {
     return tree_.parse(std::move(text), file);
   }
 
+  // An included file matters here only for its variables, and one that is missing is a mistake where it is used.
+  void read_storage_keys(const Node& root) {
+    const std::vector<Entry> entries = reader_.entries_of(reader_.value_of(root, "the file"), "a key");
+    const auto read = [&](const std::string& key, const ReadValue& read_value) {
+      for (const Entry& entry : entries) {
+        if (entry.key.text == key) read_value(reader_.value_of(entry.value, key));
+      }
+    };
+    read("variables", [&](const Value& value) { read_variables(value); });
+    if (root.place.file != main_.file) return;
+    mistakes_.set_aside([&] { read("include", [&](const Value& value) { read_includes(value); }); });
+    read("data_dir", [&](const Value& value) { config_.data_dir = as_path(value, folder_); });
+    storage_entries_ = entries;
+  }
+
   void read_top(const Node& root) {
+    if (is_for_storage_) return read_storage_keys(root);
     const auto main_only = [&](const ReadValue& read) -> ReadValue {
       if (root.place.file == main_.file) return read;
       return [](const Value& value) { value.refuse("belongs in the main file, not in an included one"); };
@@ -122,20 +177,31 @@ class Loader {
          {"auth", main_only([&](const Value& value) { read_auth(value); })},
          {"tls", main_only([&](const Value& value) { config_.tls = read_tls(reader_, value, folder_); })},
          {"listen", main_only([&](const Value& value) { read_listen(value); })},
-         {"data_dir", main_only([&](const Value& value) { config_.data_dir = as_path(value, folder_); })},
+         {"data_dir", main_only([&](const Value& value) { read_data_dir(value); })},
          {"instance", main_only([&](const Value& value) { config_.instance = as_name(value); })},
          {"retention_days", main_only([&](const Value& value) { config_.retention = as_retention(value); })},
          {"limits", main_only([&](const Value& value) { config_.limits = read_limits(reader_, value); })},
          {"tables", kept},
          {"views", kept},
          {"jobs", kept},
+         {"outbound",
+          main_only([&](const Value& value) { around_.outbound = read_outbound(reader_, kept(value), folder_); })},
          {"stores", main_only([&](const Value& value) {
-            around_.stores = std::make_shared<const Stores>(read_stores(reader_, kept(value)));
+            around_.stores = std::make_shared<const Stores>(read_stores(reader_, kept(value), around_));
           })},
-         {"catalogs", main_only([&](const Value& value) { around_.catalogs = read_catalogs(reader_, kept(value)); })},
+         {"catalogs",
+          main_only([&](const Value& value) { around_.catalogs = read_catalogs(reader_, kept(value), around_); })},
+         {"discover",
+          main_only([&](const Value& value) { around_.patterns = read_patterns(reader_, kept(value), around_); })},
          {"pools", main_only([&](const Value& value) { config_.pools = read_pools(reader_, kept(value)); })},
          {"feeds", main_only([&](const Value& value) { config_.feeds = read_feeds(reader_, kept(value)); })},
-         {"smtp", main_only([&](const Value& value) { config_.smtp = read_smtp(reader_, value, folder_); })}});
+         {"smtp", main_only([&](const Value& value) { config_.smtp = read_smtp(reader_, value, around_); })}});
+  }
+
+  void read_data_dir(const Value& value) {
+    config_.data_dir = as_path(value, folder_);
+    if (is_address(value.text))
+      config_.warnings.emplace_back("data_dir looks like an address, but names a folder on this machine.");
   }
 
   void read_auth(const Value& map) {
@@ -221,6 +287,7 @@ class Loader {
   }
 
   fs::path file_;
+  const Found& found_;
   Includes includes_;
   fs::path folder_;
   Mistakes mistakes_;
@@ -230,6 +297,8 @@ class Loader {
   Reader reader_{tree_, mistakes_, variables_};
   std::set<std::string> files_;
   std::size_t bytes_left_{max_config_bytes};
+  bool is_for_storage_{};
+  std::vector<Entry> storage_entries_;  // Then those of the main file.
   bool has_auth_{};
   bool has_unread_file_{};       // Then every name that it declares would be reported as undeclared.
   std::vector<Value> sections_;  // Those that hold definitions, each with its key as its label.
@@ -240,13 +309,13 @@ class Loader {
 }  // namespace
 }  // namespace config
 
-Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides) {
-  return config::Loader(file, variable_overrides, Includes::read).load(std::nullopt);
+Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides, const Found& found) {
+  return config::Loader(file, variable_overrides, Includes::read, found).load(std::nullopt);
 }
 
-Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides,
+Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides, const Found& found,
                    std::vector<std::string>& secrets) {
-  config::Loader loader(file, variable_overrides, Includes::read);
+  config::Loader loader(file, variable_overrides, Includes::read, found);
   Config config = loader.load(std::nullopt);
   for (const TokenSpec& token : config.tokens) secrets.push_back(token.token);
   loader.add_credentials_to(secrets);
@@ -258,24 +327,53 @@ Config load_config(const std::filesystem::path& file, const TextMap& variable_ov
   };
   add_secrets_of(config.smtp.settings);
   if (config.smtp.url.find('@') != std::string::npos) secrets.push_back(config.smtp.url);
+  if (config.smtp.outbound.proxy.find('@') != std::string::npos) secrets.push_back(config.smtp.outbound.proxy);
   for (const auto& job : config.jobs) {
-    for (const Recipient& recipient : job->recipients) {
-      if (recipient.is_webhook) secrets.push_back(recipient.address);
-    }
+    for (const Recipient& recipient : job->recipients) config::add_secrets_of_recipient(recipient, secrets);
     if (const auto* const engine = std::get_if<EngineTarget>(&job->run->target)) add_secrets_of(engine->settings);
   }
   return config;
 }
 
+Config load_config_offline(const std::filesystem::path& file, const TextMap& variable_overrides) {
+  for (config::StandIns stand_ins;;) {
+    try {
+      Config config = config::Loader(file, variable_overrides, Includes::read, {}).load_offline(stand_ins);
+      if (stand_ins.try_others()) continue;
+      std::ranges::move(stand_ins.unchecked(), std::back_inserter(config.warnings));
+      return config;
+    } catch (const ConfigError&) {
+      if (!stand_ins.try_others()) throw;
+    }
+  }
+}
+
+StorageSettings load_storage_settings(const std::filesystem::path& file, const TextMap& variable_overrides,
+                                      const std::string& location) {
+  return config::Loader(file, variable_overrides, Includes::read, {}).load_storage(location);
+}
+
 Config load_definitions(const TextMap& definitions) {
-  return config::Loader("stored definitions", {}, Includes::refuse).load_stored(definitions);
+  return config::Loader("stored definitions", {}, Includes::refuse, config::found_in(definitions))
+      .load_stored(definitions);
+}
+
+Config with_found(Config config, const Found& found) {
+  Config next = config::Loader("the configuration", {}, Includes::refuse, found).load_stored(config.definitions);
+  config.tables = std::move(next.tables);
+  config.jobs = std::move(next.jobs);
+  config.searches = std::move(next.searches);
+  config.found = std::move(next.found);
+  config.left_out = std::move(next.left_out);
+  config.definitions = std::move(next.definitions);
+  return config;
 }
 
 bool is_loopback(const ListenAddress& address) { return address.host == "::1" || address.host.starts_with("127."); }
 
 Config load_config_text(std::string text, const std::filesystem::path& file, const TextMap& variable_overrides,
                         Includes includes) {
-  return config::Loader(file, variable_overrides, includes).load(std::move(text));
+  return config::Loader(file, variable_overrides, includes, {}).load(std::move(text));
 }
 
 }  // namespace tablecue

@@ -18,12 +18,25 @@ class ConfigError : public std::runtime_error {
 };
 
 // Reads `file` and the files that it includes. Tables and jobs keep the order in which they are declared.
-// Throws ConfigError.
-Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides);
+// `found` is what catalogs and listings have said so far; this asks none. Throws ConfigError.
+Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides, const Found& found = {});
 
 // The same, and adds to `secrets` every token, store key and catalog credential, also those that no table uses.
-Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides,
+Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides, const Found& found,
                    std::vector<std::string>& secrets);
+
+// For checking only: variables without a value have made-up ones, and a mistake that those may cause is a warning.
+Config load_config_offline(const std::filesystem::path& file, const TextMap& variable_overrides);
+
+struct StorageSettings {
+  std::string data_dir{};
+  Stores stores{};
+};
+
+// Reads only data_dir and the stores that hold the normal `location`, which may be empty. So it needs no other secret,
+// and finds no other mistake. Throws ConfigError.
+StorageSettings load_storage_settings(const std::filesystem::path& file, const TextMap& variable_overrides,
+                                      const std::string& location = {});
 
 // With `refuse`, the text can lead to no file.
 enum class Includes { read, refuse };
@@ -35,6 +48,9 @@ Config load_config_text(std::string text, const std::filesystem::path& file, con
 // The tables, jobs and feeds that a Config's `definitions` stand for, sorted by name, with secrets from the present
 // environment. It reads no file, and every other setting has its default. Throws ConfigError.
 Config load_definitions(const TextMap& definitions);
+
+// Makes its tables and jobs again from its definitions, now that other tables have been found. Throws ConfigError.
+Config with_found(Config config, const Found& found);
 
 // Whether only this machine can connect. A configuration that listens elsewhere has tokens.
 bool is_loopback(const ListenAddress& address);

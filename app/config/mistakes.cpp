@@ -18,10 +18,21 @@ std::string Mistakes::describe(Place place) const {
 }
 
 void Mistakes::add(Place place, const std::string& message) {
+  if (excuse_ &&
+      excuse_(place, fmt::format("{}: {}{}{}", describe(place), subject_, subject_.empty() ? "" : ": ", message)))
+    return;
   if (subjects_.size() == max_mistakes && !subjects_.contains({place, message})) {
     throw ConfigError(fmt::format("{}\n{}: there are more mistakes than these {}", listing(), files_[0], max_mistakes));
   }
   subjects_.try_emplace({place, message}, subject_);
+}
+
+std::vector<std::pair<Place, std::string>> Mistakes::set_aside(const std::function<void()>& step) {
+  auto kept = std::exchange(subjects_, {});
+  attempt(step);
+  std::vector<std::pair<Place, std::string>> found;
+  for (const auto& [mistake, subject] : std::exchange(subjects_, std::move(kept))) found.push_back(mistake);
+  return found;
 }
 
 std::string Mistakes::suggest(std::string_view word, std::span<const std::string_view> candidates) {
@@ -38,6 +49,7 @@ std::string Mistakes::suggest(std::string_view word, std::span<const std::string
 }
 
 void Mistakes::stop(Place place, const std::string& message) {
+  excuse_ = nullptr;
   add(place, message);
   throw ConfigError(listing());
 }

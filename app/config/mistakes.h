@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <span>
 #include <stdexcept>
@@ -47,6 +48,11 @@ class Mistakes {
   // What the mistakes that follow are about, such as `job "revenue"`; or empty.
   void set_subject(std::string subject) { subject_ = std::move(subject); }
 
+  const std::string& subject() const { return subject_; }
+
+  // From here on, a mistake is not kept if this returns true for its place and its line in the listing.
+  void excuse_with(std::function<bool(Place, const std::string&)> excuse) { excuse_ = std::move(excuse); }
+
   // A mistake that aliases or variables repeat is kept once. Throws ConfigError past max_mistakes.
   void add(Place place, const std::string& message);
 
@@ -62,6 +68,9 @@ class Mistakes {
     }
   }
 
+  // Gives the mistakes of `step`, and does not keep them.
+  std::vector<std::pair<Place, std::string>> set_aside(const std::function<void()>& step);
+
   // `. Did you mean "x"?`, or empty. All searches share one budget, so many mistakes among many names stay cheap.
   std::string suggest(std::string_view word, std::span<const std::string_view> candidates);
 
@@ -74,6 +83,7 @@ class Mistakes {
 
   std::vector<std::string> files_;
   std::string subject_;
+  std::function<bool(Place, const std::string&)> excuse_;
   std::map<std::pair<Place, std::string>, std::string> subjects_;  // By place and message.
   std::size_t comparisons_left_{200'000'000};                      // Of one byte with another.
 };

@@ -19,7 +19,7 @@ constexpr std::size_t max_combinations = 1000;
 
 class PartitionByReader {
  public:
-  PartitionByReader(Reader& reader, std::span<const TableName> tables) : reader_(reader), tables_(tables) {}
+  PartitionByReader(Reader& reader, const std::vector<TableName>* tables) : reader_(reader), tables_(tables) {}
 
   PartitionSpec read(const Value& value) {
     if (value.node.kind != Node::Kind::map) {
@@ -151,7 +151,7 @@ class PartitionByReader {
   void read_tables(const Value& map) {
     reader_.read_entries(map, "a table's name", [&](const Entry& entry) {
       const TableName table = as_table_name(entry.key);
-      if (std::ranges::count(tables_, table) == 0) {
+      if (tables_ != nullptr && std::ranges::count(*tables_, table) == 0) {
         entry.key.refuse_as("Name a table that the job watches or requires; for a view, a table under it");
       }
       PartitionColumns own = spec_.columns;
@@ -195,13 +195,13 @@ class PartitionByReader {
   }
 
   Reader& reader_;
-  std::span<const TableName> tables_;
+  const std::vector<TableName>* tables_;
   PartitionSpec spec_;
 };
 
 }  // namespace
 
-PartitionSpec read_partition_by(Reader& reader, const Value& value, std::span<const TableName> tables) {
+PartitionSpec read_partition_by(Reader& reader, const Value& value, const std::vector<TableName>* tables) {
   return PartitionByReader(reader, tables).read(value);
 }
 

@@ -8,6 +8,6 @@
 namespace tablecue::config {
 
 // `tables` are those that the job watches or requires.
-PartitionSpec read_partition_by(Reader& reader, const Value& value, std::span<const TableName> tables);
+PartitionSpec read_partition_by(Reader& reader, const Value& value, const std::vector<TableName>* tables);
 
 }  // namespace tablecue::config

@@ -13,6 +13,7 @@
 #include "app/config/table_spec.h"
 #include "base/encoding.h"
 #include "base/environment.h"
+#include "rules/definition/discovery.h"
 #include "rules/definition/secrets.h"
 
 namespace tablecue {
@@ -32,12 +33,27 @@ std::string portable_entry(std::string_view section, std::string_view name, boos
   if (keys != nullptr && section == "tables") {
     if (keys->erase("catalog") > 0) (*keys)["format"] = "iceberg";
     keys->erase("name_in_catalog");
+    if (keys->contains("probe")) (*keys)["probe"] = parse_definition(R"(["true"])");
   } else if (keys != nullptr && section == "jobs") {
     for (const char* const key : {"fingerprint", "parameters", "email_notifications", "webhook_notifications"})
       keys->erase(key);
     (*keys)["run"] = parse_definition(R"({"command": ["true"]})");
   }
   return fmt::format("\n  ? {}\n  : {}", json_string(name), boost::json::serialize(definition));
+}
+
+// As the table or view that it was found to be.
+void add_as_found(TextMap& sections, std::string_view name, const FoundTable& found, boost::json::object keys) {
+  if (found.is_view()) {
+    sections["views"] += portable_entry(
+        "views", name, {{"depends_on", boost::json::array(found.depends_on.begin(), found.depends_on.end())}});
+    return;
+  }
+  constexpr std::array formats{"delta", "iceberg", "files"};
+  keys["format"] = formats.at(static_cast<std::size_t>(found.format));
+  if (!found.location.empty() && (found.format == TableFormat::files || keys.contains("source")))
+    keys["location"] = found.location;
+  sections["tables"] += portable_entry("tables", name, std::move(keys));
 }
 
 std::string yaml_of(const TextMap& sections) {
@@ -51,7 +67,7 @@ void make_locations_portable(boost::json::value& definition, const std::string& 
   boost::json::object* const keys = definition.if_object();
   if (keys == nullptr) return;
   for (auto& [key, value] : *keys) {
-    if (key == "location" || key == "url") {
+    if ((key == "location" || key == "url") && !value.as_string().starts_with("${each")) {
       const std::string location =
           as_location({.node = {Node::Kind::text}, .text = std::string(value.as_string())}, folder);
       value = location.starts_with(folder + "/") ? "." + location.substr(folder.size()) : location;
@@ -142,13 +158,29 @@ std::string portable_config(const Config& loaded) {
   const std::string folder(config::parse_definition(loaded.definitions.at(config::folder_key)).as_string());
   const std::chrono::duration<double, std::chrono::days::period> retention = loaded.retention;
   TextMap sections{{"instance", json_string(loaded.instance)}, {"retention_days", fmt::to_string(retention.count())}};
+  std::set<TableName> written;
   for (const auto& [key, json] : loaded.definitions) {
     const std::string section = key.substr(0, key.find('/'));
     if (!config::is_simulated(section)) continue;
     boost::json::value definition = config::parse_definition(json_with_secrets(json, environment_variable));
     config::make_locations_portable(definition, folder);
     const std::string name = text_with_secrets(key.substr(section.size() + 1), environment_variable);
-    sections[section] += config::portable_entry(section, name, std::move(definition));
+    if (section == "tables" || section == "views") written.insert(parse_table_name(name));
+    const auto found =
+        section == "tables" ? loaded.found.tables.find(parse_table_name(name)) : loaded.found.tables.end();
+    if (found != loaded.found.tables.end() && definition.is_object() && definition.get_object().erase("catalog") > 0) {
+      config::add_as_found(sections, name, *found->second, definition.get_object());
+    } else {
+      sections[section] += config::portable_entry(section, name, std::move(definition));
+    }
+  }
+  for (const auto& [name, found] : loaded.found.tables) {
+    if (written.insert(name).second) config::add_as_found(sections, name.value, *found, {});
+  }
+  for (const TableSpec& table : loaded.tables) {
+    if ((table.catalog || pattern_for(loaded.searches.patterns, table.name) != nullptr) &&
+        written.insert(table.name).second)
+      config::add_as_found(sections, table.name.value, {.format = table.format}, {});
   }
   return config::yaml_of(sections);
 }

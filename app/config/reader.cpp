@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <memory_resource>
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
@@ -44,12 +45,16 @@ void Reader::charge(Place place, std::size_t nodes, std::size_t bytes) {
   }
 }
 
-void Reader::read_keys(const Value& map, std::initializer_list<Key> keys) {
+void Reader::read_keys(const Value& map, std::initializer_list<Key> keys, std::span<const Key> more) {
   const std::vector<Entry> entries = entries_of(map, "a key");
   for (const Entry& entry : entries) {
-    if (std::ranges::find(keys, entry.key.text, &Key::name) == keys.end()) refuse_unknown(map, entry.key, keys);
+    const auto is_among = [&](const auto& known) {
+      return std::ranges::find(known, entry.key.text, &Key::name) != known.end();
+    };
+    if (!is_among(keys) && !is_among(more)) refuse_unknown(map, entry.key, keys, more);
   }
-  for (const Key& key : keys) {
+  const std::array<std::span<const Key>, 2> both{keys, more};
+  for (const Key& key : both | std::views::join) {
     const auto found = std::ranges::find_if(entries, [&](const Entry& entry) { return entry.key.text == key.name; });
     if (found == entries.end()) {
       if (key.presence == Key::Presence::required) {
@@ -119,9 +124,10 @@ void Reader::gather(const Value& map, std::size_t depth, Gathered& gathered) {
   }
 }
 
-void Reader::refuse_unknown(const Value& map, const Value& key, std::initializer_list<Key> keys) {
+void Reader::refuse_unknown(const Value& map, const Value& key, std::span<const Key> keys, std::span<const Key> more) {
   std::vector<std::string_view> names;
-  for (const Key& known : keys) {
+  const std::array both{keys, more};
+  for (const Key& known : both | std::views::join) {
     if (known.read) names.push_back(known.name);
   }
   std::string advice = key.written ? "" : mistakes_.suggest(key.text, names);

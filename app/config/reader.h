@@ -38,10 +38,12 @@ class Reader {
 
   Mistakes& mistakes() { return mistakes_; }
 
+  Variables& variables() { return variables_; }
+
   Value value_of(const Node& node, std::string label);
 
-  // Reads a map with fixed keys, in the order of `keys`. An empty value is an empty map.
-  void read_keys(const Value& map, std::initializer_list<Key> keys);
+  // Reads a map with fixed keys, in the order of `keys` and then of `more`. An empty value is an empty map.
+  void read_keys(const Value& map, std::initializer_list<Key> keys, std::span<const Key> more = {});
 
   // Reads a map whose keys are the user's names, in its own order. `key_label` is what messages call a key.
   void read_entries(const Value& map, std::string_view key_label, const std::function<void(const Entry&)>& read);
@@ -57,7 +59,7 @@ class Reader {
   struct Gathered;
 
   void gather(const Value& map, std::size_t depth, Gathered& gathered);
-  void refuse_unknown(const Value& map, const Value& key, std::initializer_list<Key> keys);
+  void refuse_unknown(const Value& map, const Value& key, std::span<const Key> keys, std::span<const Key> more);
 
   const Tree& tree_;
   Mistakes& mistakes_;

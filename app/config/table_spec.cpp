@@ -4,23 +4,18 @@
 
 #include <fmt/format.h>
 
+#include "app/config/catalogs.h"
+#include "app/config/patterns.h"
+#include "app/config/target.h"
 #include "base/text.h"
 #include "connectors/feeds/locations.h"
 #include "connectors/feeds/registry.h"
+#include "rules/definition/discovery.h"
 
 namespace tablecue::config {
 namespace {
 
 using Format = TableSpec::Format;
-
-constexpr double least_poll_seconds = 0.01;
-
-// "catalog.schema.table" is "schema.table" within its catalog.
-std::string name_in_catalog(const Value& table_name) {
-  std::string name(trimmed(table_name.text));
-  std::erase(name, '`');
-  return std::ranges::count(name, '.') >= 2 ? name.substr(name.find('.') + 1) : name;
-}
 
 class TableReader {
  public:
@@ -28,24 +23,23 @@ class TableReader {
       : reader_(reader), around_(around), table_(table) {}
 
   TableClaims read(const Entry& entry) {
-    reader_.read_keys(reader_.value_of(entry.value, "the table"),
-                      {{"location", [&](const Value& value) { read_location(value); }},
-                       {"format", [&](const Value& value) { read_format(value); }},
-                       {"catalog", [&](const Value& value) { read_catalog(value, entry.key); }},
-                       {"name_in_catalog", [&](const Value& value) { read_name_in_catalog(value); }},
-                       {"marker", [&](const Value& value) { read_marker(value); }},
-                       {"include", [&](const Value& value) { read_globs(value, table_.include); }},
-                       {"exclude", [&](const Value& value) { read_globs(value, table_.exclude); }},
-                       {"aliases", [&](const Value& value) { read_aliases(value); }},
-                       {"source", [&](const Value& value) { read_source(value); }},
-                       {"allow_missing", [&](const Value& value) { table_.allow_missing = as_bool(value); }},
-                       {"poll_seconds", [&](const Value& value) { read_poll(value); }},
-                       {"expect_every_seconds", [&](const Value& value) { table_.expect_every = as_seconds(value); }}});
-    const std::size_t dot = table_.catalog_name.rfind('.');
-    if (table_.catalog && (dot == std::string::npos || dot == 0 || dot + 1 == table_.catalog_name.size())) {
-      reader_.mistakes().add(entry.key.node.place,
-                             "its name in the catalog needs a namespace. Write name_in_catalog: NAMESPACE.TABLE");
-    }
+    reader_.read_keys(
+        reader_.value_of(entry.value, "the table"),
+        {{"location", [&](const Value& value) { read_location(value); }},
+         {"format", [&](const Value& value) { read_format(value); }},
+         {"catalog", [&](const Value& value) { read_catalog(value, entry.key); }},
+         {"name_in_catalog", [&](const Value& value) { read_name_in_catalog(value); }},
+         {"marker", [&](const Value& value) { read_marker(value); }},
+         {"include", [&](const Value& value) { read_globs(value, table_.include); }},
+         {"exclude", [&](const Value& value) { read_globs(value, table_.exclude); }},
+         {"aliases", [&](const Value& value) { read_aliases(value); }},
+         {"source", [&](const Value& value) { read_source(value); }},
+         {"allow_missing", [&](const Value& value) { table_.allow_missing = as_bool(for_reading(value)); }},
+         {"poll_seconds", [&](const Value& value) { table_.poll = as_poll(for_reading(value)); }},
+         {"probe", [&](const Value& value) { read_probe(value); }},
+         {"expect_every_seconds", [&](const Value& value) { table_.expect_every = as_seconds(value); }}});
+    const std::string problem = table_.catalog ? problem_of_name(*table_.catalog, table_.catalog_name) : "";
+    if (!problem.empty()) reader_.mistakes().add(entry.key.node.place, problem);
     return std::move(claims_);
   }
 
@@ -65,17 +59,25 @@ class TableReader {
 
   void read_catalog(const Value& value, const Value& table_name) {
     has_catalog_ = true;
+    table_.catalog = as_catalog(reader_, value, around_);
+    table_.catalog_name = default_name_in_catalog(*table_.catalog, table_name.text);
+    if (table_.catalog->has_any_format()) {
+      if (has_format_ || has_location_) value.refuse("tells the table's format and location itself. Leave those out");
+      return;
+    }
     if (has_format_ && table_.format != Format::iceberg) value.refuse("is for Iceberg tables only");
     table_.format = Format::iceberg;
-    const auto found = around_.catalogs.find(as_name(value));
-    if (found == around_.catalogs.end()) {
-      std::vector<std::string_view> names;
-      for (const auto& [name, catalog] : around_.catalogs) names.emplace_back(name);
-      value.refuse(
-          fmt::format("{} is not declared under catalogs{}", value.shown(), suggest(value, value.text, names)));
-    }
-    table_.catalog = found->second;
-    table_.catalog_name = name_in_catalog(table_name);
+  }
+
+  void read_probe(const Value& value) {
+    if (has_format_ || has_location_ || has_catalog_) value.refuse("takes the place of location, format and catalog");
+    table_.probe = std::make_shared<const QueryCommand>(read_query_command(reader_, value, around_.folder));
+    table_.format = Format::probe;
+  }
+
+  const Value& for_reading(const Value& value) {
+    claims_.has_reading_keys = true;
+    return value;
   }
 
   void read_name_in_catalog(const Value& value) {
@@ -124,14 +126,8 @@ class TableReader {
     }
     table_.source = *found;
     const bool tells_of_objects = wanted == s3_source || wanted == "gcs" || wanted == "azure";
-    if (tells_of_objects && !has_location_) value.refuse(fmt::format("is {}, so the table needs a location", wanted));
-  }
-
-  void read_poll(const Value& value) {
-    table_.poll = as_seconds(value);
-    if (table_.poll != Duration::zero() && table_.poll < to_duration(least_poll_seconds)) {
-      value.refuse_as(fmt::format("Write {} or more, or 0 for no polling", least_poll_seconds));
-    }
+    if (tells_of_objects && !has_location_ && !(table_.catalog && table_.catalog->has_any_format()))
+      value.refuse(fmt::format("is {}, so the table needs a location", wanted));
   }
 
   std::string suggest(const Value& value, std::string_view word, std::span<const std::string_view> names) {
@@ -150,26 +146,33 @@ class TableReader {
 
 }  // namespace
 
-// The location is never shown, since some spellings of it carry keys.
-std::string as_location(const Value& value, const std::filesystem::path& folder) {
-  const std::string_view text = trimmed(as_text(value));
-  const std::size_t colon = text.find(':');
-  const bool has_scheme = colon != std::string_view::npos && colon < text.find('/');
-  const auto location = normal_location(has_scheme ? std::string(text) : as_path(value, folder));
-  if (!location) {
-    value.refuse(
-        "must be a local path, or have the form s3://bucket/path, gs://bucket/path or abfss://container@account/path");
-  }
-  return *location;
-}
-
 TableClaims read_table_keys(Reader& reader, const Entry& entry, const Surroundings& around, TableSpec& table) {
   return TableReader(reader, around, table).read(entry);
 }
 
 void connect_table(TableSpec& table, const Surroundings& around) {
-  table.readable = table.catalog || can_read(*around.stores, table.location);
+  if (table.found) table.format = table.found->format;
+  const bool is_refused = table.found && !table.found->refusal.empty();
+  table.readable = table.probe || (table.catalog ? !is_refused : can_read(*around.stores, table.location));
   if (table.readable) table.stores = around.stores;
+}
+
+std::string unread_warning(const TableSpec& table, bool has_reading_keys, const Stores& stores) {
+  if (table.readable || table.catalog) return {};
+  if (table.location.empty())
+    return has_reading_keys ? "has no location, catalog or probe, so poll_seconds and allow_missing mean nothing to it."
+                            : "";
+  std::vector<std::string_view> buckets;
+  for (const auto& [prefix, store] : stores) {
+    if (cloud_of(prefix) == cloud_of(table.location)) buckets.push_back(bucket_of(prefix));
+  }
+  if (!has_reading_keys && (buckets.empty() || !table.source.empty())) return {};
+  const auto nearest = nearest_spelling(bucket_of(table.location), buckets);
+  const bool is_slip = nearest && *nearest != bucket_of(table.location);
+  return fmt::format("lies in none of `stores`, so it is not read, and only its events count. {}",
+                     is_slip            ? fmt::format("Did you mean {}?", quote(*nearest))
+                     : has_reading_keys ? "Add its store."
+                                        : "Add its store, or name its sender with `source`.");
 }
 
 }  // namespace tablecue::config

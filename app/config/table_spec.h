@@ -8,27 +8,20 @@
 
 namespace tablecue::config {
 
-// What the keys of a table may refer to.
-struct Surroundings {
-  std::filesystem::path folder{};
-  std::shared_ptr<const Stores> stores{std::make_shared<const Stores>()};
-  Catalogs catalogs{};
-  std::vector<std::string> feeds{};  // The declared ones.
-};
-
 // What must differ from table to table, as it stands in the file.
 struct TableClaims {
   std::optional<Value> location{};
   std::vector<Value> aliases{};
+  bool has_reading_keys{};  // Those that mean nothing unless it is readable.
 };
-
-// In its normal form. A relative path starts at `folder`.
-std::string as_location(const Value& value, const std::filesystem::path& folder);
 
 // Fills in all of `table` but its name.
 TableClaims read_table_keys(Reader& reader, const Entry& entry, const Surroundings& around, TableSpec& table);
 
 // Decides whether the table is readable.
 void connect_table(TableSpec& table, const Surroundings& around);
+
+// A sentence if the table is not readable, and seems meant to be; or empty.
+std::string unread_warning(const TableSpec& table, bool has_reading_keys, const Stores& stores);
 
 }  // namespace tablecue::config

@@ -15,6 +15,7 @@ TableName Tables::declare(const Value& name, std::optional<std::size_t> view) {
   const auto [found, added] =
       declared_.try_emplace(as_table_name(name), Declaration{name.node.place, name.written.has_value(), view});
   if (!added) name.refuse("is declared twice, first at " + reader_.mistakes().describe(found->second.place));
+  has_secret_name_ = has_secret_name_ || name.written;
   if (!name.written) spellings_.emplace_back(found->first.value);
   return found->first;
 }
@@ -32,7 +33,11 @@ void Tables::read_table(const Entry& entry) {
           place, "location is also that of another table, at " + reader_.mistakes().describe(first->second.place));
     }
   }
+  if (table.catalog && table.catalog->has_any_format()) return add_named(std::move(table), entry.key.node.place);
   add(std::move(table));
+  const std::string warning = unread_warning(specs_.back(), claims.has_reading_keys, *around_.stores);
+  if (!warning.empty() && warnings_.size() < max_mistakes)
+    warnings_.push_back(fmt::format("table {} {}", entry.key.shown(), warning));
 }
 
 void Tables::add(TableSpec table) {
@@ -63,6 +68,7 @@ const TableSpec& Tables::files_at(const Value& url) {
     url.refuse(
         "takes no wildcard. Every file under it counts, unless a table with format: files and `include` has this "
         "location");
+  if (location.find(sample_word) != std::string::npos) return sample_files_;
   if (const auto found = locations_.find(location); found != locations_.end()) {
     const TableSpec& table = specs_[found->second.index];
     if (table.format == TableSpec::Format::files) return table;
@@ -77,6 +83,9 @@ const TableSpec& Tables::files_at(const Value& url) {
   if (declared_.contains(name)) url.refuse("is also the name of a table or view");
   locations_.emplace(location, Located{url.node.place, specs_.size()});
   add({.name = name, .location = location, .format = TableSpec::Format::files});
+  if (const std::string warning = unread_warning(specs_.back(), false, *around_.stores);
+      !warning.empty() && warnings_.size() < max_mistakes)
+    warnings_.push_back(fmt::format("the url at {} {}", reader_.mistakes().describe(url.node.place), warning));
   return specs_.back();
 }
 
@@ -118,23 +127,29 @@ void Tables::read_sql(const Value& sql, View& view) {
 }
 
 Tables::View* Tables::find_view(const Value& name) {
-  const auto found = declared_.find(as_table_name(name));
+  const TableName table = as_table_name(name);
+  if (!declared_.contains(table)) declare_if_covered(name);
+  const auto found = declared_.find(table);
   return found != declared_.end() && found->second.view ? &views_[*found->second.view] : nullptr;
 }
 
-void Tables::resolve_views() {
-  for (View& view : views_) {
-    if (view.progress == View::Progress::waiting) resolve(view);
+void Tables::resolve() {
+  check_aliases();
+  add_discovered();
+  // By index, since one view may bring in others.
+  for (std::size_t index = 0; index < views_.size(); ++index) {  // NOLINT(modernize-loop-convert)
+    if (views_[index].progress == View::Progress::waiting) resolve(views_[index]);
   }
-  reader_.mistakes().set_subject("");
 }
 
 // Depth first, on a stack of its own, since views may nest to any depth.
 void Tables::resolve(View& root) {
+  const std::string subject = reader_.mistakes().subject();
   std::vector<View*> path{&root};
   while (!path.empty()) {
     View& view = *path.back();
-    view.progress = View::Progress::resolving;
+    if (std::exchange(view.progress, View::Progress::resolving) == View::Progress::waiting && view.of_catalog)
+      declare_tables_under(view);
     reader_.mistakes().set_subject("view " + view.name.shown());
     if (view.next_input < view.inputs.size()) {
       const Value& input = view.inputs[view.next_input++];
@@ -144,13 +159,17 @@ void Tables::resolve(View& root) {
       continue;
     }
     std::vector<TableName> tables;
-    for (const Value& input : view.inputs) std::ranges::move(tables_under(input), std::back_inserter(tables));
+    for (const Value& input : view.inputs) {
+      std::ranges::move(tables_under(input), std::back_inserter(tables));
+      std::ranges::move(lost_views_under(input), std::back_inserter(view.lost));
+    }
     std::ranges::sort(tables);
     tables.erase(std::unique(tables.begin(), tables.end()), tables.end());
     view.tables = std::move(tables);
     view.progress = View::Progress::resolved;
     path.pop_back();
   }
+  reader_.mistakes().set_subject(subject);
 }
 
 void Tables::report_cycle(const std::vector<View*>& path, const View& first, const Value& input) {
@@ -165,6 +184,8 @@ void Tables::report_cycle(const std::vector<View*>& path, const View& first, con
 
 std::vector<TableName> Tables::tables_under(const Value& name) {
   TableName table = as_table_name(name);
+  if (View* const view = find_view(name); view != nullptr && view->progress == View::Progress::waiting) resolve(*view);
+  note_named(table);
   const auto found = declared_.find(table);
   if (found == declared_.end()) {
     Mistakes& mistakes = reader_.mistakes();
@@ -180,7 +201,7 @@ std::vector<TableName> Tables::tables_under(const Value& name) {
 
 bool Tables::is_secret(const TableName& name) const {
   const auto found = declared_.find(name);
-  return found == declared_.end() ? spellings_.size() != declared_.size() : found->second.secret;
+  return found == declared_.end() ? has_secret_name_ : found->second.secret;
 }
 
 }  // namespace tablecue::config

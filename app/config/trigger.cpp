@@ -31,9 +31,13 @@ class TriggerReader {
       const TableSpec* const table = tables_.find(name);
       if (table == nullptr) continue;
       if (table->has_snapshots()) spec.snapshot_tables.push_back(name);
+      if (table->has_values()) spec.value_tables.push_back(name);
       if (table->has_files()) spec.file_tables.push_back(name);
       if (table->expect_every != Duration::zero()) spec.expected.emplace_back(name, table->expect_every);
     }
+    const auto may_be_view = [&](const TableName& name) { return tables_.may_be_view(name); };
+    result_.may_have_other_tables =
+        std::ranges::any_of(result_.watched, may_be_view) || std::ranges::any_of(spec.required_tables(), may_be_view);
     reader_.mistakes().attempt([&] { read_partitions(has_deadline); });
     return std::move(result_);
   }
@@ -142,8 +146,8 @@ class TriggerReader {
     const auto read_required = [&](const Value& list) {
       reader_.read_items(list, [&](const Value& item) {
         std::ranges::move(tables_.tables_under(item), std::back_inserter(node.required));
+        std::ranges::move(tables_.lost_views_under(item), std::back_inserter(node.required));
       });
-      node.required = node.required_tables();
     };
     const auto read_passed = [&](const Value& list) {
       reader_.read_items(list, [&](const Value& item) {
@@ -167,6 +171,7 @@ class TriggerReader {
               {"partition_by", keep_for_tree(partition_by_, is_root)},
               {"late_data", keep_for_tree(late_data_, is_root)},
               {"late_data_within_seconds", keep_for_tree(late_data_within_, is_root)}});
+    if (!node.required.empty()) node.required = node.required_tables();
   }
 
   void read_table_names(const Value& list, TriggerNode& node) {
@@ -176,6 +181,7 @@ class TriggerReader {
       if (!seen.insert(entry.name).second) item.refuse("repeats " + item.shown());
       result_.has_secret_names = result_.has_secret_names || item.written;
       node.entries.push_back(std::move(entry));
+      std::ranges::move(tables_.lost_views_under(item), std::back_inserter(node.required));
     });
     if (list.node.size == 0) list.refuse("is empty, so the job would never fire");
   }
@@ -189,7 +195,8 @@ class TriggerReader {
     }
     std::vector<TableName> tables = result_.spec.required_tables();
     tables.insert(tables.end(), result_.watched.begin(), result_.watched.end());
-    const auto spec = std::make_shared<PartitionSpec>(read_partition_by(reader_, *partition_by_, tables));
+    const auto spec = std::make_shared<PartitionSpec>(
+        read_partition_by(reader_, *partition_by_, result_.may_have_other_tables ? nullptr : &tables));
     result_.spec.partition_by = spec;
     if (late_data_) spec->ignores_late_data = as_choice(*late_data_, {"rerun", "ignore"}) == 1;
     if (late_data_within_) spec->late_data_within = as_seconds(*late_data_within_);

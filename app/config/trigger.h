@@ -16,7 +16,8 @@ struct JobTrigger {
   TriggerSpec spec{{.kind = TriggerNode::Kind::any_of}};
   std::vector<TableName> watched{};  // Sorted.
   std::vector<NamedGate> gates{};
-  std::string file_arrival{};  // See RunSpec.
+  std::string file_arrival{};    // See RunSpec.
+  bool may_have_other_tables{};  // A catalog has yet to say which tables a view stands for.
   bool has_secret_names{};
 };
 

@@ -8,15 +8,20 @@
 
 #include "actors/runtime/caf_runtime.h"
 #include "app/alerts/alert_service.h"
+#include "app/config/found.h"
 #include "app/config/load.h"
+#include "app/daemon/discovery.h"
 #include "app/daemon/poller.h"
-#include "app/daemon/probes.h"
 #include "app/daemon/process.h"
+#include "app/daemon/reload_signal.h"
 #include "app/daemon/retention_thread.h"
 #include "app/daemon/security.h"
 #include "app/daemon/simulate_request.h"
+#include "app/daemon/store_backup.h"
 #include "app/daemon/system_clock.h"
+#include "app/daemon/table_checks.h"
 #include "app/daemon/wait.h"
+#include "base/address.h"
 #include "connectors/targets/attempt_files.h"
 #include "connectors/targets/descriptor_shares.h"
 #include "connectors/targets/make_launcher.h"
@@ -25,6 +30,7 @@
 #include "storage/log/group_journal.h"
 #include "storage/maintenance/backup.h"
 #include "storage/migration/migrate.h"
+#include "storage/records/definitions.h"
 
 namespace tablecue {
 namespace {
@@ -33,12 +39,32 @@ namespace {
 constexpr std::size_t background_threads = 3;
 constexpr Duration disk_check_interval = std::chrono::milliseconds(100);
 
-Config without_tables_and_jobs(const Config& config) {
+// All that a later change needs of it. Only discovery needs its definitions.
+Config without_tables_and_jobs(Config config) {
+  config.tables = {};
+  config.jobs = {};
+  if (config.searches.empty()) config.definitions = {};
+  return config;
+}
+
+Config settings_of(const Config& config) {
   return {.listen = config.listen,
           .data_dir = config.data_dir,
           .instance = config.instance,
           .limits = config.limits,
           .tls = config.tls};
+}
+
+// The views may have changed together with the file, so those that do not fit it are lost until they are looked up.
+Config with_stored_found(const Config& config, Found found, WallTime now) try {
+  return with_found(config, found);
+} catch (const ConfigError&) {
+  for (auto& [name, table] : found.tables) {
+    FoundTable lost = *table;
+    lost.gone_at = now;
+    if (lost.is_view()) table = std::make_shared<const FoundTable>(std::move(lost));
+  }
+  return with_found(config, found);
 }
 
 std::shared_ptr<const TlsIdentity> load_identity_and_warn(const Config& config) {
@@ -64,9 +90,9 @@ Limits affordable(Limits limits) {
 
 class Daemon final : public Host {
  public:
-  Daemon(const ConfigSource& source, const Config& config, Secrets& secrets, rocksdb::Env* env)
+  Daemon(const ConfigSource& source, Config config, Secrets& secrets, rocksdb::Env* env)
       : source_(source),
-        fixed_(without_tables_and_jobs(config)),
+        fixed_(settings_of(config)),
         secrets_(secrets),
         authority_(config.tokens),
         directory_(config.data_dir),
@@ -78,8 +104,12 @@ class Daemon final : public Host {
             [this](Request& request) { return authority_.admit(request, access_to); }, load_identity_and_warn(config)),
         database_(migrated(directory_), env),
         launcher_(make_launcher({config.data_dir, shim_path(), config.limits.max_log_bytes,
-                                 [this](std::string_view value) { return secrets_.contains(value); }})),
-        locations_(std::make_shared<const Locations>(config.tables, config.feeds)) {
+                                 [this](std::string_view value) { return secrets_.contains(value); }})) {
+    if (!config.searches.empty())
+      config =
+          with_stored_found(config, config::found_in(stored_definitions(database_, config::found_prefix)), started_at_);
+    for (const std::string& warning : config.warnings) spdlog::warn("{}", warning);
+    locations_ = std::make_shared<const Locations>(config.tables, config.feeds);
     context_.reads = &poller_;
     context_.on_alerts = [this] { alerts_->wake(); };
     context_.on_step = [this](const Step& step) {
@@ -100,6 +130,9 @@ class Daemon final : public Host {
     alerts_->configure(config);
     retention_thread_.emplace(context_, scheduler_, config.data_dir, config.retention);
     spdlog::info("loaded {}; the data directory is {}", summary_of(config), config.data_dir);
+    const std::lock_guard lock(reload_mutex_);
+    in_force_ = without_tables_and_jobs(std::move(config));
+    discovery_.configure(in_force_);
   }
 
   // Each part stops before those that it calls. What is cut short here is taken up by the next start, as after a crash.
@@ -107,6 +140,7 @@ class Daemon final : public Host {
     stopping_.request_stop();
     background_.stop();
     background_.join();
+    discovery_.stop();
     retention_thread_.reset();
     poller_.stop();
     alerts_->stop();
@@ -156,6 +190,10 @@ class Daemon final : public Host {
     return locations_;
   }
 
+  DiscoveryStatus discovery_status() const override { return discovery_.status(); }
+
+  DeliveryStatus delivery_status() const override { return alerts_->status(); }
+
   FeedActivity& feed_activity() override { return feed_activity_; }
 
   Vitals vitals() const override {
@@ -181,7 +219,11 @@ class Daemon final : public Host {
     const std::unique_lock lock(backup_mutex_, std::try_to_lock);
     if (!lock) throw Refusal(Refusal::Kind::conflict, "another backup is under way");
     try {
-      tablecue::back_up(directory_, database_, folder);
+      if (is_address(folder.native())) {
+        back_up_to_store(directory_, database_, folder, stores_in_force().get(), caller());
+      } else {
+        tablecue::back_up(directory_, database_, folder);
+      }
     } catch (const StorageError& error) {
       throw Refusal(Refusal::Kind::conflict, fmt::format("the backup failed: {}", error.what()));
     }
@@ -195,21 +237,14 @@ class Daemon final : public Host {
  private:
   std::string apply_new_config() {
     Config config = read_new_config();
-    scheduler_.share_unchanged(config);
-    const std::vector<std::string> warnings = check_new_tables(config);
+    std::vector<std::string> warnings = check_new_tables(config);
+    std::ranges::copy(config.warnings, std::back_inserter(warnings));
     // The last step that can refuse.
     server_.set_identity(read_new_identity(config));
     authority_.replace(config.tokens);
-    alerts_->configure(config);
-    job_index_.configure(config);
-    wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
     retention_thread_->set_retention(config.retention);
-    auto locations = std::make_shared<const Locations>(config.tables, config.feeds);
-    {
-      const std::lock_guard lock(locations_mutex_);
-      locations_.swap(locations);
-    }
     std::string summary = "reloaded " + summary_of(config);
+    put_in_force(std::move(config));
     spdlog::info("{}", summary);
     for (const std::string& warning : warnings) {
       spdlog::warn("{}", warning);
@@ -218,8 +253,36 @@ class Daemon final : public Host {
     return summary;
   }
 
+  void edit_found(const Discovery::Edit& edit) {
+    const std::lock_guard one_at_a_time(reload_mutex_);
+    Found found = in_force_.found;
+    edit(found, in_force_.searches);
+    if (found == in_force_.found) return;
+    Config config = with_found(in_force_, found);
+    const std::string summary = summary_of(config);
+    put_in_force(std::move(config));
+    spdlog::info("with what has been found, there are {}", summary);
+    return_free_memory();
+  }
+
+  // Needs reload_mutex_ held.
+  void put_in_force(Config config) {
+    scheduler_.share_unchanged(config);
+    alerts_->configure(config);
+    job_index_.configure(config);
+    wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
+    auto locations = std::make_shared<const Locations>(config.tables, config.feeds);
+    {
+      const std::lock_guard lock(locations_mutex_);
+      locations_.swap(locations);
+    }
+    in_force_ = without_tables_and_jobs(std::move(config));
+    discovery_.configure(in_force_);
+  }
+
   Config read_new_config() const try {
-    Config config = secrets_.load(source_);
+    const auto load = [&](const Found& found) { return secrets_.load(source_, found); };
+    Config config = load(in_force_.found);
     for (const auto& [key, is_same] : {std::pair{"listen", config.listen == fixed_.listen},
                                        {"data_dir", config.data_dir == fixed_.data_dir},
                                        {"instance", config.instance == fixed_.instance},
@@ -229,15 +292,21 @@ class Daemon final : public Host {
     if (config.tls.certificate.empty() != fixed_.tls.certificate.empty()) {
       throw ConfigError(fmt::format("{}: switching `tls` on or off needs a restart.", source_.file.string()));
     }
-    return config;
+    return with_searches_made(std::move(config), in_force_.searches, load, caller());
   } catch (const ConfigError& error) {
     throw refused_reload(error);
   }
 
+  Shared<Stores> stores_in_force() {
+    const std::lock_guard lock(reload_mutex_);
+    return in_force_.searches.stores;
+  }
+
+  Caller caller() const { return {stopping_.get_token(), run_query_}; }
+
   // Returns the warnings.
   std::vector<std::string> check_new_tables(const Config& config) const try {
-    Findings findings =
-        probe_tables(new_and_edited(config.tables, locations()->tables()), config, stopping_.get_token());
+    Findings findings = check_tables(new_and_edited(config.tables, locations()->tables()), config, caller());
     if (stopping_.stop_requested()) throw Refusal(Refusal::Kind::unavailable, "the daemon is stopping");
     findings.refuse_mistakes(source_.file.string());
     return std::move(findings.warnings);
@@ -251,13 +320,15 @@ class Daemon final : public Host {
     throw refused_reload(error);
   }
 
-  void reload_on_signal() try { reload(); } catch (const Refusal& refusal) {
-    spdlog::error("{}", refusal.what());
+  void reload_on_signal() {
+    answer_reload_signal([this] { return reload(); });
   }
 
   ConfigSource source_;
   Config fixed_;  // The settings that a reload cannot change.
+  Config in_force_;
   Secrets& secrets_;
+  RunQuery run_query_{query_runner(secrets_)};
   Authority authority_;
   FeedActivity feed_activity_;
   JobIndex job_index_;
@@ -268,13 +339,15 @@ class Daemon final : public Host {
   SystemClock clock_{database_.mark().moment};
   GroupJournal journal_{database_, clock_, return_free_memory};
   Context context_{journal_, clock_, {fixed_.instance, database_.secret()}};
-  Poller poller_;
+  Poller poller_{run_query_};
   std::unique_ptr<AlertService> alerts_{std::make_unique<AlertService>(journal_, clock_)};
   std::unique_ptr<Launcher> launcher_;
   std::unique_ptr<StoppableRuntime> runtime_{make_caf_runtime()};
   Scheduler scheduler_{context_, *runtime_, *launcher_, affordable(fixed_.limits)};
-  Services services_{scheduler_, database_, clock_, *this, job_index_, metrics_, fixed_.instance, database_.secret()};
+  Services services_{scheduler_, journal_,        database_,         clock_, *this, job_index_,
+                     metrics_,   fixed_.instance, database_.secret()};
   std::optional<RetentionThread> retention_thread_;
+  Discovery discovery_{[this](const Discovery::Edit& edit) { edit_found(edit); }, run_query_};
   boost::asio::thread_pool replies_{1};
   boost::asio::thread_pool background_{background_threads};
 

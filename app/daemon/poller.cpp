@@ -1,14 +1,19 @@
 #include "app/daemon/poller.h"
 
 #include "base/check.h"
+#include "connectors/client/silence.h"
 #include "connectors/formats/read.h"
 
 namespace tablecue {
 
 void Poller::read(ReadOrder order) {
   std::string origin = origin_of_table(*order.start.table);
+  // All probes share their turns, so those that fail or hang are kept apart from the others.
+  if (order.start.table->probe && order.is_retry) origin += " that failed";
   const std::lock_guard lock(mutex_);
   if (is_stopped_) return;
+  if (!watcher_.joinable()) watcher_ = std::jthread([this] { watch(); });
+  if (is_watcher_idle_) has_tasks_.notify_one();
   const auto [entry, is_new] = tasks_.try_emplace(order.start.table->name);
   TC_CHECK(is_new);
   Task& task = entry->second;
@@ -50,7 +55,9 @@ void Poller::stop() {
     for (auto& [table, task] : tasks_) task.stop.request_stop();
   }
   has_work_.notify_all();
+  has_tasks_.notify_all();
   threads_.clear();
+  watcher_ = {};
 }
 
 // One with a prompted order comes first, then the least busy.
@@ -84,10 +91,41 @@ void Poller::hand_out() {
 ReadOrder Poller::remove(Task& task) {
   ReadOrder order = std::move(task.order);
   const auto origin = origins_.find(task.origin);
-  const auto& [prompted, polls, reads] = origin->second;
+  const auto& [prompted, polls, reads, read_at] = origin->second;
   if (prompted.empty() && polls.empty() && reads == 0) origins_.erase(origin);
   tasks_.erase(order.start.table->name);
   return order;
+}
+
+// Orders that wait behind readings which hang would otherwise hear of it only in their turn.
+void Poller::tell_stalled() {
+  const auto tell = [](Task& task, const std::string& server) {
+    if (const auto on_stalled = std::exchange(task.order.on_stalled, nullptr))
+      on_stalled(fmt::format("no answer from {} for {}", server, format_duration(task.order.patience)));
+  };
+  std::map<std::string, std::string> stalled;  // An origin to the server that holds it up.
+  for (Task* const task : under_way_) {
+    const auto server =
+        task->order.patience > Duration::zero() ? silent_server_of(task->thread, task->order.patience) : std::nullopt;
+    if (!server) continue;
+    tell(*task, *server);
+    if (std::chrono::steady_clock::now() - origins_.at(task->origin).read_at >= task->order.patience)
+      stalled[task->origin] = *server;
+  }
+  if (stalled.empty()) return;
+  for (auto& [table, task] : tasks_) {
+    if (const auto found = stalled.find(task.origin); found != stalled.end()) tell(task, found->second);
+  }
+}
+
+void Poller::watch() {
+  constexpr auto interval = std::chrono::milliseconds(250);
+  for (std::unique_lock lock(mutex_); !is_stopped_;) {
+    is_watcher_idle_ = true;
+    has_tasks_.wait(lock, [this] { return is_stopped_ || !tasks_.empty(); });
+    is_watcher_idle_ = false;
+    if (!has_tasks_.wait_for(lock, interval, [this] { return is_stopped_; })) tell_stalled();
+  }
 }
 
 void Poller::work() try {
@@ -97,7 +135,9 @@ void Poller::work() try {
     if (is_stopped_) return;
     Task& task = *handed_out_.front();
     handed_out_.pop_front();
-    const ReadRequest request{task.order.start, task.stop.get_token()};
+    const ReadRequest request{task.order.start, {task.stop.get_token(), run_query_}};
+    task.thread = std::this_thread::get_id();
+    under_way_.insert(&task);
     lock.unlock();
     const auto began = std::chrono::steady_clock::now();
     Reading reading = read_table(request);
@@ -105,6 +145,8 @@ void Poller::work() try {
     lock.lock();
     if (is_stopped_) return;
     --reads_;
+    under_way_.erase(&task);
+    if (reading.status != Reading::Status::failing) origins_.at(task.origin).read_at = std::chrono::steady_clock::now();
     --origins_.at(task.origin).reads;
     remove(task).on_done(std::move(reading), took);
     hand_out();

@@ -5,11 +5,13 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <unordered_map>
 #include <vector>
 
 #include "actors/runtime/log_reads.h"
+#include "connectors/stores/caller.h"
 
 namespace tablecue {
 
@@ -23,6 +25,7 @@ class Poller final : public LogReads {
   // The rest of an origin's share is kept for prompted readings.
   static constexpr std::size_t max_polls_per_origin = 12;
 
+  explicit Poller(RunQuery run_query = {}) : run_query_(std::move(run_query)) {}
   ~Poller() override { stop(); }
 
   void read(ReadOrder order) override;
@@ -40,6 +43,7 @@ class Poller final : public LogReads {
     Queue prompted{};
     Queue polls{};
     std::size_t reads{};
+    std::chrono::steady_clock::time_point read_at{};  // When a reading last had an answer.
   };
 
   struct Task {
@@ -47,6 +51,7 @@ class Poller final : public LogReads {
     std::string origin{};
     std::optional<Queue::iterator> place{};  // While it waits.
     std::stop_source stop{};
+    std::thread::id thread{};
   };
 
   // These need the lock held.
@@ -57,16 +62,24 @@ class Poller final : public LogReads {
   void hand_out();
   ReadOrder remove(Task& task);
 
-  void work();
+  void tell_stalled();
 
+  void work();
+  void watch();
+
+  RunQuery run_query_;
   std::mutex mutex_;
   std::condition_variable has_work_;
+  std::condition_variable has_tasks_;
   std::unordered_map<TableName, Task> tasks_;
   std::map<std::string, Origin> origins_;  // Those that have a task.
   std::deque<Task*> handed_out_;
+  std::set<Task*> under_way_;
   std::size_t reads_{};
   bool is_stopped_{};
+  bool is_watcher_idle_{};
   std::vector<std::jthread> threads_;
+  std::jthread watcher_;
 };
 
 }  // namespace tablecue

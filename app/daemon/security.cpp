@@ -1,7 +1,9 @@
 #include "app/daemon/security.h"
 
 #include "app/config/load.h"
+#include "app/daemon/process.h"
 #include "base/text.h"
+#include "connectors/targets/query.h"
 
 namespace tablecue {
 
@@ -24,9 +26,9 @@ std::vector<std::string> security_warnings(const Config& config, const TlsIdenti
   return warnings;
 }
 
-Config Secrets::load(const ConfigSource& source) {
+Config Secrets::load(const ConfigSource& source, const Found& found) {
   std::vector<std::string> secrets;
-  Config config = load_config(source.file, source.variables, secrets);
+  Config config = load_config(source.file, source.variables, found, secrets);
   const std::scoped_lock lock(mutex_);
   for (const std::string& secret : secrets) {
     if (!trimmed(secret).empty()) values_.emplace(trimmed(secret));
@@ -37,6 +39,12 @@ Config Secrets::load(const ConfigSource& source) {
 bool Secrets::contains(std::string_view value) const {
   const std::scoped_lock lock(mutex_);
   return values_.contains(trimmed(value));
+}
+
+RunQuery query_runner(const Secrets& secrets) {
+  const auto shims = std::make_shared<const ShimSpawner>(LaunchSettings{
+      .shim_path = shim_path(), .is_secret = [&secrets](std::string_view value) { return secrets.contains(value); }});
+  return [shims](const QueryCommand& command, const std::stop_token& stop) { return run_query(*shims, command, stop); };
 }
 
 }  // namespace tablecue

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "app/daemon/daemon.h"
+#include "connectors/stores/caller.h"
 #include "http/server/tls.h"
 #include "rules/definition/spec.h"
 
@@ -25,7 +26,7 @@ std::vector<std::string> security_warnings(const Config& config, const TlsIdenti
 class Secrets {
  public:
   // Loads a configuration, and takes note of its secrets. Throws ConfigError.
-  Config load(const ConfigSource& source);
+  Config load(const ConfigSource& source, const Found& found = {});
 
   // White space at the ends does not count.
   bool contains(std::string_view value) const;
@@ -34,5 +35,8 @@ class Secrets {
   mutable std::mutex mutex_;
   std::set<std::string, std::less<>> values_;
 };
+
+// Runs probes and credentials' commands under shims. They inherit none of `secrets`, which must outlive the result.
+RunQuery query_runner(const Secrets& secrets);
 
 }  // namespace tablecue

@@ -1,6 +1,6 @@
 #pragma once
 
-// The two ways to learn which of an Iceberg table's metadata is committed. Both throw a ReadFault.
+// Which of an Iceberg table's metadata is committed.
 
 #include <optional>
 #include <string>
@@ -15,8 +15,7 @@ struct LoadedMetadata {
   std::string validator{};  // Given back, it spares the next load if nothing has changed. May be empty.
 };
 
-// Null if `validator` still holds.
-std::optional<LoadedMetadata> load_from_catalog(const ReadRequest& request, const std::string& validator);
+// For a table without a catalog. Null if `validator` still holds. Throws a ReadFault.
 std::optional<LoadedMetadata> load_from_version_hint(const ReadRequest& request, const std::string& validator);
 
 }  // namespace tablecue

@@ -1,76 +1,41 @@
-// Loads a table from an Iceberg REST catalog.
+#include "connectors/catalogs/rest_catalog.h"
 
 #include <algorithm>
 #include <mutex>
 
 #include "base/encoding.h"
-#include "base/text.h"
-#include "connectors/catalogs/iceberg_source.h"
-#include "connectors/client/http_client.h"
-#include "connectors/client/repeatable_fetch.h"
-#include "connectors/formats/json.h"
-#include "connectors/stores/cursor.h"
-#include "connectors/stores/fault.h"
+#include "connectors/feeds/locations.h"
+#include "rules/definition/discovery.h"
 
 namespace tablecue {
 namespace {
 
-using SteadyTime = std::chrono::steady_clock::time_point;
-
-constexpr std::size_t max_small_reply_bytes = std::size_t{1} << 20;
-constexpr std::size_t max_etag_bytes = 256;  // A longer one is not used.
-constexpr std::int64_t default_token_seconds = 3600;
-constexpr std::int64_t max_token_seconds = 86'400;
-constexpr std::size_t max_sessions = 1000;  // Past that, all are forgotten.
-constexpr unsigned token_expired_status = 419;
-
-struct Routes {
-  std::string prefix{};     // Encoded; empty, or ending in "/".
-  std::string separator{};  // Encoded; it stands between the levels of a namespace.
-
-  bool operator==(const Routes&) const = default;
-};
+constexpr std::size_t max_etag_bytes = 256;     // A longer one is not used.
+constexpr std::size_t max_known_routes = 1000;  // Past that, all are forgotten.
+constexpr std::ptrdiff_t max_namespace_depth = 16;
 
 // What all the tables of one catalog share.
-struct Session {
-  std::optional<Routes> routes{};
-  std::string token{};
-  SteadyTime renew_at{};
-};
-
-// No request is made under its lock, so a catalog that hangs holds up only its own readings.
-class Sessions {
+class KnownRoutes {
  public:
-  Session get(const std::string& key) {
+  std::optional<RestCatalog::Routes> get(const std::string& key) {
     const std::lock_guard lock(mutex_);
-    return sessions_.contains(key) ? sessions_[key] : Session{};
+    return routes_.contains(key) ? std::optional(routes_[key]) : std::nullopt;
   }
 
-  void set(const std::string& key, Session session) {
+  void set(const std::string& key, RestCatalog::Routes routes) {
     const std::lock_guard lock(mutex_);
-    if (sessions_.size() >= max_sessions) sessions_.clear();
-    sessions_[key] = std::move(session);
+    if (routes_.size() >= max_known_routes) routes_.clear();
+    routes_[key] = std::move(routes);
   }
 
  private:
   std::mutex mutex_;
-  std::map<std::string, Session> sessions_;
+  std::map<std::string, RestCatalog::Routes> routes_;
 };
 
-Sessions& sessions() {
-  static Sessions all;
+KnownRoutes& known_routes() {
+  static KnownRoutes all;
   return all;
-}
-
-// The catalog's or OAuth2's name for the error. Its message may repeat a credential, and is never shown.
-std::string error_type(const OutboundReply& reply) {
-  try {
-    JsonParser parser;
-    const Json error = parse_object(parser, std::string_view(reply.body).substr(0, max_small_reply_bytes))["error"];
-    return std::string(error.is_object() ? error["type"].string() : error.string());
-  } catch (const ReadFault&) {
-    return {};
-  }
 }
 
 bool says_no_such_table(const OutboundReply& reply) {
@@ -87,138 +52,99 @@ std::string encoded_prefix(std::string_view prefix) {
   return path.empty() || path.ends_with('/') ? path : path + "/";
 }
 
-class Catalog {
- public:
-  Catalog(const CatalogSpec& spec, std::stop_token stop)
-      : spec_(spec),
-        stop_(std::move(stop)),
-        key_(fingerprint(fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", spec.url, spec.warehouse, spec.token, spec.client_id,
-                                     spec.client_secret, spec.token_url, spec.scope))),
-        session_(sessions().get(key_)) {}
-
-  // The reply is a 200, or a 304 to `etag`.
-  OutboundReply load_table(const std::string& name, std::string_view query, const std::string& etag) {
-    const std::optional<Routes> known = session_.routes;
-    if (!known) load_config();
-    OutboundReply reply = get(table_path(name).append(query), etag, max_metadata_bytes + 1);
-    if (reply.status == 404 && known) {  // A warehouse that is made again may have another prefix.
-      load_config();
-      if (session_.routes != known) reply = get(table_path(name).append(query), etag, max_metadata_bytes + 1);
-    }
-    if (says_no_such_table(reply)) throw ReadFault::missing(fmt::format("the catalog has no table {}", quote(name)));
-    if (reply.status == 200 || (reply.status == 304 && !etag.empty())) return reply;
-    throw fault_of(reply, spec_.url, "the table " + quote(name));
-  }
-
- private:
-  std::string table_path(const std::string& name) const {
-    const auto last_dot = name.rfind('.');
-    if (last_dot == std::string::npos) throw ReadFault::missing(fmt::format("{} names no namespace", quote(name)));
-    std::string levels;
-    for (const char& letter : std::string_view(name).substr(0, last_dot)) {
-      levels += letter == '.' ? session_.routes->separator : percent_encode({&letter, 1});
-    }
-    return fmt::format("{}namespaces/{}/tables/{}", session_.routes->prefix, levels,
-                       percent_encode(name.substr(last_dot + 1)));
-  }
-
-  // Only the routes are taken: a "uri" in the reply is an address that the configuration does not name.
-  void load_config() {
-    const std::string query = spec_.warehouse.empty() ? "" : "?warehouse=" + percent_encode(spec_.warehouse);
-    const OutboundReply reply = get("config" + query, "", max_small_reply_bytes);
-    if (reply.status != 200) throw fault_of(reply, spec_.url, "its configuration");
-    JsonParser parser;
-    const Json config = parse(parser, reply, "the catalog's configuration");
-    const auto setting = [&](std::string_view key) {
-      return config[config["overrides"][key].exists() ? "overrides" : "defaults"][key].string();
-    };
-    const std::string separator = percent_decoded(setting("namespace-separator"));
-    session_.routes = {encoded_prefix(setting("prefix")), percent_encode(separator.empty() ? "\x1f" : separator)};
-    sessions().set(key_, session_);
-  }
-
-  void log_in() {
-    const std::string url = spec_.token_url.empty() ? spec_.url + "/v1/oauth/tokens" : spec_.token_url;
-    const SteadyTime asked_at = std::chrono::steady_clock::now();
-    const OutboundReply reply =
-        send({.method = "POST",
-              .url = url,
-              .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
-              .body = fmt::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}",
-                                  percent_encode(spec_.client_id), percent_encode(spec_.client_secret),
-                                  percent_encode(spec_.scope.empty() ? "catalog" : spec_.scope)),
-              .max_reply_bytes = max_small_reply_bytes});
-    // OAuth2 refuses a client or its scope with a 400.
-    if (reply.status == 400) throw ReadFault::forbidden(fault_of(reply, url, "a token").what());
-    if (reply.status != 200) throw fault_of(reply, url, "a token");
-    JsonParser parser;
-    const Json grant = parse(parser, reply, "the reply to a request for a token");
-    session_.token = grant["access_token"].string();
-    if (session_.token.empty()) throw ReadFault::damaged("the reply to a request for a token has no access_token");
-    const std::int64_t seconds = grant["expires_in"].integer().value_or(default_token_seconds);
-    // At nine tenths of its life.
-    session_.renew_at =
-        asked_at + std::chrono::milliseconds(900 * std::clamp<std::int64_t>(seconds, 0, max_token_seconds));
-    sessions().set(key_, session_);
-  }
-
-  OutboundReply get(const std::string& path, const std::string& etag, std::size_t max_bytes) {
-    const bool uses_oauth = !spec_.client_id.empty() || !spec_.client_secret.empty();
-    const auto attempt = [&] {
-      OutboundRequest request{.url = fmt::format("{}/v1/{}", spec_.url, path), .max_reply_bytes = max_bytes};
-      const std::string& token = uses_oauth ? session_.token : spec_.token;
-      if (!token.empty()) request.headers.emplace_back("Authorization", "Bearer " + token);
-      if (!etag.empty()) request.headers.emplace_back("If-None-Match", etag);
-      return send(std::move(request));
-    };
-    if (!uses_oauth) return attempt();
-    if (!session_.token.empty() && std::chrono::steady_clock::now() < session_.renew_at) {
-      OutboundReply reply = attempt();
-      if (reply.status != 401 && reply.status != token_expired_status) return reply;
-    }
-    log_in();
-    return attempt();
-  }
-
-  OutboundReply send(OutboundRequest request) const {
-    OutboundReply reply = fetch_repeatable(std::move(request), stop_);
-    throw_if_stopped(stop_);
-    return reply;
-  }
-
-  static Json parse(JsonParser& parser, const OutboundReply& reply, const std::string& what) {
-    try {
-      return parse_object(parser, reply.body);
-    } catch (const ReadFault& fault) {
-      throw fault.in(what);
-    }
-  }
-
-  static ReadFault fault_of(const OutboundReply& reply, const std::string& url, std::string_view wanted) {
-    if (reply.status == 0) return ReadFault::failing(fmt::format("no answer from {}: {}", origin_of(url), reply.error));
-    const std::string type = error_type(reply);
-    const std::string cause = fmt::format("{} answers {}{} to a request for {}", origin_of(url), reply.status,
-                                          type.empty() ? "" : " " + quote(type), wanted);
-    if (reply.status == 401 || reply.status == 403 || reply.status == token_expired_status) {
-      return ReadFault::forbidden(cause);
-    }
-    return reply.status < 400 ? ReadFault::damaged(cause) : ReadFault::failing(cause);
-  }
-
-  const CatalogSpec& spec_;
-  std::stop_token stop_;
-  std::string key_;
-  Session session_;
-};
+// Takes the keys of Iceberg's FileIO. Those of Azure end in the account's name.
+void take_vended(Json settings, Credential& credential) {
+  settings.for_each_member([&](std::string_view key, Json value) {
+    if (key == "s3.access-key-id") credential.access_key = value.string();
+    if (key == "s3.secret-access-key") credential.secret_key = value.string();
+    if (key == "s3.session-token") credential.session_token = value.string();
+    if (key == "client.region" || key == "s3.region") credential.region = value.string();
+    if (key == "s3.endpoint" || key == "gcs.service.host")
+      credential.endpoint = value.string().substr(0, value.string().find_last_not_of('/') + 1);
+    if (key == "gcs.oauth2.token") credential.bearer = value.string();
+    if (key == "adls.sas-token" || key.starts_with("adls.sas-token.")) credential.sas = value.string();
+    if (key == "s3.session-token-expires-at-ms" || key == "gcs.oauth2.token-expires-at" ||
+        key.starts_with("adls.sas-token-expires-at-ms"))
+      credential.expires = value.time();
+  });
+}
 
 }  // namespace
 
-std::optional<LoadedMetadata> load_from_catalog(const ReadRequest& request, const std::string& validator) {
-  const TableSpec& table = *request.table;
-  const std::string& name = table.catalog_name.empty() ? table.name.value : table.catalog_name;
-  // A probe is a GET too, since the 404 to a HEAD does not say who gave it.
-  const OutboundReply reply =
-      Catalog(*table.catalog, request.stop).load_table(name, request.only_probe ? "?snapshots=refs" : "", validator);
+RestCatalog::RestCatalog(const CatalogSpec& spec, const Caller& caller, Duration patience, std::string root,
+                         std::string warehouse)
+    : Catalog(spec, caller),
+      client_(spec, caller, patience),
+      root_(std::move(root)),
+      warehouse_(std::move(warehouse)),
+      key_(fmt::format("{} {} {}", client_.key(), root_, warehouse_)),
+      routes_(known_routes().get(key_)) {}
+
+OutboundReply RestCatalog::ask_for_config() {
+  return client_.send(
+      {.url = root_ + "/v1/config" + (warehouse_.empty() ? "" : "?warehouse=" + percent_encode(warehouse_))});
+}
+
+// Only the routes are taken: a "uri" in the reply is an address that the configuration does not name.
+void RestCatalog::take_config(const OutboundReply& reply) {
+  const Json config = client_.json(reply, "its configuration");
+  const auto setting = [&](std::string_view key) {
+    return config[config["overrides"][key].exists() ? "overrides" : "defaults"][key].string();
+  };
+  const std::string separator = percent_decoded(setting("namespace-separator"));
+  routes_ = {encoded_prefix(setting("prefix")), percent_encode(separator.empty() ? "\x1f" : separator)};
+  known_routes().set(key_, *routes_);
+}
+
+bool RestCatalog::is_served() {
+  if (routes_) return true;
+  const OutboundReply reply = ask_for_config();
+  if (reply.status != 404) take_config(reply);
+  return routes_.has_value();
+}
+
+std::string RestCatalog::url_of(std::string_view path) const {
+  return fmt::format("{}/v1/{}{}", root_, routes_->prefix, path);
+}
+
+std::string RestCatalog::encoded(std::string_view dotted_namespace) const {
+  std::string levels;
+  for (const char& letter : dotted_namespace)
+    levels += letter == '.' ? routes_->separator : percent_encode({&letter, 1});
+  return levels;
+}
+
+// The reply is a 200, or a 304.
+OutboundReply RestCatalog::load_table(const std::string& name, std::string_view query, const Headers& headers) {
+  const auto last_dot = name.rfind('.');
+  if (last_dot == std::string::npos) throw ReadFault::missing(fmt::format("{} names no namespace", quote(name)));
+  const auto get = [&] {
+    return client_.send({.url = url_of(fmt::format("namespaces/{}/tables/{}{}", encoded(name.substr(0, last_dot)),
+                                                   percent_encode(name.substr(last_dot + 1)), query)),
+                         .headers = headers});
+  };
+  const std::optional<Routes> known = routes_;
+  if (!known) take_config(ask_for_config());
+  OutboundReply reply = get();
+  if (reply.status == 404 && known) {  // A warehouse that is made again may have another prefix.
+    take_config(ask_for_config());
+    if (routes_ != known) reply = get();
+  }
+  if (says_no_such_table(reply)) throw ReadFault::missing(fmt::format("the catalog has no table {}", quote(name)));
+  if (reply.status == 200 || (reply.status == 304 && !headers.empty())) return reply;
+  throw client_.fault_of(reply, "the table " + quote(name));
+}
+
+FoundTable RestCatalog::describe(const std::string& name) {
+  load_table(name, "?snapshots=refs", {});
+  return {.name_in_catalog = name, .format = TableFormat::iceberg};
+}
+
+std::optional<LoadedMetadata> RestCatalog::load_iceberg(const std::string& name, const ReadRequest& request,
+                                                        const std::string& validator) {
+  // A check is a GET too, since the 404 to a HEAD does not say who gave it.
+  const OutboundReply reply = load_table(name, request.only_check ? "?snapshots=refs" : "",
+                                         validator.empty() ? Headers{} : Headers{{"If-None-Match", validator}});
   if (reply.status == 304) return std::nullopt;
   try {
     if (reply.body.size() > max_metadata_bytes) {
@@ -230,6 +156,76 @@ std::optional<LoadedMetadata> load_from_catalog(const ReadRequest& request, cons
     return loaded;
   } catch (const ReadFault& fault) {
     throw fault.in("the catalog's reply for " + quote(name));
+  }
+}
+
+// A request of its own, since a catalog may refuse a credential to one who may read the metadata.
+Credential RestCatalog::vend(const FoundTable& table) {
+  const Json loaded = client_.json(
+      load_table(table.name_in_catalog, "?snapshots=refs", {{"X-Iceberg-Access-Delegation", "vended-credentials"}}),
+      "a credential");
+  Credential credential;
+  take_vended(loaded["config"], credential);
+  Json best;
+  for (const Json offer : loaded["storage-credentials"].items()) {
+    const std::string_view prefix = offer["prefix"].string();
+    const bool fits =
+        table.location.starts_with(prefix) || lies_in(table.location, normal_location(prefix).value_or(""));
+    if (fits && prefix.size() >= best["prefix"].string().size()) best = offer;
+  }
+  take_vended(best["config"], credential);
+  if (cloud_of(table.location) == Cloud::azure) credential.endpoint.clear();
+  return credential;
+}
+
+CredentialSource RestCatalog::credential_for(const FoundTable& table) {
+  return [this, table](const SharedCredential& refused) {
+    const std::string key = fmt::format("{} {} {} {}", key_, table.name_in_catalog, table.id, table.location);
+    const SharedCredential vended = renewed(key, refused, caller_.stop, [&] { return vend(table); });
+    // S3 Tables vends none: its files are read with the keys that sign for the catalog.
+    const bool uses_own =
+        !spec_.signing_name.empty() && vended->access_key.empty() && cloud_of(table.location) == Cloud::aws;
+    return uses_own ? client_.aws_credential()(refused) : vended;
+  };
+}
+
+std::vector<std::string> RestCatalog::namespaces_in(const std::string& parent) {
+  std::vector<std::string> names;
+  const auto fetch = [&](const std::string& token) {
+    const OutboundReply reply =
+        client_.send({.url = url_of(fmt::format("namespaces?pageToken={}{}", percent_encode(token),
+                                                parent.empty() ? "" : "&parent=" + encoded(parent)))});
+    // Some catalogs have only one level.
+    const bool has_none = reply.status == 400 || reply.status == 404 || reply.status == 406 || reply.status == 501;
+    return has_none && !parent.empty() ? Json{} : client_.json(reply, "its namespaces");
+  };
+  client_.for_each_page(fetch, "next-page-token", [&](Json page) {
+    for (const Json levels : page["namespaces"].items()) {
+      std::string name;
+      for (const Json level : levels.items()) name.append(name.empty() ? "" : ".").append(level.string());
+      if (parent.empty() || name.starts_with(parent + '.')) names.push_back(std::move(name));
+    }
+  });
+  return names;
+}
+
+void RestCatalog::list(std::span<const std::string> globs, const Visit& visit) {
+  take_config(ask_for_config());
+  for (std::vector<std::string> left = namespaces_in(""); !left.empty();) {
+    const std::string space = std::move(left.back());
+    left.pop_back();
+    if (!may_match_below(globs, space + '.')) continue;
+    const auto fetch = [&](const std::string& token) {
+      const OutboundReply reply = client_.send(
+          {.url = url_of(fmt::format("namespaces/{}/tables?pageToken={}", encoded(space), percent_encode(token)))});
+      return says_no_such_table(reply) ? Json{} : client_.json(reply, "the tables of " + quote(space));
+    };
+    client_.for_each_page(fetch, "next-page-token", [&](Json page) {
+      for (const Json table : page["identifiers"].items())
+        visit({.name_in_catalog = fmt::format("{}.{}", space, table["name"].string()), .format = TableFormat::iceberg});
+    });
+    if (std::ranges::count(space, '.') < max_namespace_depth)
+      std::ranges::move(namespaces_in(space), std::back_inserter(left));
   }
 }
 

@@ -103,7 +103,7 @@ bool is_fresh(const StoredFile& hint) {
 
 std::optional<LoadedMetadata> load_from_version_hint(const ReadRequest& request, const std::string& validator) {
   const std::string& location = request.table->location;
-  const auto store = open_store(*request.table, location, request.stop);
+  const auto store = open_store(request.table->stores.get(), location, request);
   TextMap known = decode_fields(validator);
   const auto known_number = to_number(known["number"]);
   const auto [hint, has_next] = signs_after(*store, known_number);

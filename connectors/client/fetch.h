@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/outbound.h"
 #include "base/time.h"
 
 namespace tablecue {
@@ -14,7 +15,7 @@ struct OutboundRequest {
   std::string body{};
   Duration timeout{std::chrono::seconds(30)};
   std::size_t max_reply_bytes{std::size_t{256} << 20};  // What lies beyond is not read.
-  std::string ca_file{};                                // PEM certificates to trust in place of the system's.
+  Outbound outbound{};
 };
 
 struct OutboundReply {
@@ -29,7 +30,7 @@ struct OutboundReply {
   std::string_view header(std::string_view lower_name) const;
 };
 
-// Sends the request once, on a connection of its own, and waits. HTTP and HTTPS only; no proxy and no redirects.
+// Sends the request once, on a connection of its own, and waits. HTTP and HTTPS only; no redirects.
 OutboundReply fetch(const OutboundRequest& request);
 
 }  // namespace tablecue

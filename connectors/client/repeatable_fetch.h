@@ -8,7 +8,8 @@
 
 namespace tablecue {
 
-struct S3Signer {
+// For AWS Signature Version 4.
+struct AwsSigner {
   std::string region{};
   std::string access_key{};
   std::string secret_key{};
@@ -17,9 +18,9 @@ struct S3Signer {
 };
 
 // As `fetch`, for a request that may safely arrive twice: it reuses the calling thread's connections. A stop ends it
-// at once, with no answer. A signed request has no body, and its path and query are already encoded, the query sorted
-// by name: libcurl signs them as they stand.
+// at once, with no answer. The path and query of a signed request are already encoded, and the query sorted by name:
+// libcurl signs them as they stand.
 OutboundReply fetch_repeatable(OutboundRequest request, const std::stop_token& stop,
-                               const std::optional<S3Signer>& signer = std::nullopt);
+                               const std::optional<AwsSigner>& signer = std::nullopt);
 
 }  // namespace tablecue

@@ -58,6 +58,10 @@ json::object entry_of(const Range& range) {
     entry["from_snapshot_id"] = null_if_empty(snapshot_of(range.from.id));
     entry["snapshot_id"] = null_if_empty(snapshot_of(range.to.id));
   }
+  if (range.has_values) {
+    entry["from_value"] = plain(probed_value(range.from.id));
+    entry["value"] = plain(probed_value(range.to.id));
+  }
   entry["commit_timestamp"] = plain(range.commit_timestamp);
   if (range.window) entry["window"] = plain(range.window);
   return entry;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "connectors/formats/delta_changes.h"
 #include "connectors/formats/delta_cursor.h"
+#include "connectors/formats/delta_source.h"
 #include "connectors/formats/delta_state.h"
 #include "connectors/formats/formats.h"
 #include "connectors/stores/fault.h"
@@ -32,9 +33,9 @@ class DeltaReader {
   DeltaReader(const ReadRequest& request, Reading& reading, DeltaProgress& progress)
       : request_(request), reading_(reading), progress_(progress) {}
 
-  void probe() {
+  void check() {
     const DeltaDescription description = describe_version(log_, log_.newest(whole_log()));
-    description.require_readable();
+    require_readable(description);
     if (!description.damage.empty()) throw ReadFault::damaged(description.damage);
     if (!description.metadata) return;
     reading_.columns.emplace();
@@ -62,11 +63,32 @@ class DeltaReader {
   DeltaLog::Versions whole_log() {
     DeltaLog::Versions all = DeltaLog::from(0);
     if (log_.first_of(all) == nullptr)
-      throw ReadFault::missing(fmt::format("{}/_delta_log holds no commit", request_.table->location));
+      throw ReadFault::missing(fmt::format("{}/_delta_log holds no commit", source_.location()));
     return all;
   }
 
   DeltaDescription describe_newest() { return describe_version(log_, log_.newest(DeltaLog::from(cursor_.version))); }
+
+  void require_readable(const DeltaDescription& description) {
+    if (!description.protocol) return;
+    const std::string refusal = description.protocol->refusal(source_.can_ratify());
+    if (!refusal.empty()) throw ReadFault::unsupported(refusal);
+    note_catalog_managed(*description.protocol);
+  }
+
+  void take_protocol(const std::optional<DeltaProtocol>& protocol) {
+    if (!protocol) return;
+    // A feature that has been dropped since is no reason to stop here.
+    if (!protocol->refusal(source_.can_ratify()).empty()) require_readable(describe_newest());
+    note_catalog_managed(*protocol);
+  }
+
+  // What is published has been ratified, so a reading that did not ask the catalog was only behind.
+  void note_catalog_managed(const DeltaProtocol& protocol) {
+    cursor_.is_catalog_managed = protocol.is_catalog_managed();
+    reading_.read_again =
+        reading_.read_again || (cursor_.is_catalog_managed && source_.can_ratify() && !source_.shows_ratified());
+  }
 
   // Goes on after the cursor, or else with the log that has taken its place.
   void resume() {
@@ -127,12 +149,13 @@ class DeltaReader {
     const LogVersion first = all.listed.front();
     const std::int64_t newest = log_.newest(all);
     const DeltaDescription description = describe_version(log_, newest);
-    description.require_readable();
+    require_readable(description);
     const bool has_begun = cursor_.version < 0 && ledger_.is_within_a_step() && !is_other_table(description.metadata);
     const DeltaMetadata metadata = description.metadata.value_or(DeltaMetadata{});
     cursor_ = {.identity = cursor_.identity,
                .columns = metadata.columns,
                .is_described = description.metadata.has_value(),
+               .is_catalog_managed = cursor_.is_catalog_managed,
                .first_newest = newest,
                .ledger = has_begun ? std::move(ledger_) : PartitionLedger{}};
     if (!has_begun) cursor_.identity.begin_life(metadata.id, first.file().writing());
@@ -169,7 +192,7 @@ class DeltaReader {
     if (!cursor_.is_described) {
       DeltaDescription description = describe_version(log_, cursor_.version);
       if (!description.metadata) description = describe_newest();
-      description.require_readable();
+      require_readable(description);
       if (description.metadata && !take_real_id(description.metadata->id)) return false;
       if (description.metadata) cursor_.columns = description.metadata->columns;
       cursor_.is_described = description.metadata.has_value();
@@ -237,8 +260,7 @@ class DeltaReader {
   }
 
   bool take_description(const DeltaActions& actions, const StoredFile& file) {
-    // A feature that has been dropped since is no reason to stop here.
-    if (actions.protocol && !actions.protocol->refusal().empty()) describe_newest().require_readable();
+    take_protocol(actions.protocol);
     if (is_other_table(actions.metadata)) {
       cursor_.identity.begin_life(actions.metadata->id, file.writing());
       ledger_.state = State::unknown;
@@ -261,7 +283,7 @@ class DeltaReader {
     const std::int64_t version = base ? base->version : last_gone;
     const DeltaDescription description = describe_version(log_, std::max(version, next.version));
     if (version > cursor_.first_newest) {
-      if (description.protocol && !description.protocol->refusal().empty()) describe_newest().require_readable();
+      take_protocol(description.protocol);
       if (is_other_table(description.metadata) && cursor_.is_described) {
         if (ledger_.state != State::known || !base) {
           start_over(whole_log());
@@ -356,8 +378,8 @@ class DeltaReader {
   DeltaProgress& progress_;
   DeltaCursor& cursor_{progress_.cursor};
   PartitionLedger& ledger_{cursor_.ledger};
-  std::unique_ptr<Store> store_{open_store(*request_.table, request_.table->location, request_.stop)};
-  DeltaLog log_{*store_, request_.stop};
+  DeltaSource source_{request_, cursor_.is_catalog_managed};
+  DeltaLog log_{source_.store(), request_.stop};
   ReadingBudget budget_{max_delta_commits};
 };
 
@@ -369,7 +391,7 @@ void read_delta(const ReadRequest& request, Reading& reading) {
                             ? *carried
                             : std::make_shared<DeltaProgress>(DeltaProgress{DeltaCursor::decode(request.cursor)});
   DeltaReader reader(request, reading, *progress);
-  if (request.only_probe) return reader.probe();
+  if (request.only_check) return reader.check();
   if (carried == nullptr) reader.open();
   reading.has_more = !reader.read();
   if (reading.has_more) reading.carried = progress;

@@ -121,15 +121,22 @@ DeltaActions parse_parquet_description(const ParquetFile& file) {
   return actions;
 }
 
+bool needs_catalog(std::string_view feature) {
+  return feature == "catalogManaged" || feature == "catalogOwned-preview";
+}
+
 }  // namespace
 
-std::string DeltaProtocol::refusal() const {
+bool DeltaProtocol::is_catalog_managed() const { return std::ranges::any_of(reader_features, needs_catalog); }
+
+std::string DeltaProtocol::refusal(bool has_its_catalog) const {
   if (reader_version > max_reader_version) {
     return fmt::format("it needs version {} of Delta's reader protocol, and tablecue reads up to {}", reader_version,
                        max_reader_version);
   }
   for (const std::string& feature : reader_features) {
-    if (feature == "catalogManaged" || feature == "catalogOwned-preview") {
+    if (needs_catalog(feature)) {
+      if (has_its_catalog) continue;
       return fmt::format("it is catalog-managed ({}), so its catalog is needed to tell its newest commits", feature);
     }
     if (std::ranges::count(read_features, feature) == 0)

@@ -22,8 +22,9 @@ struct DeltaProtocol {
   std::int64_t reader_version{};
   std::vector<std::string> reader_features{};
 
+  bool is_catalog_managed() const;
   // Why such a table is not read; empty if it is.
-  std::string refusal() const;
+  std::string refusal(bool has_its_catalog) const;
 };
 
 // An add or a remove.

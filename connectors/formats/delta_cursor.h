@@ -16,6 +16,7 @@ struct DeltaCursor {
   TableIdentity identity{};
   TextMap columns{};
   bool is_described{};  // The id and the columns are from the table's state, not from what commits happened to say.
+  bool is_catalog_managed{};
 
   std::int64_t first_newest{-1};  // The newest version when this log was found.
   std::int64_t last_change{-1};

@@ -7,10 +7,6 @@
 
 namespace tablecue {
 
-void DeltaDescription::require_readable() const {
-  if (protocol && !protocol->refusal().empty()) throw ReadFault::unsupported(protocol->refusal());
-}
-
 DeltaDescription describe_version(DeltaLog& log, std::int64_t version) {
   DeltaDescription found;
   const auto is_whole = [&] { return found.metadata && found.protocol; };

@@ -10,9 +10,6 @@ struct DeltaDescription {
   std::optional<DeltaMetadata> metadata{};
   std::optional<DeltaProtocol> protocol{};
   std::string damage{};  // Of a file that was passed over.
-
-  // Throws a ReadFault if the protocol is not read.
-  void require_readable() const;
 };
 
 // As far as the log still tells. Throws a ReadFault only where another try may do better.

@@ -60,7 +60,7 @@ class FilesReader {
  public:
   FilesReader(const ReadRequest& request, Reading& reading) : request_(request), reading_(reading) {}
 
-  void probe() {
+  void check() {
     std::set<std::string> columns;
     for (const StoredFile& file : store_->list({.recursive = true}).files) {
       if (!is_data_file(table_, file.name)) continue;
@@ -212,7 +212,7 @@ class FilesReader {
   const ReadRequest& request_;
   Reading& reading_;
   const TableSpec& table_{*request_.table};
-  std::unique_ptr<Store> store_{open_store(table_, table_.location, request_.stop)};
+  std::unique_ptr<Store> store_{open_store(table_.stores.get(), table_.location, request_)};
   FilesCursor cursor_{FilesCursor::decode(request_.cursor)};
   ReadingBudget budget_{max_files_read};
   std::set<std::string> taken_ids_;
@@ -222,7 +222,7 @@ class FilesReader {
 
 void read_files(const ReadRequest& request, Reading& reading) {
   FilesReader reader(request, reading);
-  if (request.only_probe) return reader.probe();
+  if (request.only_check) return reader.check();
   reading.has_more = !reader.read();
   std::ranges::stable_sort(reading.commits, {}, &Commit::timestamp);
 }

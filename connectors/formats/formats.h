@@ -27,5 +27,6 @@ void note_gap(Reading& reading, std::string_view sentence);
 void read_delta(const ReadRequest& request, Reading& reading);
 void read_iceberg(const ReadRequest& request, Reading& reading);
 void read_files(const ReadRequest& request, Reading& reading);
+void read_probe(const ReadRequest& request, Reading& reading);
 
 }  // namespace tablecue

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "base/text.h"
-#include "connectors/catalogs/iceberg_source.h"
+#include "connectors/catalogs/catalog.h"
 #include "connectors/formats/formats.h"
 #include "connectors/formats/iceberg_changes.h"
 #include "connectors/stores/cursor.h"
@@ -264,7 +264,9 @@ std::shared_ptr<IcebergProgress> load_progress(const ReadRequest& request) {
   std::string validator = std::exchange(cursor.validator, {});
   if (std::exchange(cursor.source, source) != source || cursor.ledger.state == PartitionLedger::State::unknown)
     validator.clear();
-  auto loaded = (table.catalog ? load_from_catalog : load_from_version_hint)(request, validator);
+  auto loaded = table.catalog ? open_catalog(*table.catalog, request, patience_of_reading)
+                                    ->load_iceberg(table.catalog_name, request, validator)
+                              : load_from_version_hint(request, validator);
   return loaded ? std::make_shared<IcebergProgress>(IcebergProgress{std::move(cursor), *std::move(loaded)}) : nullptr;
 }
 
@@ -274,7 +276,7 @@ void read_iceberg(const ReadRequest& request, Reading& reading) {
   const auto* const carried = std::any_cast<std::shared_ptr<IcebergProgress>>(&request.carried);
   const auto progress = carried != nullptr ? *carried : load_progress(request);
   if (!progress) return;
-  if (request.only_probe) {
+  if (request.only_check) {
     reading.columns = progress->loaded.metadata.columns.names();
     return;
   }

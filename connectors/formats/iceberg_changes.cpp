@@ -1,6 +1,7 @@
 #include "connectors/formats/iceberg_changes.h"
 
 #include "base/text.h"
+#include "connectors/feeds/locations.h"
 #include "connectors/stores/fault.h"
 #include "connectors/stores/store.h"
 
@@ -12,6 +13,7 @@ constexpr std::size_t max_manifest_bytes = std::size_t{128} << 20;
 // An address in metadata, spelt as locations are.
 std::string normal_address(std::string address) {
   if (address.starts_with("s3a://") || address.starts_with("s3n://")) address.erase(2, 1);
+  if (address.starts_with("abfs") || address.starts_with("wasb")) address = normal_location(address).value_or(address);
   if (address.starts_with("file:///")) address.erase(0, std::string_view("file://").size());
   if (address.starts_with("file:/")) address.erase(0, std::string_view("file:").size());
   while (address.ends_with('/')) address.pop_back();
@@ -21,7 +23,13 @@ std::string normal_address(std::string address) {
 }  // namespace
 
 ManifestReader::ManifestReader(const ReadRequest& request, const IcebergMetadata& metadata)
-    : request_(request), table_(*request.table), stated_location_(normal_address(metadata.location)) {}
+    : request_(request),
+      table_(*request.table),
+      stated_{.name_in_catalog = table_.catalog_name,
+              .id = metadata.uuid,
+              .location = normal_address(metadata.location),
+              .format = TableFormat::iceberg},
+      catalog_(table_.catalog ? open_catalog(*table_.catalog, request, patience_of_reading) : nullptr) {}
 
 std::size_t ManifestReader::sum_changes(const Snapshot& snapshot, bool is_undone, bool changes_rows,
                                         PartitionSums& sums) const {
@@ -68,7 +76,10 @@ void ManifestReader::parse(const std::string& address, const std::function<void(
   const std::string path = allowed_address(normal_address(address));
   const auto slash = path.rfind('/');
   const std::string name = path.substr(slash + 1);
-  const auto bytes = get_whole(*open_store(table_, path.substr(0, slash), request_.stop), name, max_manifest_bytes);
+  const std::string folder = path.substr(0, slash);
+  const Stores* const stores = table_.stores.get();
+  const auto store = catalog_ ? catalog_->open_files(stated_, folder, stores) : open_store(stores, folder, request_);
+  const auto bytes = get_whole(*store, name, max_manifest_bytes);
   try {
     if (!bytes) throw ReadFault::damaged("there is no such file");
     parser(*bytes);
@@ -80,13 +91,17 @@ void ManifestReader::parse(const std::string& address, const std::function<void(
 bool ManifestReader::is_allowed(const std::string& address) const {
   if (address.find("/../") != std::string::npos || has_control_character(address)) return false;
   const std::string folder = address.substr(0, address.rfind('/'));
-  return folder.starts_with('/') ? lies_in(folder, table_.location) : store_for(table_, folder) != nullptr;
+  // A `location` says where the files are, where that is not where the catalog has them.
+  const bool goes_by_catalog = catalog_ && (table_.location.empty() || table_.location == stated_.location);
+  if (folder.starts_with('/')) return lies_in(folder, goes_by_catalog ? stated_.location : table_.location);
+  return store_for(table_.stores.get(), folder) != nullptr ||
+         (goes_by_catalog && normal_location(folder) && bucket_of(folder) == bucket_of(stated_.location));
 }
 
 std::string ManifestReader::allowed_address(const std::string& address) const {
   // A table that is copied, or mounted elsewhere, still names its first place.
-  if (lies_in(address, stated_location_) && (!table_.catalog || !is_allowed(address))) {
-    std::string moved = table_.location + address.substr(stated_location_.size());
+  if (lies_in(address, stated_.location) && (!table_.catalog || !is_allowed(address))) {
+    std::string moved = table_.location + address.substr(stated_.location.size());
     if (is_allowed(moved)) return moved;
   }
   if (is_allowed(address)) return address;

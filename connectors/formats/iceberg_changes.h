@@ -2,14 +2,15 @@
 
 // Which partitions an Iceberg snapshot changes, and which it has.
 
+#include "connectors/catalogs/catalog.h"
 #include "connectors/formats/iceberg_manifest.h"
 #include "connectors/formats/iceberg_metadata.h"
 #include "connectors/formats/partitions.h"
 
 namespace tablecue {
 
-// Fetches the files that metadata names, from nowhere but the table's own folder and the configured stores. Its
-// methods throw a ReadFault.
+// Fetches the files that metadata names, from nowhere but the table's own folder or bucket and the configured stores.
+// Its methods throw a ReadFault.
 class ManifestReader {
  public:
   ManifestReader(const ReadRequest& request, const IcebergMetadata& metadata);
@@ -27,7 +28,8 @@ class ManifestReader {
 
   const ReadRequest& request_;
   const TableSpec& table_;
-  std::string stated_location_;
+  FoundTable stated_;  // As its metadata has it.
+  std::unique_ptr<Catalog> catalog_;
 };
 
 }  // namespace tablecue

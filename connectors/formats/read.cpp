@@ -31,7 +31,7 @@ Reading read_table(const ReadRequest& request) {
   Reading reading{.cursor = request.cursor};
   try {
     // In the order of TableSpec::Format.
-    constexpr std::array readers{read_delta, read_iceberg, read_files};
+    constexpr std::array readers{read_delta, read_iceberg, read_files, read_probe};
     readers.at(static_cast<std::size_t>(request.table->format))(request, reading);
   } catch (const ReadFault& fault) {
     reading.status = fault.status();
@@ -44,10 +44,12 @@ Reading read_table(const ReadRequest& request) {
 }
 
 std::string origin_of_table(const TableSpec& table) {
-  if (table.catalog) return origin_of(table.catalog->url);
-  if (const StoreSpec* store = store_for(table, table.location)) return origin_of(store->endpoint);
-  // The top folder stands for the disk: asking which one is mounted there could itself hang.
-  return table.location.substr(0, table.location.find('/', 1));
+  if (table.probe) return "probes";
+  const std::string& location = table.known_location();
+  if (table.catalog && (table.has_snapshots() || location.empty())) return origin_of(table.catalog->url);
+  const StoreSpec* const store = store_for(table.stores.get(), location);
+  // A top folder stands for its disk: asking which one is mounted there could itself hang.
+  return store != nullptr && !store->endpoint.empty() ? origin_of(store->endpoint) : std::string(bucket_of(location));
 }
 
 }  // namespace tablecue

@@ -1,12 +1,12 @@
 #pragma once
 
-// Reading a table's own log: Delta, Iceberg or plain files, on a local disk or an S3-compatible store.
+// Reading a table's own log: Delta, Iceberg or plain files, on a local disk or in a store; or its probe.
 
 #include <memory>
-#include <stop_token>
 #include <string>
 #include <vector>
 
+#include "connectors/stores/caller.h"
 #include "rules/definition/spec.h"
 #include "rules/table/reading.h"
 
@@ -16,9 +16,7 @@ namespace tablecue {
 // cleaned up or not, stands as one commit that changes data.
 constexpr std::size_t max_history_commits = 1000;
 
-struct ReadRequest : ReadStart {
-  std::stop_token stop{};
-};
+struct ReadRequest : ReadStart, Caller {};
 
 // Waits on the disk or the network, within time limits, and returns soon after a stop is requested. It never throws.
 // Safe from any thread, for different tables at once.

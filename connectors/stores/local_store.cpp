@@ -81,7 +81,7 @@ class LocalStore final : public Store {
 
  private:
   // The wanted names in one folder, sorted. A subfolder's ends in "/", so that the order is a store's.
-  std::vector<std::string> names_in(const ListQuery& query, const std::string& subfolder) const {
+  std::vector<std::string> names_in(const ListQuery& query, const std::string& subfolder, Listing& listing) const {
     const std::string& after = query.page.empty() ? query.after : query.page;
     const std::string path = root_ + query.folder + subfolder;
     std::vector<std::string> names;
@@ -91,6 +91,7 @@ class LocalStore final : public Store {
       const std::string own_name = entry->path().filename();
       std::string name = subfolder + own_name;
       std::error_code vanished;
+      if (!query.recursive && entry->is_directory(vanished)) listing.folders.push_back(own_name);
       // A link to a folder is not followed, since it may lead in a circle.
       const bool is_folder = !entry->is_symlink(vanished) && entry->is_directory(vanished);
       if (is_folder) {
@@ -105,7 +106,7 @@ class LocalStore final : public Store {
   }
 
   void walk(const ListQuery& query, const std::string& subfolder, OpenFolders& folders, Listing& listing) const {
-    if (!folders.contains(subfolder)) folders.emplace(subfolder, names_in(query, subfolder));
+    if (!folders.contains(subfolder)) folders.emplace(subfolder, names_in(query, subfolder, listing));
     const std::vector<std::string>& names = folders.at(subfolder);
     auto next = std::ranges::upper_bound(names, query.page);
     if (next != names.begin() && std::prev(next)->ends_with('/') && query.page.starts_with(*std::prev(next))) --next;

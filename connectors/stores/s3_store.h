@@ -10,12 +10,9 @@
 namespace tablecue {
 
 // With no slash at the end. The bucket is in the host's name for AWS, and in the path for any other store.
-std::string bucket_url(const StoreSpec& store, std::string_view bucket);
+std::string bucket_url(const std::string& endpoint, std::string_view bucket);
 
 // A ListObjectsV2 reply, with names relative to `prefix`. Throws a ReadFault.
 Listing parse_s3_listing(std::string_view xml, std::string_view prefix);
-
-// The Code of an error document; empty if it is none.
-std::string parse_s3_error_code(std::string_view xml);
 
 }  // namespace tablecue

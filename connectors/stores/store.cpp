@@ -19,23 +19,21 @@ Duration age_of(const StoredFile& file) {
 
 std::string StoredFile::writing() const { return fmt::format("{}-{}", tag, modified.time_since_epoch().count()); }
 
-bool lies_in(std::string_view path, std::string_view folder) {
-  return !folder.empty() && path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
+StoreAccess access_to(const StoreSpec& store, std::string_view location, const Caller& caller) {
+  return {store.endpoint, store.region, store.outbound,
+          configured_credential(cloud_of(location), store.credential, store.region, store.outbound, caller)};
 }
 
-const StoreSpec* store_for(const TableSpec& table, std::string_view location) {
-  if (!table.stores) return nullptr;
-  const StoreSpec* longest = nullptr;
-  for (const auto& [prefix, store] : *table.stores) {
-    if (lies_in(location, prefix)) longest = &store;  // A longer prefix sorts later.
-  }
-  return longest;
+std::unique_ptr<WritableStore> open_remote_store(StoreAccess access, std::string_view location, std::stop_token stop) {
+  return (cloud_of(location) == Cloud::azure ? open_azure_store : open_s3_store)(std::move(access), location,
+                                                                                 std::move(stop));
 }
 
-std::unique_ptr<Store> open_store(const TableSpec& table, const std::string& location, const std::stop_token& stop) {
-  if (location.starts_with('/')) return open_local_store(location, stop);
-  if (const StoreSpec* spec = store_for(table, location)) return open_s3_store(*spec, location, stop);
-  throw ReadFault::forbidden(fmt::format("{} lies in no configured store", quote(location)));
+std::unique_ptr<Store> open_store(const Stores* stores, const std::string& location, const Caller& caller) {
+  if (location.starts_with('/')) return open_local_store(location, caller.stop);
+  const StoreSpec* const spec = store_for(stores, location);
+  if (spec == nullptr) throw ReadFault::forbidden(fmt::format("{} lies in no configured store", quote(location)));
+  return open_remote_store(access_to(*spec, location, caller), location, caller.stop);
 }
 
 std::optional<std::string> get_whole(Store& store, const std::string& path, std::size_t max_bytes) {
@@ -59,11 +57,15 @@ bool may_be_half_written(const Store& store, const StoredFile& file) {
 bool wait_until_aged(const StoredFile& file, Duration quiet, const std::stop_token& stop) {
   const Duration age = age_of(file);
   if (std::chrono::abs(age) >= quiet) return false;  // A time far in the future is not from a write under way.
+  sleep_unless_stopped(quiet - age, stop);
+  return true;
+}
+
+void sleep_unless_stopped(Duration time, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, quiet - age, [] { return false; });
+  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
   throw_if_stopped(stop);
-  return true;
 }
 
 }  // namespace tablecue

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/credentials/credential.h"
 #include "rules/definition/spec.h"
 
 namespace tablecue {
@@ -36,6 +37,7 @@ struct Listing {
   std::string next_page{};          // Empty on the last page.
   std::any memory{};  // Spares a store that cannot list from a name the reading of all names for each page.
   WallTime time{};    // By the store's own clock, and no later than the listing began.
+  std::vector<std::string> folders{};  // Unless it is recursive: the subfolders, on one page or another.
 };
 
 // The files under one location. Its methods throw a ReadFault.
@@ -53,17 +55,32 @@ class Store {
   virtual bool shows_partial_files() const = 0;
 };
 
+class WritableStore : public Store {
+ public:
+  // Makes or replaces a file.
+  virtual void put(const std::string& path, std::string content) = 0;
+};
+
+// How a store is reached. What is left empty is the cloud's own.
+struct StoreAccess {
+  std::string endpoint{};
+  std::string region{};
+  Outbound outbound{};
+  CredentialSource credential{};
+};
+
+// The arguments must outlive the result.
+StoreAccess access_to(const StoreSpec& store, std::string_view location, const Caller& caller);
+
 std::unique_ptr<Store> open_local_store(std::string folder, std::stop_token stop);
-std::unique_ptr<Store> open_s3_store(StoreSpec spec, std::string_view location, std::stop_token stop);
+std::unique_ptr<WritableStore> open_s3_store(StoreAccess access, std::string_view location, std::stop_token stop);
+std::unique_ptr<WritableStore> open_azure_store(StoreAccess access, std::string_view location, std::stop_token stop);
 
-// Whether `path` is `folder` or lies under it.
-bool lies_in(std::string_view path, std::string_view folder);
+// For a location in any cloud.
+std::unique_ptr<WritableStore> open_remote_store(StoreAccess access, std::string_view location, std::stop_token stop);
 
-// The configured store that holds a location, or null.
-const StoreSpec* store_for(const TableSpec& table, std::string_view location);
-
-// Throws unless the location is a local path or lies in a configured store.
-std::unique_ptr<Store> open_store(const TableSpec& table, const std::string& location, const std::stop_token& stop);
+// Throws unless the location is a local path or lies in a configured store. `stores` may be null.
+std::unique_ptr<Store> open_store(const Stores* stores, const std::string& location, const Caller& caller);
 
 // A file over `max_bytes` is damaged.
 std::optional<std::string> get_whole(Store& store, const std::string& path, std::size_t max_bytes);

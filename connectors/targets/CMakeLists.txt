@@ -3,7 +3,7 @@ set(shared posix.cpp processes.cpp shim_protocol.cpp)
 tablecue_library(shim_protocol STANDARD_ONLY SOURCES ${shared})
 
 # The daemon's files with crash points stand apart, so that the tests compile only these a second time.
-set(commands attempt_files.cpp command_target.cpp shim_spawner.cpp)
+set(commands attempt_files.cpp command_target.cpp query.cpp shim_spawner.cpp)
 tablecue_library(commands OPTIMISE 1 SOURCES ${commands} PUBLIC tablecue_client tablecue_shim_protocol)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp engines/*.cpp)

@@ -11,7 +11,7 @@ struct LaunchSettings {
   std::string data_dir{};
   std::string shim_path{};  // Of the program tablecue-shim.
   std::size_t max_log_bytes{Limits{}.max_log_bytes};
-  // Commands inherit no variable whose value it is true of. Asked at each start, on the launcher's thread.
+  // Commands inherit no variable whose value it is true of. Asked at each start, on any thread.
   std::function<bool(std::string_view)> is_secret{[](std::string_view) { return false; }};
 };
 

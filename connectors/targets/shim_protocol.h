@@ -18,7 +18,7 @@ namespace tablecue {
 
 constexpr int shim_order_descriptor = 0;   // An encoded ShimOrder.
 constexpr int shim_report_descriptor = 1;  // A pipe: one byte once the command is let go, and later its ExitRecord.
-constexpr int shim_lock_descriptor = 3;
+constexpr int shim_lock_descriptor = 3;    // For a query, where its standard output goes.
 
 // Not SIGTERM, so that `pkill tablecue` cancels no run.
 constexpr int shim_cancel_signal = SIGUSR1;
@@ -51,6 +51,9 @@ struct ShimOrder {
   std::size_t max_log_bytes{};
   std::vector<std::string> arguments{};
   std::vector<std::string> environment{};  // "NAME=value"
+
+  // A query is no attempt: it may run any number of times, and has no files. Its standard error is the shim's.
+  bool is_query() const { return paths.name.empty(); }
 };
 
 struct Claim {

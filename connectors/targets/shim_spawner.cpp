@@ -25,8 +25,14 @@ std::vector<std::string> assignments(const TextMap& variables) {
   return lines;
 }
 
-// The three descriptors are the only ones of the daemon that the shim gets.
-pid_t spawn_shim(const std::string& program, const TextMap& variables, int order, int report, int lock) {
+// These descriptors are the only ones of the daemon that the shim gets.
+SpawnedShim spawn_shim(const std::string& program, const TextMap& variables, const ShimOrder& contents,
+                       const Descriptor& lock, const Descriptor& errors = {}) {
+  // In memory, so that secrets reach no disk and an oversized argument stops the command, not the shim.
+  const Descriptor order(checked(memfd_create("tablecue-order", MFD_CLOEXEC), "memfd_create"));
+  write_all(order, encode(contents), "the shim's order");
+  checked(lseek(order.get(), 0, SEEK_SET), "the shim's order");
+  Pipe report = make_pipe();
   const auto require = [&program](int error) {
     if (error != 0) throw std::system_error(error, std::generic_category(), program);
   };
@@ -36,12 +42,13 @@ pid_t spawn_shim(const std::string& program, const TextMap& variables, int order
   posix_spawnattr_init(&attributes);
   const std::shared_ptr<void> actions_owner(&actions, posix_spawn_file_actions_destroy);
   const std::shared_ptr<void> attributes_owner(&attributes, posix_spawnattr_destroy);
-  require(posix_spawn_file_actions_adddup2(&actions, order, shim_order_descriptor));
-  require(posix_spawn_file_actions_adddup2(&actions, report, shim_report_descriptor));
-  require(posix_spawn_file_actions_adddup2(&actions, lock, shim_lock_descriptor));
-  require(posix_spawn_file_actions_addclosefrom_np(&actions, shim_lock_descriptor + 1));
+  require(posix_spawn_file_actions_adddup2(&actions, order.get(), shim_order_descriptor));
+  require(posix_spawn_file_actions_adddup2(&actions, report.writer.get(), shim_report_descriptor));
   // Whoever reads the daemon's own output must see it end with the daemon.
-  require(posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0));
+  require(errors ? posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO)
+                 : posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0));
+  require(posix_spawn_file_actions_adddup2(&actions, lock.get(), shim_lock_descriptor));
+  require(posix_spawn_file_actions_addclosefrom_np(&actions, shim_lock_descriptor + 1));
   // sigfillset leaves out glibc's two private signals, which posix_spawn would then leave ignored.
   sigset_t all;
   std::memset(&all, 0xff, sizeof all);
@@ -51,14 +58,13 @@ pid_t spawn_shim(const std::string& program, const TextMap& variables, int order
   pid_t pid = 0;
   require(posix_spawn(&pid, program.c_str(), &actions, &attributes, pointers_to({program}).data(),
                       pointers_to(assignments(variables)).data()));
-  return pid;
+  return {pid, std::move(report.reader)};
 }
 
-ShimOrder order_for(const Attempt& attempt, const AttemptPaths& paths, std::size_t max_log_bytes, TextMap variables) {
-  const auto& command = std::get<CommandTarget>(attempt.target);
+std::vector<std::string> environment_for(const auto& command, TextMap variables) {
   if (variables.contains("PWD")) variables["PWD"] = command.working_dir;
   for (const auto& [name, value] : command.env) variables[name] = value;
-  return {paths, command.working_dir, attempt.timeout, max_log_bytes, command.arguments, assignments(variables)};
+  return assignments(variables);
 }
 
 }  // namespace
@@ -78,19 +84,30 @@ SpawnedShim ShimSpawner::spawn(const Attempt& attempt, const AttemptPaths& paths
   if (attempt.files) write_all(open_file(paths.files(), O_WRONLY | O_CREAT | O_TRUNC), *attempt.files, paths.files());
   TC_CRASH_POINT("daemon_wrote_document");
 
-  // In memory, so that secrets reach no disk and an oversized argument stops the command, not the shim.
-  const Descriptor order(checked(memfd_create("tablecue-order", MFD_CLOEXEC), "memfd_create"));
-  TextMap inherited = inherited_;
-  std::erase_if(inherited, [this](const auto& variable) { return settings_.is_secret(variable.second); });
-  inherited["TABLECUE_RUN_FILE"] = paths.document();  // The shim has it too, to be found by it if its claim is lost.
-  if (attempt.files) inherited["TABLECUE_FILES"] = paths.files();
-  write_all(order, encode(order_for(attempt, paths, settings_.max_log_bytes, inherited)), "the shim's order");
-  checked(lseek(order.get(), 0, SEEK_SET), "the shim's order");
-  Pipe report = make_pipe();
-  const pid_t pid = spawn_shim(settings_.shim_path, inherited, order.get(), report.writer.get(), lock.get());
+  TextMap variables = inherited();
+  variables["TABLECUE_RUN_FILE"] = paths.document();  // The shim has it too, to be found by it if its claim is lost.
+  if (attempt.files) variables["TABLECUE_FILES"] = paths.files();
+  const auto& command = std::get<CommandTarget>(attempt.target);
+  SpawnedShim shim = spawn_shim(settings_.shim_path, variables,
+                                {paths, command.working_dir, attempt.timeout, settings_.max_log_bytes,
+                                 command.arguments, environment_for(command, variables)},
+                                lock);
   lock = {};
   TC_CRASH_POINT("daemon_spawned_shim");
-  return {pid, std::move(report.reader)};
+  return shim;
+}
+
+SpawnedShim ShimSpawner::spawn_query(const QueryCommand& query, Descriptor output, Descriptor errors) const {
+  const TextMap variables = inherited();
+  return spawn_shim(settings_.shim_path, variables,
+                    {{}, query.working_dir, query.timeout, 0, query.arguments, environment_for(query, variables)},
+                    output, errors);
+}
+
+TextMap ShimSpawner::inherited() const {
+  TextMap variables = inherited_;
+  std::erase_if(variables, [this](const auto& variable) { return settings_.is_secret(variable.second); });
+  return variables;
 }
 
 }  // namespace tablecue

@@ -22,7 +22,12 @@ class ShimSpawner {
   // Throws std::system_error, with nothing started.
   SpawnedShim spawn(const Attempt& attempt, const AttemptPaths& paths, Descriptor lock) const;
 
+  // The same for a query, with where its standard output and standard error go.
+  SpawnedShim spawn_query(const QueryCommand& query, Descriptor output, Descriptor errors) const;
+
  private:
+  TextMap inherited() const;
+
   LaunchSettings settings_;
   TextMap inherited_;
 };

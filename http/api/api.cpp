@@ -34,6 +34,7 @@ constexpr auto all_routes = std::to_array<Route>({
     {"GET", "openapi.json", Access::read, routes::get_openapi},
     {"GET", "v1/summary", Access::read, routes::get_summary},
     {"GET", "v1/graph", Access::read, routes::get_graph},
+    {"GET", "v1/discovery", Access::read, routes::get_discovery},
     {"GET", "v1/tables", Access::read, routes::list_tables},
     {"GET", "v1/tables/*", Access::read, routes::get_table},
     {"GET", "v1/tables/*/commits", Access::read, routes::list_table_commits},

@@ -8,6 +8,8 @@
 #include "connectors/feeds/activity.h"
 #include "connectors/feeds/locations.h"
 #include "http/api/auth.h"
+#include "http/api/delivery_status.h"
+#include "http/api/discovery_status.h"
 #include "http/api/job_index.h"
 #include "http/api/metrics.h"
 #include "http/server/message.h"
@@ -30,16 +32,19 @@ class Host {
   virtual std::shared_ptr<const Locations> locations() const = 0;
   virtual FeedActivity& feed_activity() = 0;
   virtual Vitals vitals() const = 0;
+  virtual DiscoveryStatus discovery_status() const { return {}; }
+  virtual DeliveryStatus delivery_status() const { return {}; }
 
   // These wait, so they are for the background. The first three may throw a Refusal.
-  virtual std::string reload() = 0;  // Returns a summary.
-  virtual void back_up(const std::filesystem::path& folder) = 0;
+  virtual std::string reload() = 0;                               // Returns a summary.
+  virtual void back_up(const std::filesystem::path& folder) = 0;  // Or an address in a store.
   virtual std::string simulate(const std::string& body) const = 0;
   virtual std::optional<std::string> output_of(const AttemptId& id) const = 0;
 };
 
 struct Services {
   Scheduler& scheduler;
+  Journal& journal;
   const Reader& reader;
   const Clock& clock;
   Host& host;

@@ -5,6 +5,8 @@
 #include "connectors/feeds/commits.h"
 #include "connectors/feeds/registry.h"
 #include "http/api/routes.h"
+#include "storage/records/keys.h"
+#include "storage/records/records.h"
 
 namespace tablecue::routes {
 namespace {
@@ -23,18 +25,57 @@ void keep_granted(FeedResult& result, const Grant& grant) {
   });
 }
 
+// Feeds are served on one thread, so no other request comes between a recall and the batch.
+class StoredSenderMemory final : public SenderMemory {
+ public:
+  StoredSenderMemory(const Services& services, std::string_view feed) : services_(services), feed_(feed) {}
+
+  std::string recall(std::string_view id) const override {
+    was_used_ = true;
+    const std::string key = keys::sender_memory(feed_, id);
+    if (written_.contains(key)) return written_.at(key);
+    return decode<StoredText>(services_.journal.get_latest(key).value_or("")).text;
+  }
+
+  void remember(std::string_view id, std::string text) override {
+    was_used_ = true;
+    written_[keys::sender_memory(feed_, id)] = std::move(text);
+  }
+
+  bool has_writes() const { return !written_.empty(); }
+
+  // Stores what was remembered. The result responds once that, and whatever was recalled, is durable.
+  Respond store(Respond respond) {
+    if (!was_used_) return respond;
+    Batch batch;
+    for (auto& [key, text] : written_)
+      batch.put(key, encode(StoredText{services_.clock.now().instant, std::move(text)}));
+    services_.journal.submit(std::move(batch), {});
+    return [&journal = services_.journal, respond = std::move(respond)](Response response) {
+      journal.submit({}, [respond, response = std::move(response)] { respond(response); });
+    };
+  }
+
+ private:
+  const Services& services_;
+  std::string_view feed_;
+  TextMap written_;
+  mutable bool was_used_{};
+};
+
 void serve_feed(Call& call, const std::string& name) {
   const Services& services = call.services;
   const Request& request = call.request;
-  FeedResult result =
-      read_feed(name, {request.method, request.headers, request.query, request.body}, *services.host.locations());
+  StoredSenderMemory memory(services, name);
+  FeedResult result = read_feed(name, {request.method, request.headers, request.query, request.body, &memory},
+                                *services.host.locations());
   keep_granted(result, call.grant);
-  if (!result.notices.empty()) services.host.require_disk_space();
+  if (!result.notices.empty() || memory.has_writes()) services.host.require_disk_space();
   FeedActivity& activity = services.host.feed_activity();
   activity.note_request(name, result, services.clock.now().wall);
   services.scheduler.ingest(
       std::move(result.notices), name,
-      [&activity, name, respond = std::move(call.respond), ignored = result.ignored(),
+      [&activity, name, respond = memory.store(std::move(call.respond)), ignored = result.ignored(),
        handshake = std::move(result.handshake)](const Tally& tally) {
         activity.note_stored(name, tally.accepted, tally.duplicates, tally.ignored);
         if (handshake) {

@@ -106,6 +106,26 @@ void report_pools(Report& report, const std::vector<PoolStatus>& pools) {
         [](const PoolStatus& pool) { return pool.opening.is_open ? 0 : 1; });
 }
 
+void report_discovery(Report& report, const DiscoveryStatus& status) {
+  std::size_t tables = 0;
+  std::size_t failing = 0;
+  for (const PatternStatus& pattern : status.patterns) {
+    tables += pattern.tables;
+    failing += pattern.error.empty() ? 0 : 1;
+  }
+  report.gauge("discovered_tables", "Tables in the last whole listing of each pattern.").add(tables);
+  report.gauge("discovery_failing", "Patterns whose last listing failed.").add(failing);
+}
+
+void report_deliveries(Report& report, const DeliveryStatus& status) {
+  report.counter("alert_delivery_failures_total", "Attempts to send an alert that have failed.");
+  report.add(status.failed_mails, label("channel", "mail"));
+  report.add(status.failed_webhooks, label("channel", "webhook"));
+  report.gauge("alert_recipients_failing", "Recipients whose last attempt failed.");
+  report.add(std::ranges::count(status.failing, false, &FailingRecipient::is_webhook), label("channel", "mail"));
+  report.add(std::ranges::count(status.failing, true, &FailingRecipient::is_webhook), label("channel", "webhook"));
+}
+
 std::size_t waiting_alerts(const Reader& reader) {
   std::size_t count = 0;
   scan(reader, keys::prefix(keys::Kind::delivery),
@@ -198,10 +218,12 @@ std::string Metrics::text(const Services& services, const std::vector<PoolStatus
   report.counter("deadlines_missed_total", "Deadlines by which a job or a partition had not succeeded.")
       .add(missed_deadlines_);
   report_pools(report, pools);
+  report_discovery(report, services.host.discovery_status());
 
   report.counter("alerts_raised_total", "Alerts raised.").add(alerts_);
   report.gauge("alerts_waiting", "Alerts that some recipient does not have yet, up to 10,000.")
       .add(waiting_alerts(services.reader));
+  report_deliveries(report, services.host.delivery_status());
   return report.text();
 }
 

@@ -159,6 +159,21 @@ void get_graph(Call& call) {
   });
 }
 
+void get_discovery(Call& call) {
+  const auto texts = [](const std::vector<std::string>& items) { return json::array(items.begin(), items.end()); };
+  const DiscoveryStatus status = call.services.host.discovery_status();
+  json::array patterns;
+  for (const PatternStatus& pattern : status.patterns) {
+    patterns.push_back({{"source", valid_utf8(pattern.source)},
+                        {"tables", texts(pattern.globs)},
+                        {"found", pattern.tables},
+                        {"listed_at", pattern.listed_at ? json::value(format_time(*pattern.listed_at)) : nullptr},
+                        {"error", pattern.error.empty() ? nullptr : json::value(pattern.error)},
+                        {"warnings", texts(pattern.warnings)}});
+  }
+  call.respond(json_response({{"patterns", std::move(patterns)}, {"warnings", texts(status.warnings)}}));
+}
+
 void get_page(Call& call) { send_file(call, "index.html"); }
 
 void get_static_file(Call& call) { send_file(call, "static/" + call.request.path.at(1)); }

@@ -52,6 +52,7 @@ void resolve_run(Call& call);
 
 void get_summary(Call& call);
 void get_graph(Call& call);
+void get_discovery(Call& call);
 void get_page(Call& call);
 void get_static_file(Call& call);
 void get_openapi(Call& call);

@@ -14,10 +14,9 @@
 #include "base/shared.h"
 #include "base/time.h"
 #include "rules/calendar/schedule.h"
+#include "rules/definition/sources.h"
 
 namespace tablecue {
-
-using TextMap = std::map<std::string, std::string>;
 
 // A commit's source is one of these, or the name of a feed.
 constexpr std::string_view commits_source = "commits";  // POST /v1/commits.
@@ -25,36 +24,8 @@ constexpr std::string_view log_source = "log";          // The table's own log, 
 constexpr std::string_view job_source = "job";          // A job with announce_writes.
 constexpr std::string_view s3_source = "s3";
 
-// An S3-compatible store.
-struct StoreSpec {
-  std::string endpoint{};  // "https://host[:port]", with no slash at the end.
-  std::string region{};
-  std::string access_key{};  // Empty for a store that needs no signature.
-  std::string secret_key{};
-  std::string session_token{};
-
-  bool operator==(const StoreSpec&) const = default;
-};
-
-// An Iceberg REST catalog.
-struct CatalogSpec {
-  std::string url{};  // What stands before "/v1/", with no slash at the end.
-  std::string warehouse{};
-  std::string token{};
-  // For OAuth2 client credentials, in place of `token`.
-  std::string client_id{};
-  std::string client_secret{};
-  std::string token_url{};
-  std::string scope{};
-
-  bool operator==(const CatalogSpec&) const = default;
-};
-
-// "s3://bucket/path" to its store. The longest prefix on a "/" boundary wins.
-using Stores = std::map<std::string, StoreSpec>;
-
 struct TableSpec {
-  enum class Format { delta, iceberg, files };
+  using Format = TableFormat;
 
   TableName name{};
   // "s3://bucket/path", "gs://bucket/path", "abfss://container@account/path" or an absolute local path, with no slash
@@ -70,7 +41,10 @@ struct TableSpec {
   bool readable{};          // Its own log is the only truth.
   Shared<Stores> stores{};  // All that are configured, since a catalog may point into any of them.
   Shared<CatalogSpec> catalog{};
-  std::string catalog_name{};  // "namespace.table" in the catalog, in its own letter case.
+  std::string catalog_name{};  // Its name in the catalog, in the catalog's own letter case.
+  Shared<FoundTable> found{};
+  bool is_discovered{};  // Only a pattern or a template names it.
+  Shared<QueryCommand> probe{};
   bool allow_missing{};
   Duration poll{std::chrono::seconds(60)};
   Duration expect_every{};
@@ -78,7 +52,11 @@ struct TableSpec {
   // All that the rules know of a format.
   bool has_snapshots() const { return format == Format::iceberg; }  // Its commits' ids name them.
   bool has_files() const { return format == Format::files; }
+  bool has_values() const { return format == Format::probe; }    // Its commits' ids hold them.
   bool is_unordered() const { return format == Format::files; }  // An older commit may be found after a newer.
+
+  // Its own, or else the one that its catalog last gave.
+  const std::string& known_location() const { return location.empty() && found ? found->location : location; }
 
   bool operator==(const TableSpec&) const = default;
 };
@@ -98,6 +76,8 @@ struct TokenSpec {
   std::string token{};  // One that starts with "whsec_" checks Standard Webhooks signatures instead.
   Scope scope{};
   std::vector<std::string> tables{};  // Globs in lower case; empty for all.
+  std::string name{};
+  std::vector<std::string> jobs{};  // Globs; empty for all.
 };
 
 // Absolute paths; both empty for plain HTTP.
@@ -118,6 +98,7 @@ struct HttpTarget {
   std::string url{};
   TextMap headers{};
   bool wait_for_callback{};
+  Outbound outbound{};
 
   bool operator==(const HttpTarget&) const = default;
 };
@@ -247,7 +228,8 @@ struct TriggerSpec : TriggerNode {
   bool paused{};
   CatchUp catch_up{};
   std::vector<TableName> snapshot_tables{};                // Among the watched ones; sorted,
-  std::vector<TableName> file_tables{};                    // as are these.
+  std::vector<TableName> file_tables{};                    // as are these
+  std::vector<TableName> value_tables{};                   // and these.
   Shared<PartitionSpec> partition_by{};                    // With a schedule or a deadline, it has a period.
   std::vector<std::pair<TableName, Duration>> expected{};  // The watched tables that have expect_every_seconds.
   std::vector<Gate> gates{};
@@ -282,10 +264,23 @@ using Pools = std::map<std::string, PoolSpec>;
 // The lists under email_notifications and webhook_notifications.
 enum class Occasion : std::uint8_t { start, success, failure, trigger_error, late };
 
+struct WebhookSpec {
+  enum class Format : std::uint8_t { json, slack, teams, discord, pagerduty };
+
+  Format format{};
+  TextMap headers{};
+  std::string routing_key{};  // PagerDuty's.
+  Outbound outbound{};
+
+  bool operator==(const WebhookSpec&) const = default;
+};
+
 struct Recipient {
   Occasion occasion{};
   bool is_webhook{};
   std::string address{};  // A mail address, or a URL.
+  Shared<WebhookSpec> webhook{};
+  Duration gather{};  // Repeats of an alert within this long of one that was sent go out as one.
 
   bool operator==(const Recipient&) const = default;
 };
@@ -294,6 +289,7 @@ struct SmtpSpec {
   std::string url{};  // Empty if there is no mail server.
   std::string from{};
   TextMap settings{};  // Its other keys, by their names in the configuration.
+  Outbound outbound{};
 
   bool operator==(const SmtpSpec&) const = default;
 };
@@ -319,6 +315,10 @@ struct JobSpec {
   Shared<Deadline> deadline{};
   Duration expect_every{};
   std::vector<Recipient> recipients{};  // With on_failure's standing in for the two lists that may be absent.
+  std::string description{};
+  std::string owner{};
+  std::vector<std::string> tags{};
+  std::string team{};
 
   bool operator==(const JobSpec&) const = default;
 };
@@ -344,11 +344,27 @@ struct ListenAddress {
   bool operator==(const ListenAddress&) const = default;
 };
 
+// Where the journal is kept, if not only in the data directory.
+struct JournalSpec {
+  std::string postgres{};  // A connection string; empty for the embedded journal.
+  Duration lease{std::chrono::seconds(5)};
+
+  bool operator==(const JournalSpec&) const = default;
+};
+
+struct TeamSpec {
+  std::string name{};
+  std::vector<std::string> jobs{};  // Globs.
+  std::string error{};              // Why its files were refused, so that its last good definitions stand; or empty.
+};
+
 struct Config {
   ListenAddress listen{};
   std::string data_dir{};  // Absolute.
   std::string instance{"default"};
   Duration retention{std::chrono::days(30)};
+  JournalSpec journal{};
+  std::vector<TeamSpec> teams{};
   Limits limits{};
   std::vector<TokenSpec> tokens{};
   TlsSpec tls{};
@@ -357,6 +373,10 @@ struct Config {
   Pools pools{};
   std::vector<TableSpec> tables{};
   std::vector<std::shared_ptr<const JobSpec>> jobs{};
+  Searches searches{};
+  Found found{};                        // As far as the searches still cover it.
+  std::vector<std::string> left_out{};  // A sentence for each found table that could not be given a template's job.
+  std::vector<std::string> warnings{};  // A sentence for each setting that seems to be a slip.
   // All that `tables` and `jobs` are made from: "jobs/NAME" and its like to canonical JSON (app/config/definitions.h).
   TextMap definitions{};
 };

@@ -36,7 +36,8 @@ void reach_back(Position& from, const Position& earlier) {
 
 Range range_to_head(const Input& input, Position from, bool updated) {
   return {std::move(from),     input.view.position, updated, input.view.commit_timestamp,
-          input.has_snapshots, input.has_files,     nullptr, input.view.record};
+          input.has_snapshots, input.has_files,     nullptr, input.view.record,
+          std::nullopt,        input.has_values};
 }
 
 Range loadable(const Step& step, const TableName& table, Range range) {

@@ -158,6 +158,9 @@ const std::vector<Field<RangeOfRun>>& range_fields() {
         {"version", [](const Range& range) { return range.numbered() ? std::to_string(range.to.version.value) : ""; }},
         {"from_version",
          [](const Range& range) { return range.numbered() ? std::to_string(range.from.version.value) : ""; }},
+        {"value", [](const Range& range) { return range.has_values ? probed_value(range.to.id).value_or("") : ""; }},
+        {"from_value",
+         [](const Range& range) { return range.has_values ? probed_value(range.from.id).value_or("") : ""; }},
         {"snapshot_id", [](const Range& range) { return range.has_snapshots ? snapshot_of(range.to.id) : ""; }},
         {"from_snapshot_id", [](const Range& range) { return range.has_snapshots ? snapshot_of(range.from.id) : ""; }}};
     add_time_fields(fields, "commit_timestamp", [](const Range& range) { return in_zone(range.commit_timestamp); });
@@ -249,7 +252,8 @@ std::string unknown_name_problem(std::string_view name) {
 
 std::optional<std::string> problem_of(std::string_view name, const ReferenceScope& scope) {
   if (find_run_field(name) != nullptr) return std::nullopt;
-  if (const auto table = parse_table_reference(name)) return table_problem(*table, scope.tables);
+  if (const auto table = parse_table_reference(name))
+    return scope.may_have_other_tables ? std::nullopt : table_problem(*table, scope.tables);
   if (name.starts_with(dimension_prefix)) {
     if (std::ranges::count(scope.dimensions, ascii_lower(name.substr(dimension_prefix.size()))) > 0)
       return std::nullopt;

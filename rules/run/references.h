@@ -17,6 +17,7 @@ struct ReferenceScope {
   std::span<const TableName> tables{};  // Its base tables.
   const TextMap* parameters{};          // Null inside a parameter, which cannot name another.
   std::span<const std::string> dimensions{};
+  bool may_have_other_tables{};
 };
 
 // One sentence for each reference in `text` that cannot be expanded, with the nearest valid spelling.

@@ -65,6 +65,11 @@ std::vector<TableName> Run::updated_tables() const {
   return updated;
 }
 
+std::optional<std::string> probed_value(std::string_view id) {
+  const auto mark = id.find('@');
+  return mark == std::string_view::npos ? std::nullopt : std::optional(std::string(id.substr(mark + 1)));
+}
+
 std::string snapshot_of(std::string_view id) {
   const std::string_view snapshot = id.substr(0, id.find('@'));
   const std::string_view digits = snapshot.substr(snapshot.starts_with('-') ? 1 : 0);

@@ -64,13 +64,17 @@ struct Range {
   std::shared_ptr<const PartitionSpec> partition_by{};
   Sequence record{};  // The newest of the table's log that the job had seen. A late version lies after `to`.
   std::optional<Window> window{};  // What a dated run reads of the table.
+  bool has_values{};
 
   // False for a table whose commits have no versions: its run document shows null for both.
-  bool numbered() const { return to.version != no_version || (to.id.empty() && !has_snapshots); }
+  bool numbered() const { return to.version != no_version || (to.id.empty() && !has_snapshots && !has_values); }
 };
 
 // The snapshot that the id of an Iceberg commit names, as "SNAPSHOT@TIMESTAMP_MS" or "SNAPSHOT"; or empty.
 std::string snapshot_of(std::string_view id);
+
+// What a probe printed, from the id of its commit: "TIME@VALUE". Null for an id that holds none.
+std::optional<std::string> probed_value(std::string_view id);
 
 // How an attempt ended.
 struct Outcome {

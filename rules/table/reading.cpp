@@ -424,14 +424,22 @@ std::string log_identity(const TableSpec& spec) {
                     catalog.warehouse, spec.catalog_name});
 }
 
-bool follow_log(Table& table, const std::string& identity) {
-  if (identity == (table.log ? table.log->identity : "")) return false;
+bool follow_log(Table& table, const std::string& identity, bool is_new) {
+  const bool awaits_history = table.log && !table.log->was_found && table.log->history == History::all;
+  if (identity == (table.log ? table.log->identity : "") && !(is_new && awaits_history)) return false;
   if (!table.log) table.log.emplace();
   LogState& log = *table.log;
   log.identity = identity;
   table.view.tells_loadable = false;
   if (!identity.empty()) {
     begin_full_read(table);
+    if (is_new && !log.was_found) {
+      log.history = History::none;
+      log.history_until.reset();
+      // What senders told of it before it was found has started nothing, so it is read as news too.
+      table.seen = {};
+      table.view.position = {.life = table.view.position.life};
+    }
     return true;
   }
   // No reading will lift the mark. Only a table that was there and has gone stays dropped.

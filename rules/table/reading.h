@@ -57,7 +57,7 @@ struct Reading {
   // The table's own id, which takes the place of a made-up one and begins no life. It comes before any commit.
   std::string real_table_id{};
 
-  std::optional<std::vector<std::string>> columns{};  // From a probe: what a job can partition by, if that is known.
+  std::optional<std::vector<std::string>> columns{};  // From a check: what a job can partition by, if that is known.
   std::any carried{};  // With has_more: spares the next reading a listing or a parse. It is not stored.
 };
 
@@ -77,9 +77,9 @@ class KnownTable {
 struct ReadStart {
   std::shared_ptr<const TableSpec> table{};
   std::string cursor{};                       // From the last reading that was stored; empty for a first read.
-  std::shared_ptr<const KnownTable> known{};  // A probe needs none.
+  std::shared_ptr<const KnownTable> known{};  // A check needs none.
   bool is_history{};                          // What a first read finds is no news, unless the table was missing.
-  bool only_probe{};                          // Find out the status and the columns, and give no commits.
+  bool only_check{};                          // Find out the status and the columns, and give no commits.
   std::any carried{};
 };
 
@@ -120,8 +120,9 @@ std::string name_of_id(std::string_view id);
 // Names the log that a table's definition points to. A cursor is good for one log only.
 std::string log_identity(const TableSpec& spec);
 
-// Makes the table follow the log with this identity, or none if it is empty. Returns whether the table must be stored.
-bool follow_log(Table& table, const std::string& identity);
+// Makes the table follow the log with this identity, or none if it is empty. A table that `is_new` has no
+// history. Returns whether the table must be stored.
+bool follow_log(Table& table, const std::string& identity, bool is_new = false);
 
 inline bool is_readable(const Table& table) { return table.log && !table.log->identity.empty(); }
 

@@ -52,6 +52,7 @@ struct Input {
   bool starts_now{};
   bool has_snapshots{};
   bool has_files{};
+  bool has_values{};
   bool is_stale{};  // The table has told of a change, and tells of no more until the view is refreshed.
 
   bool in_use() const { return watched || required; }

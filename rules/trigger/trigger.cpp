@@ -101,6 +101,7 @@ void configure(Step& step, std::shared_ptr<const JobSpec> spec, Neighbours neigh
     });
     for (const TableName& table : trigger.snapshot_tables) inputs[table].has_snapshots = true;
     for (const TableName& table : trigger.file_tables) inputs[table].has_files = true;
+    for (const TableName& table : trigger.value_tables) inputs[table].has_values = true;
     for (const auto& [table, every] : trigger.expected) inputs[table].expect_every = every;
     job.root = branch_of(trigger, job.inputs);
     configure_gates(job, neighbours);

@@ -36,6 +36,8 @@ constexpr auto record_kinds = std::to_array<RecordKind>({
     {Kind::pass, "what gates have passed", Owner::number, check<Pass>},
     {Kind::backfill_ranges, "the ranges of backfills", Owner::nobody, check<BackfillRanges>},
     {Kind::loadable, "which commits can be loaded", Owner::table, check<Loadable>},
+    {Kind::sender_memory, "what the events of unfinished OpenLineage runs have named", Owner::nobody,
+     check<StoredText>},
     {Kind::known_partition, "the present partitions of tables", Owner::table, check<KnownPartition>},
     {Kind::alert, "alerts", Owner::number, check<Alert>},
     {Kind::job_run, "the index of runs by job (rebuilt)", Owner::number},

@@ -5,6 +5,15 @@
 
 namespace tablecue {
 
+TextMap stored_definitions(const Reader& reader, std::string_view prefix) {
+  TextMap definitions;
+  scan(reader, keys::definition(prefix), [&](std::string_view key, std::string_view value) {
+    definitions.emplace_hint(definitions.end(), keys::name_of(key), decode<Definition>(value).text);
+    return true;
+  });
+  return definitions;
+}
+
 std::vector<Batch> definition_changes(const Reader& reader, const TextMap& definitions) {
   constexpr std::size_t writes_per_batch = 8;
   std::vector<Batch> batches;

@@ -6,6 +6,9 @@
 
 namespace tablecue {
 
+// Those whose names start with `prefix`.
+TextMap stored_definitions(const Reader& reader, std::string_view prefix);
+
 // The upserts and removals that make the stored ones these, in small batches.
 std::vector<Batch> definition_changes(const Reader& reader, const TextMap& definitions);
 

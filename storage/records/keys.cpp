@@ -102,6 +102,12 @@ std::string retired(const TableName& table, std::string_view table_id) {
   return prefix(Kind::retired, table).append(table_id);
 }
 
+std::string audit(Sequence number) { return numbered(prefix(Kind::audit), number); }
+
+std::string sender_memory(std::string_view feed, std::string_view id) {
+  return prefix(Kind::sender_memory).append(feed).append(1, '\0').append(id);
+}
+
 std::string loadable(const TableName& table) { return prefix(Kind::loadable, table); }
 
 std::string known_partition(const TableName& table, std::string_view key) {
@@ -123,7 +129,7 @@ bool is_read_back(std::string_view key) {
   return kind == Kind::commit_id || kind == Kind::log_file || kind == Kind::old_versions || kind == Kind::retired ||
          kind == Kind::run || kind == Kind::read || kind == Kind::notice || kind == Kind::partition ||
          kind == Kind::slice || kind == Kind::backfill || kind == Kind::backfill_ranges || kind == Kind::loadable ||
-         kind == Kind::pass || kind == Kind::backfill_cancel;
+         kind == Kind::pass || kind == Kind::backfill_cancel || kind == Kind::sender_memory;
 }
 
 TableName table_of(std::string_view key) {

@@ -12,6 +12,7 @@ namespace tablecue::keys {
 
 // Stored on disk: never change a letter, and never reuse a retired one.
 enum class Kind : char {
+  audit = 'A',            // number -> AuditEntry. Kept for the retention time.
   backfill_cancel = 'C',  // id -> BackfillCancel. Lives as long as the backfill.
   series = 'D',           // job id, series -> Series. Kept while the job has those dimensions.
   derived_run = 'E',      // a backfill's id, run number -> run key. Lives as long as the backfill.
@@ -19,6 +20,7 @@ enum class Kind : char {
   pass = 'G',             // job id, partition or nothing, table -> Pass. Kept for ever.
   backfill_ranges = 'K',  // id -> BackfillRanges. Lives as long as the backfill.
   loadable = 'L',         // table -> Loadable. Kept for ever.
+  sender_memory = 'M',    // feed, the sender's id -> StoredText. Kept for the retention time.
   known_partition = 'P',  // table, the reader's key -> KnownPartition, while it is present.
   alert = 'a',            // number -> Alert. Kept for the retention time, and until it is delivered.
   job_run = 'b',          // job id, run number -> run key. Lives as long as the run.
@@ -61,6 +63,8 @@ std::string after_all(std::string prefix);
 
 std::string alert(Sequence number);
 std::string delivery(Sequence alert);
+std::string audit(Sequence number);
+std::string sender_memory(std::string_view feed, std::string_view id);
 std::string backfill(std::string_view id);
 std::string partition(JobId job, std::string_view name);
 std::string open_partition(JobId job, std::string_view name);

@@ -70,6 +70,7 @@ TC_RECORD(BackfillRanges);
 TC_RECORD(Cursor);
 TC_RECORD(DataFile);
 TC_RECORD(Definition);
+TC_RECORD(StoredText);
 TC_RECORD(Delivery);
 TC_RECORD(JobRecord);
 TC_RECORD(KnownPartition);

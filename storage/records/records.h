@@ -29,6 +29,11 @@ struct Delivery {
   UnknownFields unknown{};
 };
 
+struct StoredText {
+  Instant stored_at{};
+  std::string text{};
+};
+
 struct StoredLogFile {
   Instant stored_at{};
   LogFileMemory memory{};

@@ -20,8 +20,9 @@ class Sweeper {
 
   std::set<std::string> run() && {
     sweep_logs();
-    sweep_ids(Kind::commit_id);
-    sweep_ids(Kind::notice);
+    sweep_stored<StoredId>(Kind::commit_id);
+    sweep_stored<StoredId>(Kind::notice);
+    sweep_stored<StoredText>(Kind::sender_memory);
     sweep_log_files();
     sweep_runs();
     sweep_backfills();
@@ -71,9 +72,10 @@ class Sweeper {
     });
   }
 
-  void sweep_ids(Kind kind) {
+  template <class Record>
+  void sweep_stored(Kind kind) {
     scan(reader_, keys::prefix(kind), [&](std::string_view key, std::string_view value) {
-      return decode<StoredId>(value).stored_at < sweep_.cutoff ? erase(key) : keep();
+      return decode<Record>(value).stored_at < sweep_.cutoff ? erase(key) : keep();
     });
   }
 

@@ -87,7 +87,7 @@ bool check_configuration(std::string_view text) {
   std::set<TableName> tables;
   for (const TableSpec& table : config.tables) {
     INVARIANT(parse_table_name(table.name.value) == table.name && tables.insert(table.name).second);
-    INVARIANT(!table.readable || table.catalog || !table.location.empty());
+    INVARIANT(!table.readable || table.catalog || table.probe || !table.location.empty());
   }
   const auto is_declared = [&](const TableName& table) { return tables.contains(table); };
   std::set<std::string> jobs;

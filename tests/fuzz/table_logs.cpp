@@ -9,6 +9,7 @@
 #include "connectors/formats/iceberg_metadata.h"
 #include "connectors/stores/cursor.h"
 #include "connectors/stores/fault.h"
+#include "connectors/stores/remote_store.h"
 #include "connectors/stores/s3_store.h"
 #include "tests/fuzz/topics.h"
 #include "tests/support/support.h"
@@ -92,7 +93,7 @@ bool check_manifest(std::string_view bytes) {
 }
 
 bool check_s3_reply(std::string_view xml) {
-  const bool is_error = !parse_s3_error_code(xml).empty();
+  const bool is_error = !parse_error_code(xml).empty();
   const auto listing = unless_damaged([&] { return parse_s3_listing(xml, "t/"); });
   if (!listing) return is_error;
   INVARIANT(std::ranges::is_sorted(listing->files, {}, &StoredFile::name));

@@ -321,7 +321,7 @@ class Story::Stage final : public Host {
   json::value call(std::string method, const std::string& path, std::string body = "", const std::string& token = "",
                    TextMap query = {}) {
     std::optional<Response> response;
-    const Services services{world_.scheduler(), world_.disk, world_, *this, job_index_, metrics_};
+    const Services services{world_.scheduler(), world_.journal(), world_.disk, world_, *this, job_index_, metrics_};
     try {
       handle_request(services,
                      {.method = std::move(method),

@@ -40,7 +40,10 @@ std::string form_encoded(std::string_view key) {
 StandInStore::StandInStore() : server_([this](const ReceivedRequest& request) { return answer(request); }) {}
 
 StoreSpec StandInStore::spec() const {
-  return {.endpoint = endpoint(), .region = "us-east-1", .access_key = "example-key", .secret_key = "example-secret"};
+  return {
+      .endpoint = endpoint(),
+      .region = "us-east-1",
+      .credential = {CredentialSpec::Kind::keys, {{"access_key", "example-key"}, {"secret_key", "example-secret"}}}};
 }
 
 void StandInStore::put(const std::string& key, std::string content, std::string etag) {

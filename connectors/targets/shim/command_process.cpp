@@ -79,17 +79,17 @@ void restore_defaults() {
 }  // namespace
 
 CommandProcess::CommandProcess(const ShimOrder& order) {
-  const Descriptor document = open_file(order.paths.document(), O_RDONLY);
+  const Descriptor document = open_file(order.is_query() ? "/dev/null" : order.paths.document(), O_RDONLY);
   Pipe gate = make_pipe();
   Pipe output = make_pipe();
   Pipe failure = make_pipe();
   pid_ = checked(fork(), "fork");
   if (pid_ == 0) {
-    close(shim_lock_descriptor);
     close(gate.writer.get());
     dup2(document.get(), STDIN_FILENO);
-    dup2(output.writer.get(), STDOUT_FILENO);
-    dup2(output.writer.get(), STDERR_FILENO);
+    dup2(order.is_query() ? shim_lock_descriptor : output.writer.get(), STDOUT_FILENO);
+    if (!order.is_query()) dup2(output.writer.get(), STDERR_FILENO);
+    close(shim_lock_descriptor);
     char go = 0;
     if (read(gate.reader.get(), &go, 1) == 1) {
       restore_defaults();

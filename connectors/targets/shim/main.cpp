@@ -94,6 +94,17 @@ void run_attempt(const ShimOrder& order) {
   publish_exit(order.paths, record);
 }
 
+void run_query(const ShimOrder& order) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const Descriptor signals = open_supervisor_signals();
+  CommandProcess command(order);
+  CappedLog no_log("/dev/null", 0);
+  command.let_go();
+  const std::string record = encode(supervise(command, signals, no_log, order.timeout));
+  kill(-command.pid(), SIGKILL);  // What each poll left behind would pile up.
+  std::ignore = write(shim_report_descriptor, record.data(), record.size());
+}
+
 int run_shim() {
   if (fcntl(shim_lock_descriptor, F_GETFD) < 0) {
     std::fputs("tablecue-shim is started by `tablecue serve`, not by hand.\n", stderr);
@@ -103,7 +114,7 @@ int run_shim() {
   const auto order = decode_order(read_all(input, "order"));
   if (!order) return EPROTO;
   TC_CRASH_POINT("shim_read_order");
-  run_attempt(*order);
+  order->is_query() ? run_query(*order) : run_attempt(*order);
   return 0;
 }
 

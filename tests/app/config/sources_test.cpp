@@ -42,12 +42,15 @@ tables:
 
   const TableSpec& files = config.tables.at(0);
   BOOST_REQUIRE(files.readable);
-  BOOST_CHECK((*files.stores == Stores{{"s3://lake/in", {"http://localhost:9", "r", "a", "b", "c"}}}));
+  const CredentialSpec keys{CredentialSpec::Kind::keys,
+                            {{"access_key", "a"}, {"secret_key", "b"}, {"session_token", "c"}}};
+  BOOST_CHECK((*files.stores == Stores{{"s3://lake/in", {"http://localhost:9", "r", keys}}}));
   BOOST_CHECK(files.format == TableSpec::Format::files && files.marker == "_SUCCESS" && files.aliases.at(0) == "G");
   BOOST_CHECK(files.source == "loader" && files.allow_missing && files.poll == 500ms);
   const TableSpec& iceberg = config.tables.at(1);
   BOOST_REQUIRE(iceberg.readable);
-  BOOST_CHECK((*iceberg.catalog == CatalogSpec{"http://localhost", "w", "", "i", "s", "http://localhost/t", "all"}));
+  BOOST_CHECK((*iceberg.catalog ==
+               CatalogSpec{"http://localhost", "w", "", "i", "s", "http://localhost/t", "all", {}, "rest"}));
   BOOST_CHECK(iceberg.format == TableSpec::Format::iceberg && iceberg.catalog_name == "Sales.Orders");
   BOOST_CHECK(iceberg.poll == 60s && !config.tables.at(2).readable);
 }

@@ -123,7 +123,7 @@ BOOST_AUTO_TEST_CASE(a_protocol_that_is_not_read_stops_the_table_until_it_is_dro
                                     {protocol(3, "catalogManaged"), "its catalog is needed"}}) {
     store.put(log_file(1), text);
     BOOST_TEST(follower.next() == "unsupported");
-    BOOST_TEST(contains(follower.probe().cause, cause));
+    BOOST_TEST(contains(follower.check().cause, cause));
   }
   store.put(log_file(2), protocol(3, "deletionVectors"));
   BOOST_TEST(follower.next() == "1- 2-");

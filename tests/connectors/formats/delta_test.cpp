@@ -178,7 +178,7 @@ BOOST_AUTO_TEST_CASE(a_log_that_is_half_deleted_starts_nothing) {
   BOOST_TEST(follower.next() == "failing");
   store.remove(log_file(1));
   BOOST_TEST(follower.next() == "missing");
-  BOOST_TEST(Follower::summary(follower.probe()) == "missing");
+  BOOST_TEST(Follower::summary(follower.check()) == "missing");
 }
 
 BOOST_AUTO_TEST_CASE(a_first_look_reads_the_newest_of_a_long_history) {

@@ -151,7 +151,7 @@ BOOST_AUTO_TEST_CASE(an_empty_folder_is_there_and_an_absent_one_is_not) {
   BOOST_TEST(local.next() == "ok");
   local.table->location += "/absent";
   BOOST_TEST(local.next() == "missing");
-  BOOST_TEST(Follower::summary(local.probe()) == "missing");
+  BOOST_TEST(Follower::summary(local.check()) == "missing");
   follower.table->location = "s3://pond";
   BOOST_TEST(follower.next() == "forbidden");
   follower.table->stores = std::make_shared<Stores>(Stores{{"s3://pond", store.spec()}});
@@ -198,12 +198,14 @@ BOOST_AUTO_TEST_CASE(only_a_definite_answer_is_missing) {
 
 BOOST_AUTO_TEST_CASE(requests_are_in_the_form_that_is_signed) {
   StoreSpec spec = store.spec();
-  spec.session_token = "session";
+  spec.credential.settings["session_token"] = "session";
   store.put("é t/a+b", "content");
-  const auto signing = open_s3_store(spec, "s3://lake/é t", {});
+  const auto signing = open_s3_store(access_to(spec, "s3://lake", {}), "s3://lake/é t", {});
   BOOST_TEST(signing->list({.after = "a"}).files.at(0).name == "a+b");
   BOOST_TEST(signing->get("a+b", 1, 3).value() == "ont");
-  BOOST_TEST(open_s3_store({.endpoint = spec.endpoint}, "s3://lake", {})->get("é t/a+b", 0, 3).value() == "con");
+  BOOST_TEST(open_s3_store(access_to({spec.endpoint, spec.region}, "s3://lake", {}), "s3://lake", {})
+                 ->get("é t/a+b", 0, 3)
+                 .value() == "con");
   const std::vector<ReceivedRequest> requests = store.requests();
   BOOST_TEST(requests.at(0).target ==
              "/lake/?delimiter=%2F&encoding-type=url&list-type=2&prefix=%C3%A9%20t%2F&start-after=%C3%A9%20t%2Fa");
@@ -228,17 +230,19 @@ BOOST_AUTO_TEST_CASE(a_directory_bucket_lists_in_no_order_and_from_no_name) {
   });
   std::string names;
   for (const StoredFile& file :
-       open_s3_store(store.spec(), "s3://lake--use1-az4--x-s3/t", {})->list({.after = "a"}).files)
+       open_s3_store(access_to(store.spec(), "s3://lake", {}), "s3://lake--use1-az4--x-s3/t", {})
+           ->list({.after = "a"})
+           .files)
     names += file.name;
   BOOST_TEST(names == "bcd");
   BOOST_TEST(contains(store.requests().at(0).header("authorization"), "/s3express/aws4_request"));
 }
 
 BOOST_AUTO_TEST_CASE(only_aws_has_the_bucket_in_the_host) {
-  const StoreSpec aws{.endpoint = "https://s3.eu-west-1.amazonaws.com"};
+  const std::string aws = "https://s3.eu-west-1.amazonaws.com";
   BOOST_TEST(bucket_url(aws, "lake") == "https://lake.s3.eu-west-1.amazonaws.com");
   BOOST_TEST(bucket_url(aws, "my.lake") == "https://s3.eu-west-1.amazonaws.com/my.lake");
-  BOOST_TEST(bucket_url({.endpoint = "http://s3.example:9000"}, "lake") == "http://s3.example:9000/lake");
+  BOOST_TEST(bucket_url("http://s3.example:9000", "lake") == "http://s3.example:9000/lake");
 }
 
 BOOST_AUTO_TEST_CASE(the_longest_prefix_names_the_store) {

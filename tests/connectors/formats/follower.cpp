@@ -62,7 +62,7 @@ Reading Follower::read_all() {
   return all;
 }
 
-Reading Follower::probe() const { return read_table({{.table = table, .only_probe = true}}); }
+Reading Follower::check() const { return read_table({{.table = table, .only_check = true}, {}}); }
 
 std::string Follower::present() const {
   std::string text;

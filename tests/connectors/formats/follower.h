@@ -26,7 +26,7 @@ class Follower {
 
   Reading read(const std::stop_token& stop = {});
   Reading read_all();  // Readings until there is no more, as one.
-  Reading probe() const;
+  Reading check() const;
   std::string next() { return summary(read_all()); }
 
   // The table's present partitions, as "[day=a][day=b]".

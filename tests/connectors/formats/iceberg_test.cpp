@@ -308,7 +308,7 @@ BOOST_AUTO_TEST_CASE(a_newer_format_is_refused) {
   Follower hinted(iceberg, "s3://lake/t", store);
   lay_old_table("iceberg-future-format-version/before", store);
   BOOST_TEST(hinted.next() == "unsupported");
-  BOOST_TEST(contains(hinted.probe().cause, "version 9 of Iceberg's format"));
+  BOOST_TEST(contains(hinted.check().cause, "version 9 of Iceberg's format"));
 }
 
 BOOST_AUTO_TEST_CASE(files_of_an_earlier_spec_without_partitions_are_told) {
@@ -331,7 +331,7 @@ BOOST_AUTO_TEST_CASE(routes_follow_the_catalogs_configuration) {
     catalog.set_prefix(prefix);
     BOOST_TEST(next() == "ok");
   }
-  BOOST_TEST(Follower::summary(follower.probe()) == "ok");
+  BOOST_TEST(Follower::summary(follower.check()) == "ok");
 }
 
 BOOST_AUTO_TEST_CASE(tokens_are_sent_kept_and_renewed) {

@@ -35,7 +35,7 @@ struct Secure {
                   .url = daemon.url() + path,
                   .headers = std::move(headers),
                   .body = std::move(body),
-                  .ca_file = ca_file()});
+                  .outbound = {.ca_file = ca_file()}});
   }
 
   KeyPair authority{make_authority("first")};

@@ -13,7 +13,9 @@ from daemon import CLOSED, DISTANT, ROOT, Daemon, job, scheduled_job, wait_until
 
 CONFIG = {
     "tables": {"t": {}, "u": {}, "days": {}, "late": {},
-               "inbox": {"format": "files", "location": "inbox", "poll_seconds": 1}},
+               "inbox": {"format": "files", "location": "inbox", "poll_seconds": 1},
+               "clock": {"probe": ["date", "+%s"], "poll_seconds": 1}},
+    "discover": [{"under": ".", "name": "found.{table}"}],
     "pools": {"shut": {"slots": 1, "closed": CLOSED}, "wide": {"slots": 9, "closed": [{**DISTANT, "for_seconds": 1}]}},
     "jobs": {
         "fine": job(["t"], "echo done", writes=["u"], parameters={"colour": "blue"}),
@@ -22,6 +24,7 @@ CONFIG = {
         "slow": job(["t"], "sleep 60"),
         "daily": job(["days"], trigger={"partition_by": "day"}),
         "loads": job(["inbox"]),
+        "probed": job(["clock"]),
         "monthly": scheduled_job({"cron": "@monthly"}, deadline=DISTANT, pool="wide"),
         "ticks": scheduled_job({"every_seconds": 1}),
         "due": job(["late"], deadline={"every_seconds": 1, "then": "run"}),
@@ -164,6 +167,9 @@ class DescriptionTest(unittest.TestCase):
         self.call_list("GET /v1/tables/{table}/commits", table="days")
         self.assertTrue(self.call("GET /v1/tables/{table}/trace", table="t", query={"version": 1})["jobs"])
         self.call("POST /v1/tables/{table}/reset", table="u")
+        self.assertTrue(self.call("GET /v1/discovery")["patterns"])
+        probed = self.call("GET /v1/runs/{run}", run=self.daemon.wait_for_runs("probed", "succeeded")["key"])
+        self.assertTrue(probed["tables"]["clock"]["value"])
 
     def call_the_rest(self):
         for path in ("/v1/summary", "/v1/graph", "/healthz", "/metrics", "/openapi.json", "/"):

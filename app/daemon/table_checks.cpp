@@ -1,4 +1,4 @@
-#include "app/daemon/probes.h"
+#include "app/daemon/table_checks.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -8,26 +8,28 @@
 #include "app/config/load.h"
 #include "app/daemon/poller.h"
 #include "base/text.h"
+#include "rules/definition/discovery.h"
 
 namespace tablecue {
 namespace {
 
 using Status = Reading::Status;
 
-// Probing ends when no table has answered for this long.
+// Checking ends when no table has answered for this long.
 constexpr Duration patience = std::chrono::seconds(10);
 // Of each kind; further ones are counted.
 constexpr std::size_t max_findings = 100;
 
 using Results = std::vector<std::optional<Reading>>;
 
-Results probe(std::span<const TableSpec> tables, const std::stop_token& stop) {
+Results read_for_check(std::span<const TableSpec> tables, const Caller& caller) {
+  const std::stop_token& stop = caller.stop;
   Results results(tables.size());
   std::mutex mutex;
   std::condition_variable_any changed;
   std::size_t awaited = std::ranges::count(tables, true, &TableSpec::readable);
   std::size_t answers = 0;
-  Poller poller;
+  Poller poller(caller.run_query);
   for (std::size_t index = 0; index < tables.size(); ++index) {
     if (!tables[index].readable) continue;
     const auto on_done = [&, index](Reading reading, Duration) {
@@ -37,7 +39,7 @@ Results probe(std::span<const TableSpec> tables, const std::stop_token& stop) {
       --awaited;
       changed.notify_one();
     };
-    poller.read({.start = {.table = std::make_shared<const TableSpec>(tables[index]), .only_probe = true},
+    poller.read({.start = {.table = std::make_shared<const TableSpec>(tables[index]), .only_check = true},
                  .is_prompted = true,
                  .on_done = on_done});
   }
@@ -53,7 +55,9 @@ Results probe(std::span<const TableSpec> tables, const std::stop_token& stop) {
 
 void judge(const TableSpec& table, const std::optional<Reading>& reading, Findings& findings) {
   const std::string name = quote(table.name.value);
-  if (!table.readable) {
+  if (table.found && !table.found->refusal.empty()) {
+    findings.warnings.push_back(fmt::format("table {}: {}", name, describe_refusal(*table.found)));
+  } else if (!table.readable) {
     if (table.format != TableSpec::Format::iceberg || table.location.empty()) return;
     findings.warnings.push_back(fmt::format(
         "table {} is not readable, and a store's events do not say what an Iceberg table has committed. Give it a "
@@ -65,12 +69,12 @@ void judge(const TableSpec& table, const std::optional<Reading>& reading, Findin
   } else if (reading->status == Status::missing || reading->status == Status::forbidden) {
     const std::string problem = fmt::format(
         "table {} is {}: {}.", name, reading->status == Status::missing ? "missing" : "forbidden", reading->cause);
-    if (table.allow_missing) {
+    if (table.allow_missing || table.is_discovered) {
       findings.warnings.push_back(problem);
     } else {
-      findings.mistakes.push_back(problem + " If that is expected, give it allow_missing: true.");
+      findings.mistakes.push_back(problem + " If that is expected, declare it with allow_missing: true.");
     }
-  } else if (reading->status == Status::unsupported) {
+  } else if (reading->status == Status::unsupported && !table.is_discovered) {
     findings.mistakes.push_back(fmt::format("table {} cannot be read: {}.", name, reading->cause));
   } else if (reading->status != Status::ok) {
     findings.warnings.push_back(fmt::format("table {} cannot be read: {}.", name, reading->cause));
@@ -102,7 +106,8 @@ void cut_short(std::vector<std::string>& findings) {
 
 bool is_edited(const TableSpec& table, const TableSpec& before) {
   const auto keys = [](const TableSpec& spec) {
-    return std::tie(spec.readable, spec.allow_missing, spec.poll, spec.source, spec.aliases);
+    return std::tie(spec.readable, spec.allow_missing, spec.poll, spec.source, spec.aliases, spec.probe,
+                    spec.is_discovered);
   };
   return keys(table) != keys(before) || log_identity(table) != log_identity(before);
 }
@@ -113,8 +118,8 @@ void Findings::refuse_mistakes(const std::string& file) const {
   if (!mistakes.empty()) throw ConfigError(fmt::format("{}: {}", file, fmt::join(mistakes, "\n" + file + ": ")));
 }
 
-Findings probe_tables(std::span<const TableSpec> tables, const Config& config, const std::stop_token& stop) {
-  const Results results = probe(tables, stop);
+Findings check_tables(std::span<const TableSpec> tables, const Config& config, const Caller& caller) {
+  const Results results = read_for_check(tables, caller);
   Findings findings;
   std::unordered_map<TableName, const std::vector<std::string>*> columns;
   for (std::size_t index = 0; index < tables.size(); ++index) {
@@ -157,6 +162,7 @@ std::vector<TableSpec> new_and_edited(std::span<const TableSpec> tables, std::sp
   for (const TableSpec& table : before) known.emplace(table.name, &table);
   std::vector<TableSpec> changed;
   for (const TableSpec& table : tables) {
+    if (table.is_discovered) continue;
     const auto found = known.find(table.name);
     if (found == known.end() || is_edited(table, *found->second)) changed.push_back(table);
   }

@@ -3,10 +3,10 @@
 // What `check` and `reload` find out about tables by looking at them.
 
 #include <span>
-#include <stop_token>
 #include <string>
 #include <vector>
 
+#include "connectors/stores/caller.h"
 #include "rules/definition/spec.h"
 
 namespace tablecue {
@@ -20,13 +20,14 @@ struct Findings {
   void refuse_mistakes(const std::string& file) const;
 };
 
-// Probes the readable ones in parallel, and waits. Tables that do not answer in time get a warning.
-Findings probe_tables(std::span<const TableSpec> tables, const Config& config, const std::stop_token& stop = {});
+// Checks the readable ones in parallel, and waits. Tables that do not answer in time get a warning.
+Findings check_tables(std::span<const TableSpec> tables, const Config& config, const Caller& caller);
 
 // Of each Delta table that a partitioned job watches, but whose store's events are all that tells of it.
 std::vector<std::string> partition_warnings(const Config& config);
 
-// Those of `tables` that are not in `before`, or whose own keys differ. New keys for a store edit no table.
+// Those of `tables` that are named, and are not in `before`, or whose own keys differ. New keys for a store edit no
+// table.
 std::vector<TableSpec> new_and_edited(std::span<const TableSpec> tables, std::span<const TableSpec> before);
 
 }  // namespace tablecue
