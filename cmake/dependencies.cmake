@@ -5,6 +5,7 @@ find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(PostgreSQL REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(RocksDB REQUIRED)  # Linked statically, which spares memory and a look-up for each thread-local access.

@@ -17,8 +17,7 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 find_program(CCACHE ccache)
 if(CCACHE)
   # So that it caches what uses a precompiled header, and preprocesses nothing twice.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
-    ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 find_program(MOLD mold)
 if(MOLD)

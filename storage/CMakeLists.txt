@@ -6,4 +6,6 @@ target_include_directories(tablecue_records PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 tablecue_library(store FOLDERS log store
   PUBLIC tablecue_records Threads::Threads
   PRIVATE OpenSSL::Crypto RocksDB::rocksdb ZLIB::ZLIB)
+tablecue_library(replica OPTIMISE 1 PUBLIC tablecue_records PRIVATE ${ZSTD_LIBRARY})
+tablecue_library(postgres OPTIMISE 1 PUBLIC tablecue_replica PRIVATE PostgreSQL::PostgreSQL)
 tablecue_library(maintenance OPTIMISE g FOLDERS maintenance migration PUBLIC tablecue_store PRIVATE RocksDB::rocksdb)

@@ -85,6 +85,7 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
     TriggerMailbox* const owner = start.owner;
     Entry& entry = attempts_[id];
     TC_CHECK(!entry.is_launched);
+    if (run.is_elsewhere) return claim_slots(entry, run, true);
     const bool only_adopt = start.is_resumed && may_have_begun_unseen(run, launcher_.files_id());
     // A request leaves no file behind that would tell.
     const bool may_be_sent = start.is_resumed && !run.is_command() && run.phase != Phase::awaiting_permit;
@@ -115,7 +116,7 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
       is_open = !has_pools_ || pools_.at(name).opening.is_open || !pools_.at(name).spec;
       limits.push_back(limit_of_pool(name));
     }
-    if (run.is_command()) limits.push_back(commands_);
+    if (run.is_command() && !run.is_elsewhere) limits.push_back(commands_);
     if (entry.claim && entry.pool == name && entry.rank == run.rank() && is_open && !forced) return;
     const auto before = std::exchange(entry.claim, std::nullopt);
     // A forced one first, so that its slot is never free in between.
@@ -129,6 +130,7 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
   std::string limit_before(PermitQueue::Claim claim) const {
     const std::string& limit = permits_.waits_for(claim)->name;
     const auto pool = pools_.find(attempts_.at(waiting_.at(claim).first).pool);
+    if (limit == commands_.name && commands_.slots == 0) return "the daemon, which is stopping";
     if (limit == commands_.name || !pool->second.spec || pool->second.opening.is_open) return limit;
     return fmt::format("{}, which is closed until {}", limit, format_time(*pool->second.opening.until));
   }
@@ -186,6 +188,12 @@ class DispatcherActor final : public Actor<DispatcherMessage> {
     }
     context_.journal.submit({},
                             [reply = request.reply, pools = std::move(pools)]() mutable { reply(std::move(pools)); });
+  }
+
+  void on(const DrainCommands& request) {
+    commands_.slots = 0;
+    permits_.resize(commands_);
+    context_.journal.submit({}, std::bind_front(request.reply, permits_.taken_under(commands_.name)));
   }
 
   void launch(Start start, bool only_adopt) {

@@ -47,6 +47,9 @@ using TableMailbox = Mailbox<TableMessage>;
 using TriggerMailbox = Mailbox<TriggerMessage>;
 using DispatcherMailbox = Mailbox<DispatcherMessage>;
 
+// An operator's request, to be stored with what it does. Null for any other.
+using Act = std::shared_ptr<const AuditEntry>;
+
 // To a table ----------------------------------------------------------------------------------------------------------
 
 // One request's notices for this table.
@@ -55,6 +58,7 @@ struct Deliver {
   std::string source{};
   std::string only_source{};
   std::function<void(const Tally&)> on_durable{};
+  Act act{};
 };
 
 // Asks for a View now, and for one Changed at the next change: see rules/table/watchers.h.
@@ -202,6 +206,12 @@ struct Ended {
   Outcome outcome{};
 };
 
+// See on_node_report.
+struct NodeReport {
+  AttemptId id{};
+  std::optional<Outcome> outcome{};
+};
+
 struct DescribeJob {
   Reply<JobStatus> reply{};
 };
@@ -209,16 +219,20 @@ struct DescribeJob {
 struct SetPaused {
   bool paused{};
   Reply<JobStatus> reply{};
+  Act act{};
+  std::optional<std::string> only_if_by{};  // See set_paused.
 };
 
 struct Force {
   ForceRequest request{};
   Reply<Forced> reply{};
+  Act act{};
 };
 
 struct CancelBackfill {
   std::string id{};
   Reply<bool> reply{};
+  Act act{};
 };
 
 struct DescribeBackfill {
@@ -233,12 +247,13 @@ struct ChangeRun {
   Action action{};
   Ruling ruling{};  // For resolve.
   Reply<Run> reply{};
+  Act act{};
 };
 
 struct TriggerMessage {
   std::variant<Configure, Changed, View, Continue, Drain, Drained, Announced, Wake, Tick, Passed, LimitReached,
-               Permitted, Started, Reported, Ended, DescribeJob, SetPaused, Force, CancelBackfill, DescribeBackfill,
-               ChangeRun>
+               Permitted, Started, Reported, Ended, NodeReport, DescribeJob, SetPaused, Force, CancelBackfill,
+               DescribeBackfill, ChangeRun>
       body{};
 };
 
@@ -273,11 +288,16 @@ struct DescribePools {
   Reply<std::vector<PoolStatus>> reply{};
 };
 
+// No more commands start. The reply is how many still run.
+struct DrainCommands {
+  Reply<std::size_t> reply{};
+};
+
 // From the dispatcher to itself.
 struct LookAgain {};
 
 struct DispatcherMessage {
-  std::variant<Reserve, Start, Cancel, Release, LookAgain, SetPools, DescribePools, Tick> body{};
+  std::variant<Reserve, Start, Cancel, Release, LookAgain, SetPools, DescribePools, DrainCommands, Tick> body{};
 };
 
 }  // namespace tablecue

@@ -58,6 +58,7 @@ Scheduler::Scheduler(Context& context, Runtime& runtime, Launcher& launcher, con
       dispatcher_(runtime.spawn(make_dispatcher_actor(context, launcher, limits.max_running_commands))) {
   context.daemon.max_waiting_partitions = limits.max_waiting_partitions;
   context.daemon.files_id = [&launcher] { return launcher.files_id(); };
+  context.daemon.is_draining = [this] { return is_draining_.load(); };
   context.daemon.is_at_rest = [&activity = context.activity](JobId job) { return activity.is_at_rest(job); };
 }
 
@@ -136,10 +137,10 @@ void Scheduler::list_tables(const PageRequest& request, Reply<Page<TableStatus>>
          });
 }
 
-void Scheduler::reset_table(const TableName& name, Reply<TableStatus> reply) {
+void Scheduler::reset_table(const TableName& name, Reply<TableStatus> reply, Act act) {
   const std::lock_guard lock(mutex_);
   const TableEntry& table = known_table(name);
-  Deliver reset{.source = "operator", .on_durable = [](const Tally&) {}};
+  Deliver reset{.source = "operator", .on_durable = [](const Tally&) {}, .act = std::move(act)};
   reset.notices.push_back({.table = name, .commit = {.event = Event::reset}});
   table.mailbox->send({std::move(reset)});
   table.mailbox->send({DescribeTable{table.declared, std::move(reply), table.found}});
@@ -178,6 +179,17 @@ void Scheduler::change_run(ChangeRun request) {
   const JobId owner = known_run(context_.journal.durable(), request.key).job_id;
   const std::lock_guard lock(mutex_);
   trigger_of(owner).send({std::move(request)});
+}
+
+void Scheduler::drain_commands(DrainCommands request) {
+  is_draining_ = true;
+  dispatcher_.send({std::move(request)});
+}
+
+void Scheduler::take_report(NodeReport report) {
+  const JobId owner = known_run(context_.journal.durable(), report.id.key).job_id;
+  const std::lock_guard lock(mutex_);
+  trigger_of(owner).send({std::move(report)});
 }
 
 TriggerMailbox& Scheduler::trigger_of(JobId job) const {

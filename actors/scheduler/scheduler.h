@@ -37,7 +37,7 @@ class Scheduler {
 
   void describe_table(const TableName& name, Reply<TableStatus> reply);
   void list_tables(const PageRequest& request, Reply<Page<TableStatus>> reply);
-  void reset_table(const TableName& name, Reply<TableStatus> reply);
+  void reset_table(const TableName& name, Reply<TableStatus> reply, Act act = {});
 
   void describe_job(const std::string& name, DescribeJob request);
   void set_paused(const std::string& name, SetPaused request);
@@ -49,8 +49,13 @@ class Scheduler {
   void change_run(ChangeRun request);
   void describe_pools(DescribePools request) { dispatcher_.send({std::move(request)}); }
 
+  void drain_commands(DrainCommands request);
+  void take_report(NodeReport report);
+
   // Of a removed job too.
   JobId id_of(const std::string& job) const;
+  // Of the job, and of all that it feeds or is a gate of, however far down.
+  std::vector<std::string> names_below(const std::string& job) const;
   std::vector<Watcher> watchers_of(const TableName& name) const;
   std::shared_ptr<const PartitionSpec> partition_by_of(JobId job) const;
 
@@ -96,13 +101,16 @@ class Scheduler {
   void add_job(Job job);
   TableEntry& table_entry(const TableName& name, Table stored = {});
   TriggerMailbox& trigger_of(JobId job) const;
-  std::vector<TriggerMailbox*> job_and_those_below(JobId job) const;
+  std::vector<JobId> job_and_those_below(JobId job) const;
+  std::vector<TriggerMailbox*> triggers_below(JobId job) const;
   const TableEntry& known_table(const TableName& name) const;
   JobId known_job(const std::string& name, bool even_if_removed) const;
 
   Context& context_;
   Runtime& runtime_;
   DispatcherMailbox& dispatcher_;
+
+  std::atomic<bool> is_draining_{};
 
   mutable std::mutex mutex_;
   std::map<TableName, TableEntry> tables_;

@@ -8,6 +8,7 @@
 #include "base/seams.h"
 #include "rules/definition/discovery.h"
 #include "storage/records/archives.h"
+#include "storage/records/audit.h"
 #include "storage/records/retention.h"
 
 namespace tablecue {
@@ -46,8 +47,10 @@ class TableActor final : public Actor<TableMessage> {
                   : Prompted{take_notices(table_, std::move(delivery.notices), delivery.only_source, record, archive)};
     if (TC_PLANTED("reply-before-sync") || (TC_PLANTED("duplicate-answered-early") && taken.tally.accepted == 0))
       std::exchange(delivery.on_durable, [](const Tally&) {})(taken.tally);
+    Batch batch = std::move(archive).finish(table_, record);
+    if (delivery.act) add_audit_entry(batch, *delivery.act, context_.journal, record.received);
     // Duplicates make an empty batch, which is answered only when their originals are durable.
-    store(std::move(archive).finish(table_, record), before, record,
+    store(std::move(batch), before, record,
           [tally = taken.tally, on_durable = std::move(delivery.on_durable)] { on_durable(tally); });
     if (!follower_) return;
     if (before.life != table_.view.position.life) follower_->start_over();

@@ -31,6 +31,14 @@ void log_effects(const Effects& effects) {
   for (const Alert& alert : effects.alerts) spdlog::warn("job {}: alert: {}", alert.job, quote(alert.message));
 }
 
+// In the first step that changes anything, which is when a forced run or a backfill gets its name.
+void record_act(Step& step, AuditEntry act) {
+  const Effects& effects = step.effects;
+  if (effects.save_backfill && act.backfill.empty()) act.backfill = effects.save_backfill->id;
+  if (act.run.empty() && act.backfill.empty() && effects.new_runs.size() == 1) act.run = effects.new_runs.front().value;
+  step.record(std::move(act));
+}
+
 class TriggerActor final : public Actor<TriggerMessage> {
  public:
   TriggerActor(Context& context, DispatcherMailbox& dispatcher, Job job)
@@ -167,6 +175,10 @@ class TriggerActor final : public Actor<TriggerMessage> {
     take([&](Step& step) { on_ended(step, event.id, event.outcome); });
   }
 
+  void on(const NodeReport& report) {
+    take([&](Step& step) { on_node_report(step, report.id, report.outcome); });
+  }
+
   void on(const Wake& wake) {
     if (wake.at != wake_at_) return;
     wake_at_.reset();
@@ -188,19 +200,25 @@ class TriggerActor final : public Actor<TriggerMessage> {
   }
 
   void on(SetPaused& request) {
-    serve(std::move(request.reply), [paused = request.paused](Step& step) { set_paused(step, paused); }, status_of);
+    serve(
+        std::move(request.reply),
+        [paused = request.paused, act = request.act, only_if_by = request.only_if_by](Step& step) {
+          set_paused(step, paused, act ? act->by : "", only_if_by);
+        },
+        status_of, request.act);
   }
 
   void on(Force& force) {
     const auto forcing = std::make_shared<Forcing>(std::move(force.request));
-    serve(std::move(force.reply), std::bind_front(&Forcing::advance, forcing),
-          [forcing](const Step& step) { return std::move(*forcing).result(step.job); });
+    serve(
+        std::move(force.reply), std::bind_front(&Forcing::advance, forcing),
+        [forcing](const Step& step) { return std::move(*forcing).result(step.job); }, force.act);
   }
 
   void on(CancelBackfill& request) {
     serve(
         std::move(request.reply), [id = std::move(request.id)](Step& step) { return cancel_backfill(step, id); },
-        [](const Step&) { return true; });
+        [](const Step&) { return true; }, request.act);
   }
 
   void on(DescribeBackfill& request) {
@@ -217,19 +235,25 @@ class TriggerActor final : public Actor<TriggerMessage> {
         case ChangeRun::Action::resolve: return resolve_run(step, key, ruling);
       }
     };
-    serve(std::move(change.reply), act, [key = change.key](const Step& step) { return latest_run(step, key); });
+    serve(
+        std::move(change.reply), act, [key = change.key](const Step& step) { return latest_run(step, key); },
+        change.act);
   }
 
   // Refreshes, acts, settles, and replies with the result or the refusal.
-  template <class T, class Act, class Read>
-  void serve(const Reply<T>& reply, Act act, Read read) {
+  template <class T, class Change, class Read>
+  void serve(const Reply<T>& reply, Change change, Read read, Act act = {}) {
     Task task{.refuse = reply};
-    task.act = [act = std::move(act)](Step& step) {
-      if constexpr (std::is_void_v<decltype(act(step))>) {
-        return act(step), true;
+    task.act = [change = std::move(change), act = std::move(act)](Step& step) mutable {
+      bool is_done = true;
+      if constexpr (std::is_void_v<decltype(change(step))>) {
+        change(step);
       } else {
-        return act(step);
+        is_done = change(step);
       }
+      if (act && (is_done || step.effects.save_backfill || !step.effects.save_runs.empty()))
+        record_act(step, *std::exchange(act, {}));
+      return is_done;
     };
     task.answer = [reply, read = std::move(read)](const Step& step) -> Answer {
       return [reply, result = read(step)]() mutable { reply(std::move(result)); };
@@ -327,7 +351,7 @@ class TriggerActor final : public Actor<TriggerMessage> {
   void end_step(Step& step) {
     close_step(step);
     for (Alert& alert : step.effects.alerts) {
-      if (alert.kind == Alert::Kind::job_late) alert.message += " " + why(status_of(step));
+      if (alert.kind == Alert::Kind::job_late) alert.message += " " + why_it_waits(status_of(step));
     }
     if (context_.on_step) context_.on_step(step);
   }

@@ -24,6 +24,7 @@ struct Given {
   std::string log_level{};
   std::optional<unsigned> attempt{};
   std::optional<unsigned> pid{};
+  std::optional<unsigned> drain_seconds{};
   bool flag{};
   bool offline{};
 
@@ -74,11 +75,18 @@ class Tree {
 
   void add_client(Command command) {
     program.arguments = {
-        {"--url", &given_.options.url, "URL", "The daemon; by default TABLECUE_URL or http://127.0.0.1:8470"},
+        {"--url", &given_.options.url, "URL",
+         "The daemon, or a list with commas; by default TABLECUE_URL or http://127.0.0.1:8470"},
         {"--ca-file", &given_.options.ca_file, "FILE", "Certificates to trust for https; also TABLECUE_CA_FILE"},
         json()};
     command.arguments.insert(command.arguments.end(), program.arguments.begin(), program.arguments.end());
     add(std::move(command));
+  }
+
+  // For one that the audit trail records.
+  void add_act(Command command) {
+    command.arguments.push_back({"--reason", &given_.options.reason, "TEXT", "Why, for the audit trail"});
+    add_client(std::move(command));
   }
 
   void add_questions() {
@@ -86,9 +94,17 @@ class Tree {
     client::Query& query = given_.query;
     add_client({"jobs",
                 "Show what jobs are doing, and why",
-                {{"job", &given_.subject, "JOB", "Only this one"}},
-                {"", "revenue --json"},
-                [this] { client::show_jobs(given_.options, given_.subject); }});
+                {{"job", &query.job, "JOB", "Only this one"},
+                 {"--owner", &query.owner, "OWNER", "Only those of this owner"},
+                 {"--tag", &query.tag, "TAG", "Only those with this tag"},
+                 {"--problem",
+                  &query.problem,
+                  "PROBLEM",
+                  "Only those with this problem",
+                  !required,
+                  {"any", "failed", "unknown", "retrying", "late", "unprocessed"}}},
+                {"", "revenue --json", "--problem any --owner sales"},
+                [this] { client::show_jobs(given_.options, given_.query); }});
     add_client({"why", "Say why a job has not run, and what would free it", {job(given_.subject)}, {"revenue"}, [this] {
                   client::show_why(given_.options, given_.subject);
                 }});
@@ -136,6 +152,14 @@ class Tree {
     add_client({"alerts", "List alerts, newest first", {limit()}, {"--limit 5"}, [this] {
                   client::show_alerts(given_.options, given_.query);
                 }});
+    add_client({"audit",
+                "List who did what, newest first",
+                {{"job,--job", &query.job, "JOB", "Only what was done to this job"}, limit()},
+                {"", "revenue --limit 5"},
+                [this] { client::show_audit(given_.options, given_.query); }});
+    add_client({"teams", "Show each team, and any mistake in its files", {}, {""}, [this] {
+                  client::show_teams(given_.options);
+                }});
     SimulationQuery& simulation = given_.simulation;
     add_client(
         {"simulate",
@@ -171,70 +195,75 @@ class Tree {
                 {"main.sales.orders --version 7", "main.web.clicks --id load-41 --partition day=2026-01-01"},
                 [this] { client::notify(given_.options, given_.notification); }});
     client::RunRequest& request = given_.request;
-    add_client({"run",
-                "Run a job now, over what is pending",
-                {job(request.job),
-                 {"--full", &request.full, "", "Over every table from its start"},
-                 {"--from-version", &request.from_versions, "TABLE=N", "Redo all after this version"},
-                 {"--wait", &request.wait, "", "Wait for its end, and exit 1 unless it succeeds"},
-                 token()},
-                {"revenue --wait", "revenue --full --token rebuild-1"},
-                [this] { client::force_run(given_.options, given_.request); }});
-    add_client({"skip", "Pass over all that is pending, and start nothing", {job(given_.subject)}, {"revenue"}, [this] {
-                  client::skip(given_.options, given_.subject);
-                }});
-    add_client({"backfill",
-                "Run a range of partitions or ticks, and exit 1 unless all succeed",
-                {job(request.job),
-                 {"--from", &request.from, "PARTITION", "The first partition, or for ticks a date or time", required},
-                 {"--to", &request.to, "PARTITION", "The last partition, included", required},
-                 {"--where", &request.where, "NAME=VALUE", "Only this value of a dimension"},
-                 {"--downstream", &request.downstream, "", "Also wait for, and count, the runs that it causes"},
-                 {"--dry-run", &request.dry_run, "", "Only list the runs"},
-                 {"--force", &request.force, "", "Do not wait for inputs that are missing"},
-                 {"--no-wait", &request.no_wait, "", "Print the backfill's id, and return"},
-                 token()},
-                {"daily --from 2026-01-01 --to 2026-01-31 --dry-run", "hourly --from 2026-01-01T00 --to 2026-01-01T23"},
-                [this] { client::backfill(given_.options, given_.request); }});
+    add_act({"run",
+             "Run a job now, over what is pending",
+             {job(request.job),
+              {"--full", &request.full, "", "Over every table from its start"},
+              {"--from-version", &request.from_versions, "TABLE=N", "Redo all after this version"},
+              {"--wait", &request.wait, "", "Wait for its end, and exit 1 unless it succeeds"},
+              token()},
+             {"revenue --wait", "revenue --full --token rebuild-1"},
+             [this] { client::force_run(given_.options, given_.request); }});
+    add_act({"skip", "Pass over all that is pending, and start nothing", {job(given_.subject)}, {"revenue"}, [this] {
+               client::skip(given_.options, given_.subject);
+             }});
+    add_act({"backfill",
+             "Run a range of partitions or ticks, and exit 1 unless all succeed",
+             {job(request.job),
+              {"--from", &request.from, "PARTITION", "The first partition, or for ticks a date or time", required},
+              {"--to", &request.to, "PARTITION", "The last partition, included", required},
+              {"--where", &request.where, "NAME=VALUE", "Only this value of a dimension"},
+              {"--downstream", &request.downstream, "", "Also wait for, and count, the runs that it causes"},
+              {"--dry-run", &request.dry_run, "", "Only list the runs"},
+              {"--force", &request.force, "", "Do not wait for inputs that are missing"},
+              {"--no-wait", &request.no_wait, "", "Print the backfill's id, and return"},
+              token()},
+             {"daily --from 2026-01-01 --to 2026-01-31 --dry-run", "hourly --from 2026-01-01T00 --to 2026-01-01T23"},
+             [this] { client::backfill(given_.options, given_.request); }});
     add_client({"verify",
                 "Really run a job's last window twice, and compare its fingerprints",
                 {job(given_.subject)},
                 {"daily"},
                 [this] { client::verify(given_.options, given_.subject); }});
-    add_client({"retry", "Try a run again", {key()}, {"tc-3099a108059477755cfc19bcb8100915"}, [this] {
-                  client::change_run(given_.options, given_.subject, "retry", "");
-                }});
-    add_client({"cancel",
-                "End a run, or all runs of a backfill",
-                {{"id", &given_.subject, "ID", "A run's key, or a backfill's id, which starts with bf-", required}},
-                {"tc-3099a108059477755cfc19bcb8100915"},
-                [this] { client::cancel(given_.options, given_.subject); }});
-    add_client({"resolve",
-                "Say how a run ended, which unblocks its job",
-                {key(), {"state,--state", &given_.detail, "STATE", "How it ended", required, {"succeeded", "failed"}}},
-                {"tc-3099a108059477755cfc19bcb8100915 succeeded"},
-                [this] { client::change_run(given_.options, given_.subject, "resolve", given_.detail); }});
+    add_act({"retry", "Try a run again", {key()}, {"tc-3099a108059477755cfc19bcb8100915"}, [this] {
+               client::change_run(given_.options, given_.subject, "retry", "");
+             }});
+    add_act({"cancel",
+             "End a run, or all runs of a backfill",
+             {{"id", &given_.subject, "ID", "A run's key, or a backfill's id, which starts with bf-", required}},
+             {"tc-3099a108059477755cfc19bcb8100915"},
+             [this] { client::cancel(given_.options, given_.subject); }});
+    add_act({"resolve",
+             "Say how a run ended, which unblocks its job",
+             {key(), {"state,--state", &given_.detail, "STATE", "How it ended", required, {"succeeded", "failed"}}},
+             {"tc-3099a108059477755cfc19bcb8100915 succeeded"},
+             [this] { client::change_run(given_.options, given_.subject, "resolve", given_.detail); }});
   }
 
   void add_operations() {
     group_ = "Operating the daemon";
-    add_client({"pause", "Hold a job; changes gather", {job(given_.subject)}, {"revenue"}, [this] {
-                  client::change_job(given_.options, given_.subject, "pause");
-                }});
-    add_client({"resume", "Release a paused job", {job(given_.subject)}, {"revenue"}, [this] {
-                  client::change_job(given_.options, given_.subject, "resume");
-                }});
-    add_client(
+    add_act({"pause",
+             "Hold jobs; changes gather",
+             {{"job", &given_.subject, "JOB", "A job's name, or a glob", required}},
+             {"revenue", "'sales.*' --reason 'warehouse upgrade'"},
+             [this] { client::change_job(given_.options, given_.subject, "pause"); }});
+    add_act({"resume",
+             "Release paused jobs",
+             {{"job", &given_.subject, "JOB", "A job's name, or a glob"},
+              {"--paused-by", &given_.detail, "NAME", "Only those that this token, or restore, has paused"}},
+             {"revenue", "--paused-by restore"},
+             [this] { client::change_job(given_.options, given_.subject, "resume", given_.detail); }});
+    add_act(
         {"reload",
          "Apply the configuration file again",
          {{"--pid", &given_.pid, "PID", "Signal this daemon on this machine, which takes no URL or token"}},
          {""},
          [this] { given_.pid ? reload_process(*given_.pid, given_.options.json) : client::reload(given_.options); }});
-    add_client({"backup",
-                "Copy the daemon's data into a new folder, or a store",
-                {{"directory", &given_.subject, "DIR", "On the daemon's machine, or in one of its stores", required}},
-                {"/backups/monday", "s3://backups/tablecue/monday"},
-                [this] { client::back_up(given_.options, given_.subject); }});
+    add_act({"backup",
+             "Copy the daemon's data into a new folder, or a store",
+             {{"directory", &given_.subject, "DIR", "On the daemon's machine, or in one of its stores", required}},
+             {"/backups/monday", "s3://backups/tablecue/monday"},
+             [this] { client::back_up(given_.options, given_.subject); }});
   }
 
   void add_local_commands() {
@@ -245,14 +274,22 @@ class Tree {
          {config(),
           variable(),
           {"--log-format", &given_.detail, "FORMAT", "How log lines are written", !required, {"text", "json"}},
-          {"--log-level", &given_.log_level, "LEVEL", "The least that is logged", !required, levels}},
+          {"--log-level", &given_.log_level, "LEVEL", "The least that is logged", !required, levels},
+          {"--drain-seconds", &given_.drain_seconds, "N", "After SIGTERM, wait this long for running commands"},
+          {"--replace-definitions", &given_.flag, "",
+           "On taking over from another node, put this file in force as it is"}},
          {"", "--config /etc/tablecue/tablecue.yaml --log-format json"},
-         [this] { run_daemon(given_.source(), {.is_json = given_.detail == "json", .level = given_.log_level}); }});
+         [this] {
+           run_daemon(
+               given_.source(), {.is_json = given_.detail == "json", .level = given_.log_level},
+               {.drain = std::chrono::seconds(given_.drain_seconds.value_or(0)), .replaces_definitions = given_.flag});
+         }});
     add({"check",
          "Check a configuration, and list all its mistakes",
          {config(),
           variable(),
-          {"--connect", &given_.flag, "", "Also ask each job's engine about its credential and its names"},
+          {"--connect", &given_.flag, "",
+           "Also try PostgreSQL, and ask each job's engine about its credential and names"},
           {"--offline", &given_.offline, "", "Use no secret and no network, and run no command"},
           json()},
          {"--config new.yaml --var catalog=staging"},

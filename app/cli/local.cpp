@@ -21,6 +21,7 @@
 #include "connectors/targets/engine_check.h"
 #include "storage/maintenance/backup.h"
 #include "storage/maintenance/repair.h"
+#include "storage/postgres/postgres_log.h"
 
 namespace tablecue::cli {
 namespace {
@@ -40,10 +41,10 @@ Config load_and_search(const ConfigSource& source, Secrets& secrets, const Calle
 
 }  // namespace
 
-void run_daemon(const ConfigSource& source, const LogStyle& style) {
+void run_daemon(const ConfigSource& source, const LogStyle& style, const ServeOptions& options) {
   set_log_style(style);
   try {
-    serve(source);
+    serve(source, options);
   } catch (const std::exception& error) {
     if (!style.is_json) throw;
     std::fputs(json_log_line(std::chrono::system_clock::now(), "error", error.what()).c_str(), stderr);
@@ -71,6 +72,7 @@ void check(const ConfigSource& source, bool connect, bool offline, bool json) {
   warn(partition_warnings(config));
   warn(job_warnings(config, std::chrono::floor<Duration>(std::chrono::system_clock::now())));
   findings.refuse_mistakes(source.file);
+  if (connect && !config.journal.postgres.empty()) check_postgres(config.journal);
   if (const auto problems = connect ? check_engines(config) : std::vector<std::string>(); !problems.empty()) {
     throw ConfigError(fmt::format("{}", fmt::join(problems, "\n")));
   }

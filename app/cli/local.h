@@ -9,7 +9,7 @@
 
 namespace tablecue::cli {
 
-void run_daemon(const ConfigSource& source, const LogStyle& style);
+void run_daemon(const ConfigSource& source, const LogStyle& style, const ServeOptions& options);
 void check(const ConfigSource& source, bool connect, bool offline, bool json);
 void reload_process(unsigned pid, bool json);
 void print_bundle(const std::string& folder, const std::string& target, const TextMap& variables, bool json);

@@ -41,10 +41,10 @@ void print_list(const json::value& list, std::string_view name, const std::vecto
 }
 
 void show_named(const Options& options, const std::string& kind, const std::string& name,
-                const std::vector<Column>& columns) {
-  const json::value reply = name.empty()
-                                ? get_list(options, "/v1/" + kind + "?", kind, std::numeric_limits<std::size_t>::max())
-                                : get(options, path_to(kind, name), "state");
+                const std::vector<Column>& columns, const std::string& filter = "") {
+  const json::value reply =
+      name.empty() ? get_list(options, "/v1/" + kind + "?" + filter, kind, std::numeric_limits<std::size_t>::max())
+                   : get(options, path_to(kind, name), "state");
   if (printed_as_json(options, reply)) return;
   print_items(name.empty() ? reply.at(kind).as_array() : json::array(1, reply), columns);
 }
@@ -119,8 +119,12 @@ void show_tables(const Options& options, const std::string& table) {
              {{"TABLE", "name"}, {"STATE", "state"}, {"VERSION", "version"}, {"WARNINGS", "warnings"}});
 }
 
-void show_jobs(const Options& options, const std::string& job) {
-  show_named(options, "jobs", job, {{"JOB", "name"}, {"STATE", "state"}, {"WHY", "why"}});
+void show_jobs(const Options& options, const Query& query) {
+  std::string filter;
+  for (const auto& [name, value] : {std::pair{"owner", query.owner}, {"tag", query.tag}, {"problem", query.problem}}) {
+    if (!value.empty()) filter += fmt::format("{}={}&", name, percent_encode(value));
+  }
+  show_named(options, "jobs", query.job, {{"JOB", "name"}, {"STATE", "state"}, {"WHY", "why"}}, filter);
 }
 
 void show_runs(const Options& options, const Query& query) {
@@ -179,6 +183,26 @@ void show_alerts(const Options& options, const Query& query) {
   print_list(reply, "alerts", {{"RAISED", "raised_at"}, {"EVENT", "event"}, {"JOB", "job"}, {"MESSAGE", "message"}});
 }
 
+void show_audit(const Options& options, const Query& query) {
+  json::value reply =
+      get_list(options, fmt::format("/v1/audit?job={}&", percent_encode(query.job)), "entries", query.limit);
+  if (printed_as_json(options, reply)) return;
+  for (json::value& entry : reply.as_object().at("entries").as_array()) {
+    std::vector<std::string> parts;
+    for (const std::string_view name : {"run", "backfill", "table", "detail"}) {
+      if (!field(entry, name).is_null()) parts.emplace_back(field(entry, name).as_string());
+    }
+    entry.as_object()["what"] = parts.empty() ? json::value() : json::value(fmt::to_string(fmt::join(parts, " ")));
+  }
+  print_list(
+      reply, "entries",
+      {{"AT", "at"}, {"BY", "by"}, {"ACTION", "action"}, {"JOB", "job"}, {"WHAT", "what"}, {"REASON", "reason"}});
+}
+
+void show_teams(const Options& options) {
+  show_named(options, "teams", "", {{"TEAM", "name"}, {"JOBS", "jobs"}, {"ERROR", "error"}});
+}
+
 void show_why(const Options& options, const std::string& job) {
   const json::value reply = get(options, path_to("jobs", job), "why");
   if (printed_as_json(options, reply)) return;
@@ -207,9 +231,21 @@ void show_trace(const Options& options, const std::string& table, const std::str
   print_table(rows);
 }
 
-void change_job(const Options& options, const std::string& job, const std::string& action) {
-  const json::value reply = post(options, path_to("jobs", job, "/" + action), "why");
-  if (!printed_as_json(options, reply)) print_job(reply);
+void change_job(const Options& options, const std::string& job, const std::string& action,
+                const std::string& paused_by) {
+  if (job.empty() && paused_by.empty()) throw std::runtime_error("name a job or a glob, or give --paused-by");
+  if (paused_by.empty() && job.find_first_of("*?[") == std::string::npos) {
+    const json::value reply = post(options, path_to("jobs", job, "/" + action), "why");
+    if (!printed_as_json(options, reply)) print_job(reply);
+    return;
+  }
+  json::object body{{"jobs", job.empty() ? "*" : job}};
+  if (!paused_by.empty()) body["paused_by"] = paused_by;
+  const json::value reply = post(options, "/v1/" + action, "jobs", body);
+  if (printed_as_json(options, reply)) return;
+  for (const json::value& name : reply.at("jobs").as_array()) fmt::print("{}: {}d\n", cell(name), action);
+  for (const json::value& left : reply.at("left_alone").as_array())
+    fmt::print("{}: left alone: {}\n", cell(left, "job"), cell(left, "why"));
 }
 
 void change_run(const Options& options, const std::string& key, const std::string& action, const std::string& state) {

@@ -1,10 +1,11 @@
 #include "app/client/connection.h"
 
+#include <sstream>
 #include <thread>
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/client/terminal.h"
 #include "base/text.h"
@@ -19,18 +20,57 @@ constexpr std::size_t page_size = 1000;
 // A 503 means that nothing was done, so the request is sent again, a second apart.
 constexpr int max_tries_when_busy = 5;
 
+// With several nodes, one must be given time to take over.
+constexpr auto longest_wait_for_a_leader = std::chrono::seconds(15);
+constexpr auto readiness_timeout = std::chrono::seconds(2);
+
+std::vector<std::string> nodes_in(const std::string& urls) {
+  std::vector<std::string> nodes;
+  std::istringstream list(urls);
+  for (std::string url; std::getline(list, url, ',');) {
+    std::string base(trimmed(url));
+    while (base.ends_with('/')) base.pop_back();
+    if (!base.empty()) nodes.push_back(base.find("://") == std::string::npos ? "http://" + base : base);
+  }
+  if (nodes.empty()) throw std::runtime_error("--url is empty");
+  return nodes;
+}
+
+// A request that got no answer may have had its effect, so only this question goes from node to node.
+std::string leader_among(const Options& options, const std::vector<std::string>& nodes) {
+  if (nodes.size() == 1) return nodes.front();
+  const auto give_up_at = std::chrono::steady_clock::now() + longest_wait_for_a_leader;
+  while (true) {
+    bool has_answer = false;
+    std::vector<std::string> answers;
+    for (const std::string& node : nodes) {
+      OutboundRequest request{.method = "GET", .url = node + "/readyz", .timeout = readiness_timeout};
+      request.outbound.ca_file = options.ca_file;
+      const OutboundReply reply = fetch(request);
+      if (reply.status == 200) return node;
+      has_answer = has_answer || reply.status == 503;
+      answers.push_back(
+          fmt::format("{}: {}", node, reply.status == 0 ? reply.error : fmt::format("answered {}", reply.status)));
+    }
+    if (!has_answer || std::chrono::steady_clock::now() >= give_up_at)
+      throw NoAnswer(fmt::format("no node leads. {}", fmt::join(answers, "; ")));
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  }
+}
+
 std::string send(const Options& options, const std::string& method, const std::string& path, std::string body) {
-  std::string base = options.url.find("://") == std::string::npos ? "http://" + options.url : options.url;
-  while (base.ends_with('/')) base.pop_back();
-  OutboundRequest request{.method = method, .url = base + path, .timeout = std::chrono::hours(1)};
+  const std::vector<std::string> nodes = nodes_in(options.url);
+  OutboundRequest request{.method = method, .timeout = std::chrono::hours(1)};
   request.outbound.ca_file = options.ca_file;
   request.body = std::move(body);
   const std::string token(trimmed(options.token));
   if (!token.empty()) request.headers.emplace_back("Authorization", "Bearer " + token);
 
-  OutboundReply reply = fetch(request);
-  for (int tries = 1; reply.status == 503 && tries < max_tries_when_busy; ++tries) {
-    std::this_thread::sleep_for(std::chrono::seconds(1));
+  std::string base;
+  OutboundReply reply;
+  for (int tries = 0; tries == 0 || (reply.status == 503 && tries < max_tries_when_busy); ++tries) {
+    if (tries > 0) std::this_thread::sleep_for(std::chrono::seconds(1));
+    request.url = (base = leader_among(options, nodes)) + path;
     reply = fetch(request);
   }
   if (reply.status == 0 && reply.error.find("certificate") != std::string::npos) {
@@ -79,7 +119,9 @@ json::value get(const Options& options, const std::string& path, std::string_vie
 
 json::value post(const Options& options, const std::string& path, std::string_view known_field,
                  const json::object& body) {
-  return parse_reply(options, send(options, "POST", path, json::serialize(body)), known_field);
+  json::object sent = body;
+  if (!options.reason.empty()) sent["reason"] = options.reason;
+  return parse_reply(options, send(options, "POST", path, json::serialize(sent)), known_field);
 }
 
 json::value get_list(const Options& options, const std::string& path, std::string_view name, std::size_t limit) {

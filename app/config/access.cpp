@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "rules/trigger/audit.h"
 
 namespace tablecue::config {
 namespace {
@@ -94,8 +95,8 @@ class TokenReader {
   }
 
   TokenSpec read_token(const Value& item) {
-    const Fields fields = fields_of(item, {"token", "scope", "tables"});
-    TokenSpec spec;
+    const Fields fields = fields_of(item, {"token", "scope", "tables", "name", "jobs"});
+    TokenSpec spec{.name = fmt::format("token {}", ++count_)};
     reader_.mistakes().attempt([&] { spec.token = unique_token(required(item, fields, "token")); });
     const Value scope = required(item, fields, "scope");
     spec.scope = as_scope(scope);
@@ -103,6 +104,17 @@ class TokenReader {
       scope.refuse(fmt::format("must be ingest, since a {} secret serves for feeds only", signing_prefix));
     }
     if (fields.contains("tables")) spec.tables = globs_of(required(item, fields, "tables"), spec.scope);
+    if (fields.contains("name")) {
+      const Value name = required(item, fields, "name");
+      spec.name = as_name(name);
+      if (spec.name == by_restore || spec.name == spec.token)
+        name.refuse("must be neither restore nor the token itself");
+    }
+    if (fields.contains("jobs")) {
+      const Value jobs = required(item, fields, "jobs");
+      if (spec.scope == TokenSpec::Scope::ingest) jobs.refuse("applies to the scopes read and operate only");
+      spec.jobs = read_job_globs(reader_, jobs);
+    }
     return spec;
   }
 
@@ -126,6 +138,7 @@ class TokenReader {
 
   Reader& reader_;
   std::map<std::string, Place> places_;
+  std::size_t count_{};
 };
 
 std::string as_pem_path(const Value& value, const std::filesystem::path& folder) {
@@ -138,6 +151,15 @@ std::string as_pem_path(const Value& value, const std::filesystem::path& folder)
 }  // namespace
 
 std::vector<TokenSpec> read_tokens(Reader& reader, const Value& auth) { return TokenReader(reader).read(auth); }
+
+std::vector<std::string> read_job_globs(Reader& reader, const Value& globs) {
+  if (globs.node.kind == Node::Kind::text) return {as_name(globs)};
+  if (globs.node.kind != Node::Kind::list || globs.node.size == 0)
+    globs.refuse(R"(must be a list of one or more globs, such as ["sales.*"])");
+  std::vector<std::string> all;
+  reader.read_items(globs, [&](const Value& glob) { all.push_back(as_name(glob)); });
+  return all;
+}
 
 TlsSpec read_tls(Reader& reader, const Value& map, const std::filesystem::path& folder) {
   TlsSpec tls;

@@ -13,4 +13,7 @@ std::vector<TokenSpec> read_tokens(Reader& reader, const Value& auth);
 // The files are not opened.
 TlsSpec read_tls(Reader& reader, const Value& map, const std::filesystem::path& folder);
 
+// One or a list of them, at least one.
+std::vector<std::string> read_job_globs(Reader& reader, const Value& globs);
+
 }  // namespace tablecue::config

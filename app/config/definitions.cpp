@@ -6,6 +6,7 @@
 #include <boost/json/parse.hpp>
 
 #include "app/config/found.h"
+#include "app/config/teams.h"
 #include "base/encoding.h"
 
 namespace tablecue::config {
@@ -60,7 +61,7 @@ boost::json::value parse_definition(std::string_view json) {
 boost::json::value document_of(const TextMap& definitions) {
   boost::json::object document;
   for (const auto& [key, json] : definitions) {
-    if (key == folder_key || key.starts_with(found_prefix)) continue;
+    if (key == folder_key || key.starts_with(found_prefix) || key.starts_with(team_files_prefix)) continue;
     const std::size_t slash = key.find('/');
     if (slash == std::string::npos) {
       document[key] = parse_definition(json);

@@ -1,9 +1,10 @@
 #pragma once
 
 // Config::definitions holds "SECTION/NAME" for each table, view, job, pool, store, catalog and feed, "discover" and
-// "outbound" whole, what discovery has found (found.h), and "folder" for the folder that relative paths count from.
-// Each value is canonical JSON: keys are sorted, every scalar is a string or null, and merges and variables are
-// applied. What came from the environment is a reference, in a NAME too (rules/definition/secrets.h).
+// "outbound" whole, what discovery has found (found.h), what is each team's (teams.h), and "folder" for the folder that
+// relative paths count from. Each value is canonical JSON: keys are sorted, every scalar is a string or null, and
+// merges and variables are applied. What came from the environment is a reference, in a NAME too
+// (rules/definition/secrets.h).
 
 #include <map>
 #include <optional>

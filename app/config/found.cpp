@@ -31,6 +31,7 @@ std::string found_json(const FoundTable& table) {
   if (table.is_catalog_managed) object["catalog_managed"] = true;
   if (!table.has_existed) object["never_seen"] = true;
   if (table.is_new) object["new"] = true;
+  object["found_at"] = table.found_at.time_since_epoch().count();
   if (table.gone_at) object["gone_at"] = table.gone_at->time_since_epoch().count();
   return boost::json::serialize(object);
 }
@@ -48,7 +49,8 @@ FoundTable parse_found(std::string_view json) {
                    .refusal = text("refusal"),
                    .is_catalog_managed = object.contains("catalog_managed"),
                    .has_existed = !object.contains("never_seen"),
-                   .is_new = object.contains("new")};
+                   .is_new = object.contains("new"),
+                   .found_at = WallTime(Duration(object.at("found_at").as_int64()))};
   if (object.contains("depends_on"))
     table.depends_on = boost::json::value_to<std::vector<std::string>>(object.at("depends_on"));
   if (object.contains("gone_at")) table.gone_at = WallTime(Duration(object.at("gone_at").as_int64()));

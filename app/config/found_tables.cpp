@@ -129,9 +129,9 @@ std::vector<TableName> Tables::matching(std::span<const std::string> globs,
   }
   // Of two tables whose jobs would have one name, the first gets it. So those that came later go last.
   std::ranges::sort(names);
-  std::ranges::stable_partition(names, [&](const TableName& name) {
+  std::ranges::stable_sort(names, {}, [&](const TableName& name) {
     const TableSpec& table = specs_[indexes_.at(name)];
-    return !table.found || !table.found->is_new;
+    return table.found && table.found->is_new ? table.found->found_at : WallTime::min();
   });
   return names;
 }

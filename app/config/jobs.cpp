@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/config/notifications.h"
 #include "app/config/schedule.h"
 #include "app/config/target.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "rules/calendar/calendar.h"
 #include "rules/definition/graph.h"
@@ -17,6 +18,14 @@ namespace tablecue::config {
 namespace {
 
 constexpr std::int64_t max_count = 1'000'000'000;
+
+constexpr std::size_t max_description_bytes = 16'384;
+
+std::string as_shown_text(const Value& value, std::size_t max_bytes) {
+  std::string text(trimmed(as_text(value)));
+  if (text.size() > max_bytes) value.refuse(fmt::format("is longer than {} bytes", max_bytes));
+  return text;
+}
 
 // Reads one job. Its trigger comes first and its parameters second, since references name what they hold.
 class JobReader {
@@ -67,6 +76,9 @@ class JobReader {
          {"upstream_grace_seconds", [&](const Value& value) { job_.upstream_grace = as_seconds(value); }},
          {"fingerprint", [&](const Value& value) { read_fingerprint(value, folder); }},
          {"expect_every_seconds", [&](const Value& value) { job_.expect_every = as_seconds(value); }},
+         {"description", [&](const Value& value) { job_.description = as_shown_text(value, max_description_bytes); }},
+         {"owner", [&](const Value& value) { job_.owner = as_shown_text(value, max_name_bytes); }},
+         {"tags", [&](const Value& value) { read_tags(value); }},
          {"email_notifications", [&](const Value& value) { emails = value; }},
          {"webhook_notifications", [&](const Value& value) { webhooks = value; }}});
     reader_.mistakes().attempt([&] { job_.recipients = read_recipients(reader_, emails, webhooks, around); });
@@ -90,6 +102,21 @@ class JobReader {
     std::vector<std::string_view> names;
     for (const auto& [name, pool] : pools_) names.push_back(name);
     value.refuse_as("Declare it under pools" + (value.written ? "" : reader_.mistakes().suggest(value.text, names)));
+  }
+
+  // A map, as a bundle has them, gives KEY:VALUE.
+  void read_tags(const Value& tags) {
+    if (tags.node.kind == Node::Kind::map) {
+      reader_.read_entries(tags, "a tag", [&](const Entry& entry) {
+        const Value value = reader_.value_of(entry.value, "a tag's value");
+        const std::string text = value.node.kind == Node::Kind::null ? "" : as_shown_text(value, max_name_bytes);
+        job_.tags.push_back(as_name(entry.key) + (text.empty() ? "" : ":" + text));
+      });
+    } else if (tags.node.kind == Node::Kind::text) {
+      job_.tags.push_back(as_name(tags));
+    } else {
+      reader_.read_items(tags, [&](const Value& tag) { job_.tags.push_back(as_name(tag)); });
+    }
   }
 
   void read_writes(const Value& list) {
@@ -206,6 +233,15 @@ Jobs::ReadJob Jobs::read(const Entry& entry) {
   JobReader reader(reader_, tables_, pools_);
   job.spec = reader.read(reader_.value_of(entry.value, "the job"), around_, job.old_names);
   job.spec.name = entry.key.text;
+  const TeamSpec& team = around_.team_at(job.place);
+  job.spec.team = team.name;
+  const auto require_own = [&](const Value& name) {
+    if (team.name.empty() || matches_any_glob(team.jobs, name.text)) return;
+    name.refuse(fmt::format("{} is not among the jobs of team {}, which are {}", name.shown(), quote(team.name),
+                            fmt::join(team.jobs, ", ")));
+  };
+  require_own(entry.key);
+  std::ranges::for_each(job.old_names, require_own);
   job.gates = std::move(reader.trigger().gates);
   job.may_have_other_tables = reader.trigger().may_have_other_tables;
   return job;

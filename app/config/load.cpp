@@ -20,9 +20,11 @@
 #include "app/config/settings.h"
 #include "app/config/stores.h"
 #include "app/config/tables.h"
+#include "app/config/teams.h"
 #include "base/address.h"
 #include "base/encoding.h"
 #include "base/environment.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "rules/definition/secrets.h"
 
@@ -45,8 +47,28 @@ class Loader {
 
   Config load(std::optional<std::string> text) {
     if (!mistakes_.attempt([&] { read_main_file(std::move(text)); }) || has_unread_file_) mistakes_.stop_if_any();
-    variables_.check();
+    if (skips_teams_ && !config_.teams.empty()) {
+      mistakes_.stop_if_any();
+      return std::move(config_);
+    }
+    variables_.check(refused_.empty());
     return read_definitions(!config_.smtp.url.empty());
+  }
+
+  // With `stored` in the place of the files of the teams in `refused`.
+  std::variant<Config, FailedLoad> load_without(const TextMap& refused, const TextMap& stored, bool skips_teams) try {
+    refused_ = refused;
+    stored_ = &stored;
+    skips_teams_ = skips_teams;
+    return load(std::nullopt);
+  } catch (const ConfigError& error) {
+    FailedLoad failed{error.what()};
+    for (const TeamSpec& team : config_.teams) {
+      failed.teams.push_back(team.name);
+      std::string own = mistakes_.listing([&](Place place) { return around_.team_at(place).name == team.name; });
+      if (!own.empty()) failed.mistakes_by_team[team.name] = std::move(own);
+    }
+    return failed;
   }
 
   Config load_offline(StandIns& stand_ins) {
@@ -76,8 +98,15 @@ class Loader {
 
   Config load_stored(const TextMap& definitions) {
     around_.folder = folder_ = std::string(parse_definition(definitions.at(folder_key)).as_string());
-    variables_.expect_stored_text();
-    read_top(tree_.add(document_of(definitions), main_));
+    variables_.expect_stored_text(main_);
+    const auto teams = team_files_in(definitions);
+    TextMap rest = teams.empty() ? TextMap{} : definitions;
+    for (const auto& [team, files] : teams) {
+      config_.teams.push_back({team, files.globs});
+      read_last_good(team, files, definitions);
+      for (const std::string& name : files.definitions) rest.erase(name);
+    }
+    read_top(tree_.add(document_of(teams.empty() ? definitions : rest), main_));
     return read_definitions(true);  // The mail server is no definition, and was there when these were made.
   }
 
@@ -116,14 +145,23 @@ class Loader {
     DefinitionWriter writer(reader);
     config_.definitions[folder_key] = json_string(folder_.native());
     add_found_definitions(config_.found, config_.definitions);
+    std::map<std::string, TeamFiles> teams;
+    for (const auto& [file, team] : around_.teams) teams[team.name].globs = team.jobs;
     for (const Value& section : sections_) {
+      const std::string& team = around_.team_at(section.node.place).name;
       if (section.label == "discover" || section.label == "outbound") {
         config_.definitions[section.label] = writer.json_of(section.node).value();
         continue;
       }
       for (const Entry& entry : reader.entries_of(section, "the name")) {
-        config_.definitions[section.label + "/" + entry.key.stored_text()] = writer.json_of(entry.value).value();
+        const std::string name = section.label + "/" + entry.key.stored_text();
+        config_.definitions[name] = writer.json_of(entry.value).value();
+        if (!team.empty()) teams[team].definitions.push_back(name);
       }
+    }
+    for (auto& [team, files] : teams) {
+      std::ranges::sort(files.definitions);
+      config_.definitions[std::string(team_files_prefix) + team] = team_files_json(files);
     }
   }
 
@@ -173,6 +211,7 @@ class Loader {
     reader_.read_keys(
         reader_.value_of(root, "the file"),
         {{"variables", [&](const Value& value) { read_variables(value); }},
+         {"teams", main_only([&](const Value& value) { read_teams(value); })},
          {"include", main_only([&](const Value& value) { read_includes(value); })},
          {"auth", main_only([&](const Value& value) { read_auth(value); })},
          {"tls", main_only([&](const Value& value) { config_.tls = read_tls(reader_, value, folder_); })},
@@ -180,6 +219,7 @@ class Loader {
          {"data_dir", main_only([&](const Value& value) { read_data_dir(value); })},
          {"instance", main_only([&](const Value& value) { config_.instance = as_name(value); })},
          {"retention_days", main_only([&](const Value& value) { config_.retention = as_retention(value); })},
+         {"journal", main_only([&](const Value& value) { config_.journal = read_journal(reader_, value); })},
          {"limits", main_only([&](const Value& value) { config_.limits = read_limits(reader_, value); })},
          {"tables", kept},
          {"views", kept},
@@ -202,6 +242,56 @@ class Loader {
     config_.data_dir = as_path(value, folder_);
     if (is_address(value.text))
       config_.warnings.emplace_back("data_dir looks like an address, but names a folder on this machine.");
+  }
+
+  // Before the main file's own `include`, which must not take their files.
+  void read_teams(const Value& map) {
+    reader_.read_entries(map, "the team", [&](const Entry& entry) {
+      if (entry.key.written) entry.key.refuse("cannot come from the environment");
+      TeamSpec team{as_name(entry.key)};
+      std::optional<Value> patterns;
+      reader_.read_keys(
+          reader_.value_of(entry.value, "the team"),
+          {{"jobs", [&](const Value& value) { team.jobs = read_job_globs(reader_, value); }, Key::Presence::required},
+           {"include", [&](const Value& value) { patterns = value; }, Key::Presence::required}});
+      config_.teams.push_back(team);
+      if (!patterns || team.jobs.empty()) return;
+      team_ = &team;
+      const std::shared_ptr<void> unset(nullptr, [this](void*) { team_ = nullptr; });
+      if (!passes_over_team()) add_file("team " + quote(team.name));
+      read_includes(*patterns);
+      if (refused_.contains(team.name)) read_last_good(team);
+    });
+  }
+
+  bool passes_over_team() const { return team_ != nullptr && (skips_teams_ || refused_.contains(team_->name)); }
+
+  Place add_file(std::string_view name) {
+    const Place file = mistakes_.add_file(name);
+    if (team_ != nullptr) around_.teams[file.file] = *team_;
+    return file;
+  }
+
+  void read_last_good(const TeamSpec& team) {
+    const auto teams = team_files_in(*stored_);
+    if (teams.contains(team.name)) return read_last_good(team.name, teams.at(team.name), *stored_);
+    // Its jobs may have just been moved out of the main file.
+    const auto is_its_job = [&](const auto& item) {
+      return item.first.starts_with("jobs/") &&
+             matches_any_glob(team.jobs, item.first.substr(item.first.find('/') + 1));
+    };
+    if (std::ranges::any_of(*stored_, is_its_job)) mistakes_.stop(main_, "a new team would lose its jobs");
+  }
+
+  void read_last_good(const std::string& team, const TeamFiles& files, const TextMap& stored) {
+    const Place file = mistakes_.add_file("the last good definitions of team " + quote(team));
+    around_.teams[file.file] = {team, files.globs};
+    variables_.expect_stored_text(file);
+    TextMap definitions;
+    for (const std::string& name : files.definitions) {
+      if (const auto found = stored.find(name); found != stored.end()) definitions.insert(*found);
+    }
+    read_top(tree_.add(document_of(definitions), file));
   }
 
   void read_auth(const Value& map) {
@@ -254,13 +344,15 @@ class Loader {
     try {
       paths = match_files(folder_, pattern.text, pattern.node.place);
     } catch (const Mistake& mistake) {
+      if (passes_over_team()) return;
       has_unread_file_ = true;
-      throw Mistake(mistake.place(), fmt::format("include {} {}", pattern.shown(), mistake.what()));
+      throw Mistake(team_ != nullptr ? add_file("team " + quote(team_->name)) : mistake.place(),
+                    fmt::format("include {} {}", pattern.shown(), mistake.what()));
     }
     for (const fs::path& path : paths) {
-      if (!is_new(path)) continue;
+      if (!is_new(path) || passes_over_team()) continue;
       const fs::path name = (file_.parent_path() / path.lexically_proximate(folder_)).lexically_normal();
-      const Place file = mistakes_.add_file(pattern.written.value_or(name));
+      const Place file = add_file(pattern.written.value_or(name));
       const bool was_read =
           mistakes_.attempt([&] { read_top(parse(read_config_file(path, bytes_left_, file), file)); });
       has_unread_file_ = has_unread_file_ || !was_read;
@@ -299,6 +391,10 @@ class Loader {
   std::size_t bytes_left_{max_config_bytes};
   bool is_for_storage_{};
   std::vector<Entry> storage_entries_;  // Then those of the main file.
+  TextMap refused_;
+  const TextMap* stored_{};
+  bool skips_teams_{};
+  const TeamSpec* team_{};  // Whose files are being read.
   bool has_auth_{};
   bool has_unread_file_{};       // Then every name that it declares would be reported as undeclared.
   std::vector<Value> sections_;  // Those that hold definitions, each with its key as its label.
@@ -314,11 +410,25 @@ Config load_config(const std::filesystem::path& file, const TextMap& variable_ov
 }
 
 Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides, const Found& found,
-                   std::vector<std::string>& secrets) {
-  config::Loader loader(file, variable_overrides, Includes::read, found);
-  Config config = loader.load(std::nullopt);
+                   std::vector<std::string>& secrets, const LastGood& last_good) {
+  std::optional<TextMap> stored;
+  const auto load_without = [&](TextMap refused) {
+    refused.insert(last_good.refused.begin(), last_good.refused.end());
+    if (!refused.empty() && !stored) stored = last_good.stored();
+    const TextMap none;
+    config::Loader loader(file, variable_overrides, Includes::read, found);
+    auto result = loader.load_without(refused, stored ? *stored : none, last_good.is_to_come);
+    if (const auto* const failed = std::get_if<config::FailedLoad>(&result); failed != nullptr && !last_good.stored)
+      throw ConfigError(failed->mistakes);
+    loader.add_credentials_to(secrets);
+    return result;
+  };
+  Config config = config::load_around_mistakes(load_without);
+  for (TeamSpec& team : config.teams) {
+    if (last_good.refused.contains(team.name)) team.error = last_good.refused.at(team.name);
+  }
+  secrets.push_back(config.journal.postgres);
   for (const TokenSpec& token : config.tokens) secrets.push_back(token.token);
-  loader.add_credentials_to(secrets);
   const auto add_secrets_of = [&](const TextMap& settings) {
     for (const auto& [key, value] : settings) {
       if (key != "token" && key != "password" && key != "client_secret") continue;
@@ -362,6 +472,8 @@ Config with_found(Config config, const Found& found) {
   Config next = config::Loader("the configuration", {}, Includes::refuse, found).load_stored(config.definitions);
   config.tables = std::move(next.tables);
   config.jobs = std::move(next.jobs);
+  config.pools = std::move(next.pools);
+  config.feeds = std::move(next.feeds);
   config.searches = std::move(next.searches);
   config.found = std::move(next.found);
   config.left_out = std::move(next.left_out);

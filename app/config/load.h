@@ -3,6 +3,7 @@
 // Reads and checks the configuration that docs/configuration.md describes.
 
 #include <filesystem>
+#include <functional>
 #include <stdexcept>
 #include <string>
 
@@ -21,9 +22,18 @@ class ConfigError : public std::runtime_error {
 // `found` is what catalogs and listings have said so far; this asks none. Throws ConfigError.
 Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides, const Found& found = {});
 
+using StoredDefinitions = std::function<TextMap()>;
+
+// What stands in for the files of a team that have a mistake. By default nothing does, and the mistake is thrown.
+struct LastGood {
+  StoredDefinitions stored{};
+  TextMap refused{};  // By team, the mistakes that are known already.
+  bool is_to_come{};  // A configuration with teams then gives only its settings.
+};
+
 // The same, and adds to `secrets` every token, store key and catalog credential, also those that no table uses.
 Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides, const Found& found,
-                   std::vector<std::string>& secrets);
+                   std::vector<std::string>& secrets, const LastGood& last_good = {});
 
 // For checking only: variables without a value have made-up ones, and a mistake that those may cause is a warning.
 Config load_config_offline(const std::filesystem::path& file, const TextMap& variable_overrides);

@@ -58,9 +58,10 @@ void Mistakes::stop_if_any() const {
   if (!subjects_.empty()) throw ConfigError(listing());
 }
 
-std::string Mistakes::listing() const {
+std::string Mistakes::listing(const std::function<bool(Place)>& is_wanted) const {
   std::string lines;
   for (const auto& [mistake, subject] : subjects_) {
+    if (!is_wanted(mistake.first)) continue;
     lines += fmt::format("{}{}: {}{}{}", lines.empty() ? "" : "\n", describe(mistake.first), subject,
                          subject.empty() ? "" : ": ", mistake.second);
   }

@@ -78,9 +78,10 @@ class Mistakes {
   [[noreturn]] void stop(Place place, const std::string& message);
   void stop_if_any() const;
 
- private:
-  std::string listing() const;
+  // One a line.
+  std::string listing(const std::function<bool(Place)>& is_wanted = [](Place) { return true; }) const;
 
+ private:
   std::vector<std::string> files_;
   std::string subject_;
   std::function<bool(Place, const std::string&)> excuse_;

@@ -50,6 +50,23 @@ Duration as_retention(const Value& value) {
   return to_duration(days * 86'400);
 }
 
+JournalSpec read_journal(Reader& reader, const Value& map) {
+  constexpr double min_lease_seconds = 1;
+  constexpr double max_lease_seconds = 3600;
+  JournalSpec journal;
+  const auto read_address = [&](Value value) {
+    value.written = "...";  // It may hold a password.
+    journal.postgres = trimmed(as_text(value));
+    // To take that for the embedded journal would make two schedulers of two nodes.
+    if (journal.postgres.empty()) value.refuse("is empty. For the embedded journal, leave out journal");
+  };
+  const auto read_lease = [&](const Value& value) {
+    journal.lease = to_duration(as_number(value, min_lease_seconds, max_lease_seconds, "seconds"));
+  };
+  reader.read_keys(map, {{"postgres", read_address, Key::Presence::required}, {"lease_seconds", read_lease}});
+  return journal;
+}
+
 Limits read_limits(Reader& reader, const Value& map) {
   constexpr double least = 0.001;  // Of MiB or seconds, where 0 would stop all work.
   Limits limits;

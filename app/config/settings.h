@@ -11,4 +11,6 @@ ListenAddress as_listen_address(const Value& value);
 Duration as_retention(const Value& value);
 Limits read_limits(Reader& reader, const Value& map);
 
+JournalSpec read_journal(Reader& reader, const Value& map);
+
 }  // namespace tablecue::config

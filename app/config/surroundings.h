@@ -2,7 +2,8 @@
 
 #include <filesystem>
 
-#include "rules/definition/sources.h"
+#include "app/config/mistakes.h"
+#include "rules/definition/spec.h"
 
 namespace tablecue::config {
 
@@ -15,6 +16,14 @@ struct Surroundings {
   std::vector<DiscoverySpec> patterns{};
   std::vector<std::string> feeds{};  // The declared ones.
   bool has_smtp{};
+  std::map<std::uint32_t, TeamSpec> teams{};  // By file.
+
+  // It has no name if the place is no team's.
+  const TeamSpec& team_at(Place place) const {
+    static const TeamSpec nobody;
+    const auto found = teams.find(place.file);
+    return found == teams.end() ? nobody : found->second;
+  }
 };
 
 }  // namespace tablecue::config

@@ -15,8 +15,16 @@ namespace {
 std::optional<double> parse_number(const Value& value) {
   std::string_view text = trimmed(value.text);
   if (text.starts_with('+')) text.remove_prefix(1);
-  const auto number = to_number<double>(text);
-  return number && std::isfinite(*number) ? number : std::nullopt;
+  constexpr std::string_view units = "smhd";
+  constexpr std::array unit_seconds{1.0, 60.0, 3600.0, 86'400.0};
+  // Not M, which could be meant as months.
+  const std::size_t unit = value.label.ends_with("_seconds") && !text.empty()
+                               ? units.find(text.ends_with('M') ? 'M' : ascii_lower(text).back())
+                               : std::string_view::npos;
+  const bool has_unit = unit != std::string_view::npos;
+  const auto number = to_number<double>(has_unit ? trimmed(text.substr(0, text.size() - 1)) : text);
+  if (!number || !std::isfinite(*number)) return std::nullopt;
+  return *number * (has_unit ? unit_seconds.at(unit) : 1);
 }
 
 }  // namespace
@@ -81,7 +89,8 @@ bool as_bool(const Value& value) {
 double as_number(const Value& value, double min, double max, std::string_view unit) {
   const auto number = parse_number(value);
   if (!number || *number < min || *number > max) {
-    value.refuse_as(fmt::format("Write a number of {} from {} to {}", unit, min, max));
+    value.refuse_as(fmt::format("Write a number of {} from {} to {}{}", unit, min, max,
+                                value.label.ends_with("_seconds") ? ", or one such as 90s, 5m, 2h or 1d" : ""));
   }
   return *number;
 }

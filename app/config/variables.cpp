@@ -45,10 +45,10 @@ void Variables::declare(const Value& name, Node default_value) {
   names_.emplace_back(found->first);
 }
 
-void Variables::check() {
+void Variables::check(bool has_all) {
   for (const auto& entry : variables_) mistakes_.attempt([&] { look_up(entry.first, entry.second.name.node.place); });
   for (const auto& [name, text] : overrides_) {
-    if (variables_.contains(name)) continue;
+    if (variables_.contains(name) || !has_all) continue;
     mistakes_.add({},
                   fmt::format("--var sets {}, which is not declared under variables{}", quote(name), suggest(name)));
   }
@@ -56,7 +56,7 @@ void Variables::check() {
 
 Value Variables::fill_in(const Node& node) {
   if (node.kind != Node::Kind::text) return {.node = node};
-  Value value = is_stored_ ? fill_in_stored(node) : fill_in_written(node);
+  Value value = stored_files_.contains(node.place.file) ? fill_in_stored(node) : fill_in_written(node);
   if (each_ == nullptr) return value;
   value.referenced = with_each(value.referenced, node.place);
   value.text =

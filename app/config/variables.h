@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,11 +21,11 @@ class Variables {
   // A null `default_value` is none. Throws a Mistake if the name is bad or taken.
   void declare(const Value& name, Node default_value);
 
-  // Once all are declared: records each variable without a value, and each override without a variable.
-  void check();
+  // Once all are declared: records each variable without a value, and if `has_all`, each override without one.
+  void check(bool has_all = true);
 
-  // From here on, texts are those of stored definitions: they hold references to secrets, and no ${...}.
-  void expect_stored_text() { is_stored_ = true; }
+  // The texts of this file are those of stored definitions: they hold references to secrets, and no ${...}.
+  void expect_stored_text(Place file) { stored_files_.insert(file.file); }
 
   // From here on, a variable without a value is no mistake. `stand_ins` must outlive this.
   void go_offline(StandIns& stand_ins) { stand_ins_ = &stand_ins; }
@@ -59,7 +60,7 @@ class Variables {
   std::vector<std::string_view> names_;
   std::vector<std::string> evaluating_;
   std::size_t kept_bytes_{};
-  bool is_stored_{};
+  std::set<std::uint32_t> stored_files_;
   const TextMap* each_{};
   StandIns* stand_ins_{};
 };

@@ -126,6 +126,19 @@ SignalListener::SignalListener(std::function<void(int)> on_signal)
         mask_awaited_signals(SIG_BLOCK);
       }) {}
 
+void await_log() {
+  constexpr int max_pauses = 100;
+  int pauses = 0;
+  do {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  } while (spdlog::thread_pool()->queue_size() > 0 && ++pauses < max_pauses);
+}
+
+void exit_at_once() {
+  await_log();
+  std::_Exit(0);
+}
+
 void return_free_memory() { malloc_trim(0); }
 
 std::string shim_path() {

@@ -47,6 +47,12 @@ class SignalListener {
   std::jthread thread_;
 };
 
+// Gives the log a moment to write what it has queued.
+void await_log();
+
+// With status 0, while other threads still run. The next start takes it as a crash.
+[[noreturn]] void exit_at_once();
+
 // Hands back to the system what loading a configuration has freed.
 void return_free_memory();
 

@@ -26,15 +26,17 @@ std::vector<std::string> security_warnings(const Config& config, const TlsIdenti
   return warnings;
 }
 
-Config Secrets::load(const ConfigSource& source, const Found& found) {
+Config Secrets::load(const ConfigSource& source, const Found& found, const LastGood& last_good) {
   std::vector<std::string> secrets;
-  Config config = load_config(source.file, source.variables, found, secrets);
+  Config config = load_config(source.file, source.variables, found, secrets, last_good);
   const std::scoped_lock lock(mutex_);
   for (const std::string& secret : secrets) {
     if (!trimmed(secret).empty()) values_.emplace(trimmed(secret));
   }
   return config;
 }
+
+Config Secrets::load_for_start(const ConfigSource& source) { return load(source, {}, {.is_to_come = true}); }
 
 bool Secrets::contains(std::string_view value) const {
   const std::scoped_lock lock(mutex_);

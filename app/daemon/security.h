@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "app/config/load.h"
 #include "app/daemon/daemon.h"
 #include "connectors/stores/caller.h"
 #include "http/server/tls.h"
@@ -26,7 +27,10 @@ std::vector<std::string> security_warnings(const Config& config, const TlsIdenti
 class Secrets {
  public:
   // Loads a configuration, and takes note of its secrets. Throws ConfigError.
-  Config load(const ConfigSource& source, const Found& found = {});
+  Config load(const ConfigSource& source, const Found& found = {}, const LastGood& last_good = {});
+
+  // The same. But if there are teams, whose last good definitions are not at hand yet, it has only the settings.
+  Config load_for_start(const ConfigSource& source);
 
   // White space at the ends does not count.
   bool contains(std::string_view value) const;

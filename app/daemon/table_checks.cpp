@@ -6,9 +6,12 @@
 #include <fmt/format.h>
 
 #include "app/config/load.h"
+#include "app/config/teams.h"
 #include "app/daemon/poller.h"
+#include "base/environment.h"
 #include "base/text.h"
 #include "rules/definition/discovery.h"
+#include "rules/definition/secrets.h"
 
 namespace tablecue {
 namespace {
@@ -97,6 +100,18 @@ void judge_columns(const JobSpec& job, const TableName& table, const std::vector
   }
 }
 
+std::map<TableName, std::string> teams_of_tables(const Config& config) {
+  constexpr std::string_view section = "tables/";
+  std::map<TableName, std::string> teams;
+  for (const auto& [team, files] : config::team_files_in(config.definitions)) {
+    for (const std::string& name : files.definitions) {
+      if (name.starts_with(section))
+        teams[parse_table_name(text_with_secrets(name.substr(section.size()), environment_variable))] = team;
+    }
+  }
+  return teams;
+}
+
 void cut_short(std::vector<std::string>& findings) {
   if (findings.size() <= max_findings) return;
   const std::size_t more = findings.size() - max_findings;
@@ -120,10 +135,17 @@ void Findings::refuse_mistakes(const std::string& file) const {
 
 Findings check_tables(std::span<const TableSpec> tables, const Config& config, const Caller& caller) {
   const Results results = read_for_check(tables, caller);
+  const auto teams = teams_of_tables(config);
   Findings findings;
   std::unordered_map<TableName, const std::vector<std::string>*> columns;
   for (std::size_t index = 0; index < tables.size(); ++index) {
+    const std::size_t mistakes_before = findings.mistakes.size();
     judge(tables[index], results[index], findings);
+    if (const auto team = teams.find(tables[index].name);
+        team != teams.end() && findings.mistakes.size() > mistakes_before) {
+      std::string& own = findings.mistakes_by_team[team->second];
+      own += (own.empty() ? "" : "\n") + findings.mistakes.back();
+    }
     if (results[index] && results[index]->columns) columns[tables[index].name] = &*results[index]->columns;
   }
   for (const auto& job : config.jobs) {

@@ -15,6 +15,7 @@ namespace tablecue {
 struct Findings {
   std::vector<std::string> mistakes{};  // Missing and forbidden tables.
   std::vector<std::string> warnings{};
+  TextMap mistakes_by_team{};  // Those of them about the tables of each, one a line.
 
   // Throws a ConfigError that lists the mistakes, if there are any.
   void refuse_mistakes(const std::string& file) const;

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <condition_variable>
 #include <functional>
 #include <future>
 #include <memory>
+#include <stop_token>
+
+#include "base/time.h"
 
 namespace tablecue {
 
@@ -12,6 +16,14 @@ inline void wait_for(const std::function<void(std::function<void()>)>& start) {
   const auto future = called->get_future();
   start([called] { called->set_value(); });
   future.wait();
+}
+
+// False if it is stopped first.
+inline bool sleep_for(Duration length, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, length, [] { return false; });
+  return !stop.stop_requested();
 }
 
 }  // namespace tablecue

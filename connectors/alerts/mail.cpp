@@ -8,6 +8,7 @@
 #include <fmt/chrono.h>
 
 #include "base/encoding.h"
+#include "base/lease.h"
 #include "base/text.h"
 #include "connectors/alerts/mail_token.h"
 #include "connectors/client/transfer.h"
@@ -193,6 +194,7 @@ SendResult send_mail(const SmtpSpec& smtp, const Mail& mail, const std::stop_tok
   set(CURLOPT_ERRORBUFFER, error.data());
   if (!is_set_up) return {.error = "libcurl refuses the smtp settings"};
 
+  require_lease();
   const CURLcode result = curl_easy_perform(handle.get());
   if (result == CURLE_OK) return {};
   long reply_code = 0;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/check.h"
+#include "base/lease.h"
 #include "base/text.h"
 #include "connectors/client/proxy.h"
 
@@ -44,6 +45,7 @@ void set_outbound(CURL* handle, const Outbound& outbound) {
 }
 
 Transfer::Transfer(OutboundRequest request) : request_(std::move(request)) {
+  require_lease();
   start_curl();
   if (has_control_character(request_.url)) reply_.error = "the URL holds a control character";
   reply_.unsendable = !reply_.error.empty() || !collect_headers();

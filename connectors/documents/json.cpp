@@ -163,6 +163,37 @@ json::object to_json(const JobStatus& job) {
   object["open_partitions"] = job.open_partitions;
   object["waiting_for_jobs"] = plain(job.waiting_for_jobs);
   object["warnings"] = plain(job.warnings);
+  object["problems"] = to_json(job.problems);
+  object["paused_by"] = null_if_empty(job.paused_by);
+  if (!job.spec) return object;
+  object["description"] = null_if_empty(job.spec->description);
+  object["owner"] = null_if_empty(job.spec->owner);
+  object["tags"] = plain(job.spec->tags);
+  object["team"] = null_if_empty(job.spec->team);
+  return object;
+}
+
+json::array to_json(Problems problems) {
+  json::array names;
+  for (const Problem problem : all_problems) {
+    if (problems.has(problem)) names.emplace_back(name_of(problem));
+  }
+  return names;
+}
+
+json::object to_json(const AuditEntry& entry) {
+  json::object object;
+  object["at"] = plain(entry.at);
+  for (const auto& [name, text] : {std::pair{"by", &entry.by},
+                                   {"action", &entry.action},
+                                   {"job", &entry.job},
+                                   {"run", &entry.run},
+                                   {"backfill", &entry.backfill},
+                                   {"table", &entry.table},
+                                   {"detail", &entry.detail},
+                                   {"reason", &entry.reason}}) {
+    object[name] = null_if_empty(valid_utf8(*text));
+  }
   return object;
 }
 
@@ -195,9 +226,9 @@ json::object to_json(const TableStatus& table) {
 }
 
 json::object to_json(const Alert& alert) {
-  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed",     "run_unknown",
-                              "run_started",   "run_succeeded",     "table_late",     "job_late",
-                              "no_partition",  "partition_limit",   "deadline_missed"};
+  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed",      "run_unknown",
+                              "run_started",   "run_succeeded",     "table_late",      "job_late",
+                              "no_partition",  "partition_limit",   "deadline_missed", "team_refused"};
   json::object object;
   object["id"] = fmt::format("alert-{}", alert.number);
   object["event"] = events.at(static_cast<std::size_t>(alert.kind));
@@ -269,6 +300,7 @@ json::object to_json(const BackfillStatus& backfill) {
 json::object to_json(const PartitionState& state) {
   const bool is_running = state.run && state.run_state == RunState::running;
   std::string_view shown = state.run ? name_of(state.run_state) : "not_run";
+  if (state.has_failed && state.run_state == RunState::cancelled) shown = "failed";
   if (state.is_open() && !is_running) shown = "waiting";
   if (!state.unfinished.empty() && !is_running) shown = "queued";
   json::object object;
@@ -279,6 +311,7 @@ json::object to_json(const PartitionState& state) {
   object["revision"] = state.revision;
   object["run"] = state.unfinished.empty() || is_running ? plain(state.run) : plain(state.unfinished.front());
   object["skipped_changes"] = state.skipped;
+  object["has_failed"] = state.has_failed || state.run_state == RunState::failed;
   return object;
 }
 

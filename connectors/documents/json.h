@@ -20,6 +20,8 @@ boost::json::object to_json(const Run& run, Moment now);
 void add_files(boost::json::object& document, const RunFiles& files);
 
 boost::json::object to_json(const JobStatus& job);
+boost::json::array to_json(Problems problems);
+boost::json::object to_json(const AuditEntry& entry);
 boost::json::object to_json(const PoolStatus& pool);
 boost::json::object to_json(const TableStatus& table);
 boost::json::object to_json(const Alert& alert);

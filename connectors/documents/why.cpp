@@ -45,6 +45,16 @@ std::string words_for_run(const Reason& reason) {
                                            : "The next run covers its range, unless you first run",
                        run.key);
   }
+  if (reason.kind == Reason::Kind::redoes_failure)
+    return fmt::format("Its work has failed, and run {} has not made that good.", named);
+  if (reason.kind == Reason::Kind::retrying) {
+    return run.attempt > 1 ? fmt::format("Run {} is being retried{}.", named, cause)
+                           : fmt::format("Run {} is having trouble with its target.", named);
+  }
+  if (reason.kind == Reason::Kind::cancelled) {
+    return fmt::format("Run {} was cancelled, so its work waits for {}, or `tablecue retry {}`.", named,
+                       run.partition ? "a change to the partition" : "the next run", run.key);
+  }
   if (reason.kind == Reason::Kind::backfill_waits) {
     return fmt::format(
         "The backfill of partition {} {}.", *run.partition,
@@ -121,6 +131,17 @@ std::string words_for(const Reason& reason, const std::string& job) {
           "Partition {0} depends on {1}, which has not run. Send its data, or run "
           "`tablecue backfill {2} --from {1} --to {1} --force`.",
           *reason.partition, reason.detail, shell_word(job));
+    case late: return reason.detail;
+    case unplaced:
+      return fmt::format(
+          "{0} Run what it changed with `tablecue backfill {1}`, or give it up with `tablecue skip {1}`.",
+          reason.detail, shell_word(job));
+    case missed_deadline:
+      return reason.names.empty() ? fmt::format("It has missed the deadline of {}.", time)
+                                  : fmt::format("The deadline was missed for {}.", names);
+    case redoes_failure:
+    case retrying:
+    case cancelled:
     case blocked:
     case under_way:
     case failed:
@@ -132,6 +153,12 @@ std::string words_for(const Reason& reason, const std::string& job) {
 }  // namespace
 
 std::string why(const JobStatus& job) {
+  std::string text;
+  for (const Reason& reason : job.problem_reasons) text += words_for(reason, job.name) + " ";
+  return std::string(trimmed(text + why_it_waits(job)));
+}
+
+std::string why_it_waits(const JobStatus& job) {
   std::string text;
   for (const Reason& reason : job.reasons) text += (text.empty() ? "" : " ") + words_for(reason, job.name);
   return text;

@@ -37,6 +37,14 @@ void remove_output(const std::string& data_dir, const Run& run) {
   }
 }
 
+void remove_output_unless(const std::string& data_dir, const std::function<bool(const RunKey&)>& is_kept) {
+  const fs::path folder = fs::path(AttemptPaths{data_dir}.log()).parent_path();
+  if (!fs::exists(folder)) return;
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() == ".log" && !is_kept({entry.path().stem().stem()})) remove_file(entry.path());
+  }
+}
+
 std::set<AttemptId> remove_stale_attempts(const std::string& data_dir, const std::set<AttemptId>& open) {
   const fs::path folder = AttemptPaths{data_dir}.folder();
   if (!fs::exists(folder)) return {};

@@ -3,6 +3,7 @@
 // The files of attempts: DATA_DIR/attempts/ has those of open ones, and DATA_DIR/logs/ the output of all.
 // Safe from any thread. What cannot be read throws std::system_error; what cannot be removed is logged.
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -18,6 +19,9 @@ std::optional<std::string> read_output(const std::string& data_dir, const Attemp
 
 // Removes the output of all the run's attempts.
 void remove_output(const std::string& data_dir, const Run& run);
+
+// Removes the output of the runs of which `is_kept` is false.
+void remove_output_unless(const std::string& data_dir, const std::function<bool(const RunKey&)>& is_kept);
 
 // Removes what a crash kept `Launcher::release` from removing, but for output and for commands that still run.
 // Call it before the first launch. `open` must hold every attempt whose end is not durable, or that could start twice.

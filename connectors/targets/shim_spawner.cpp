@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/lease.h"
 #include "connectors/targets/crash_point.h"
 
 namespace tablecue {
@@ -56,6 +57,7 @@ SpawnedShim spawn_shim(const std::string& program, const TextMap& variables, con
   require(posix_spawnattr_setsigdefault(&attributes, &all));
   require(posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
   pid_t pid = 0;
+  require_lease();
   require(posix_spawn(&pid, program.c_str(), &actions, &attributes, pointers_to({program}).data(),
                       pointers_to(assignments(variables)).data()));
   return {pid, std::move(report.reader)};

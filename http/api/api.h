@@ -32,11 +32,12 @@ class Host {
   virtual std::shared_ptr<const Locations> locations() const = 0;
   virtual FeedActivity& feed_activity() = 0;
   virtual Vitals vitals() const = 0;
+  virtual std::vector<TeamSpec> teams() const { return {}; }
   virtual DiscoveryStatus discovery_status() const { return {}; }
   virtual DeliveryStatus delivery_status() const { return {}; }
 
   // These wait, so they are for the background. The first three may throw a Refusal.
-  virtual std::string reload() = 0;                               // Returns a summary.
+  virtual std::string reload(AuditEntry act) = 0;                 // Returns a summary.
   virtual void back_up(const std::filesystem::path& folder) = 0;  // Or an address in a store.
   virtual std::string simulate(const std::string& body) const = 0;
   virtual std::optional<std::string> output_of(const AttemptId& id) const = 0;
@@ -62,5 +63,8 @@ Access access_to(const Request& request);
 
 // A Handler for every route of docs/http-api.md. The request has passed Authority::admit.
 void handle_request(const Services& services, Request request, Respond respond);
+
+// The same, for a node that does not lead.
+Response follower_response(const Request& request, const Vitals& vitals);
 
 }  // namespace tablecue

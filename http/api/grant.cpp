@@ -1,16 +1,15 @@
 #include "http/api/grant.h"
 
-#include <algorithm>
-
-#include <fnmatch.h>
+#include "base/glob.h"
 
 namespace tablecue {
 
 bool Grant::may_ingest(const TableName& table) const {
-  if (!token || token->tables.empty()) return true;
-  return std::ranges::any_of(token->tables, [&](const std::string& glob) {
-    return fnmatch(glob.c_str(), table.value.c_str(), FNM_NOESCAPE) == 0;
-  });
+  return !token || token->tables.empty() || matches_any_glob(token->tables, table.value);
+}
+
+bool Grant::may_see(const std::string& job) const {
+  return !is_limited_to_jobs() || matches_any_glob(token->jobs, job);
 }
 
 }  // namespace tablecue

@@ -13,6 +13,9 @@ struct Grant {
 
   // Whether the table is among the token's `tables`.
   bool may_ingest(const TableName& table) const;
+
+  bool is_limited_to_jobs() const { return token && !token->jobs.empty(); }
+  bool may_see(const std::string& job) const;
 };
 
 }  // namespace tablecue

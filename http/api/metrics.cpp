@@ -7,6 +7,7 @@
 #include <prometheus/text_serializer.h>
 #include <unistd.h>
 
+#include "base/lease.h"
 #include "connectors/feeds/registry.h"
 #include "http/api/api.h"
 #include "storage/records/keys.h"
@@ -62,6 +63,16 @@ std::size_t resident_bytes() {
   return resident_pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 }
 
+void report_cluster(Report& report, const ClusterStatus& status) {
+  report.gauge("journal_reachable", "0 if the last call to PostgreSQL failed.").add(status.error.empty() ? 1 : 0);
+  report.gauge("lease_seconds_left", "Until the leader must have renewed its lease; 0 on a follower.")
+      .add(seconds(status.lease_left));
+  report.gauge("journal_last_row", "The last row of the shared journal that this node has.").add(status.last_row);
+  report.gauge("journal_lag_rows", "Rows that it lacked when it last asked.").add(status.rows_behind);
+  report.gauge("journal_lag_seconds", "Since it last had every row.")
+      .add(status.is_leader ? 0 : seconds(time_since_boot() - status.current_at));
+}
+
 void report_process(Report& report, const Vitals& vitals) {
   report.gauge("build_info", "Always 1; the label gives the version.").add(1, label("version", TABLECUE_VERSION));
   report.gauge("start_time_seconds", "When the daemon started, in Unix time.")
@@ -70,11 +81,16 @@ void report_process(Report& report, const Vitals& vitals) {
   report.gauge("disk_free_bytes", "Free space on the data directory's disk.").add(vitals.free_disk_bytes);
   report.gauge("disk_min_free_bytes", "With less free space, commits are refused.").add(vitals.min_free_disk_bytes);
   report.gauge("last_reload_failed", "1 if the latest reload was refused.").add(vitals.last_reload_failed ? 1 : 0);
+  report.gauge("leader", "1 on the node that starts jobs, 0 on a follower.")
+      .add(!vitals.cluster || vitals.cluster->is_leader ? 1 : 0);
+  if (vitals.cluster) report_cluster(report, *vitals.cluster);
 }
 
 void report_jobs(Report& report, const JobList& job_list) {
   report.gauge("jobs", "Jobs in the configuration, by state.");
   for (const JobState state : worst_first) report.add(job_list.count(state), label("state", name_of(state)));
+  report.gauge("job_problems", "Jobs that have each problem, whatever their state.");
+  for (const Problem problem : all_problems) report.add(job_list.count(problem), label("problem", name_of(problem)));
 }
 
 void report_open_runs(Report& report, const Reader& reader, WallTime now) {
@@ -149,6 +165,12 @@ FeedStatus sum_of_feeds(Host& host) {
 
 }  // namespace
 
+std::string follower_metrics(const Vitals& vitals) {
+  Report report;
+  report_process(report, vitals);
+  return report.text();
+}
+
 struct Metrics::Attempts {
   std::atomic<std::uint64_t> started{};
   std::atomic<std::uint64_t> retried{};
@@ -189,6 +211,8 @@ std::string Metrics::text(const Services& services, const std::vector<PoolStatus
   Report report;
   report_process(report, services.host.vitals());
   report_jobs(report, *services.job_index.job_list());
+  report.gauge("teams_refused", "Teams whose files are refused, so that their last good definitions stand.")
+      .add(std::ranges::count_if(services.host.teams(), [](const TeamSpec& team) { return !team.error.empty(); }));
   report_open_runs(report, services.reader, services.clock.now().wall);
 
   report.counter("commits_total", "Items sent to POST /v1/commits, by what became of them.");

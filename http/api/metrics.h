@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 
+#include "http/api/cluster_status.h"
 #include "rules/run/pools.h"
 #include "rules/trigger/job.h"
 
@@ -16,7 +17,11 @@ struct Vitals {
   std::uintmax_t free_disk_bytes{};
   std::uintmax_t min_free_disk_bytes{};
   bool last_reload_failed{};
+  std::optional<ClusterStatus> cluster{};
 };
+
+// In Prometheus's text format: those that need no scheduler.
+std::string follower_metrics(const Vitals& vitals);
 
 // Counts what happens, from any thread. No label names a job or a table.
 class Metrics {

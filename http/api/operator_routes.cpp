@@ -3,9 +3,11 @@
 #include "base/address.h"
 #include "base/text.h"
 #include "http/api/arguments.h"
+#include "http/api/job_access.h"
 #include "http/api/replies.h"
 #include "rules/run/keys.h"
 #include "storage/queries/files.h"
+#include "storage/records/audit.h"
 #include "storage/records/scan.h"
 
 namespace tablecue::routes {
@@ -14,11 +16,19 @@ namespace {
 Run run_of(const Call& call) { return known_run(call.services.reader, RunKey{call.subject()}); }
 
 void set_paused(Call& call, bool paused) {
-  call.services.scheduler.set_paused(call.subject(), {paused, reply_with_json<JobStatus>(call)});
+  call.services.scheduler.set_paused(call.subject(),
+                                     {paused, reply_with_job(call), act_of(call, paused ? "pause" : "resume")});
 }
 
 void change_run(Call& call, ChangeRun request) {
   request.key = RunKey{call.subject()};
+  // A target's own report of its outcome is intake.
+  if (request.ruling.callback_token.empty()) {
+    AuditEntry act = entry_for(call, call.request.path.back());
+    act.run = call.subject();
+    if (request.action == ChangeRun::Action::resolve) act.detail = name_of(request.ruling.state);
+    request.act = std::make_shared<const AuditEntry>(std::move(act));
+  }
   request.reply = reply_with<Run>(
       call, [&clock = call.services.clock](const Run& run) { return json_response(to_json(run, clock.now())); });
   call.services.scheduler.change_run(std::move(request));
@@ -30,7 +40,7 @@ bool has_valid_callback_token(const Call& call) {
 }
 
 RunFilter run_filter(const Call& call) {
-  RunFilter filter;
+  RunFilter filter{.is_visible = job_filter(call)};
   if (const std::string job = query_text(call.request, "job"); !job.empty()) {
     filter.job = call.services.scheduler.id_of(job);
   }
@@ -69,17 +79,20 @@ void get_table(Call& call) {
 void list_table_commits(Call& call) {
   in_background(call, [](Call& call) {
     const TableName table = table_of(call);
-    const auto watchers = call.services.scheduler.watchers_of(table);
+    const auto watchers = visible_watchers(call, table);
     call.respond(
         page_response("commits", commits_of_table(call.services.reader, table, watchers, page_request(call.request))));
   });
 }
 
 void reset_table(Call& call) {
-  call.services.scheduler.reset_table(table_of(call), reply_with_json<TableStatus>(call));
+  AuditEntry act = entry_for(call, "reset");
+  act.table = table_of(call).value;
+  call.services.scheduler.reset_table(table_of(call), reply_with_json<TableStatus>(call),
+                                      std::make_shared<const AuditEntry>(std::move(act)));
 }
 
-void get_job(Call& call) { call.services.scheduler.describe_job(call.subject(), {reply_with_json<JobStatus>(call)}); }
+void get_job(Call& call) { call.services.scheduler.describe_job(call.subject(), {reply_with_job(call)}); }
 
 void pause_job(Call& call) { set_paused(call, true); }
 
@@ -177,11 +190,18 @@ void resolve_run(Call& call) {
 void list_alerts(Call& call) {
   in_background(call, [](Call& call) {
     constexpr std::size_t max_recipients_listed = 1000;
-    json::object object =
-        page_document("alerts", tablecue::list_alerts(call.services.reader, page_request(call.request)));
+    const std::string job = query_text(call.request, "job");
+    const auto is_wanted = [&](const std::string& name) {
+      return call.grant.may_see(name) && (job.empty() || name == job);
+    };
+    Page<Alert> page = tablecue::list_alerts(call.services.reader, page_request(call.request),
+                                             [&](const Alert& alert) { return is_wanted(alert.job); });
+    for (Alert& alert : page.items) alert = as_seen_by(call.grant, std::move(alert));
+    json::object object = page_document("alerts", page);
     json::array& failing = object["failing_recipients"].emplace_array();
     for (const FailingRecipient& recipient : call.services.host.delivery_status().failing) {
       if (failing.size() == max_recipients_listed) break;
+      if (!is_wanted(recipient.job)) continue;
       failing.emplace_back(json::object{{"recipient", recipient.name},
                                         {"channel", recipient.is_webhook ? "webhook" : "mail"},
                                         {"alert", fmt::format("alert-{}", recipient.alert)},
@@ -194,13 +214,12 @@ void list_alerts(Call& call) {
   });
 }
 
-void get_health(Call& call) { call.respond({.body = "{\"status\":\"ok\"}\n"}); }
+void get_health(Call& call) { call.respond(healthy_response()); }
 
 void get_metrics(Call& call) {
   call.services.scheduler.describe_pools({[call](const Result<std::vector<PoolStatus>>& pools) mutable {
     in_background(call, [pools = std::get<std::vector<PoolStatus>>(pools)](Call& call) {
-      call.respond({.body = call.services.metrics.text(call.services, pools),
-                    .content_type = "text/plain; version=0.0.4; charset=utf-8"});
+      call.respond(metrics_response(call.services.metrics.text(call.services, pools)));
     });
   }});
 }
@@ -208,7 +227,7 @@ void get_metrics(Call& call) {
 void reload(Call& call) {
   in_background(call, [](Call& call) {
     json::object object;
-    object["message"] = call.services.host.reload();
+    object["message"] = call.services.host.reload(entry_for(call, "reload"));
     call.respond(json_response(object));
   });
 }
@@ -225,10 +244,13 @@ void back_up(Call& call) {
       throw Refusal(Refusal::Kind::bad_input,
                     "directory must be an absolute path on the daemon's machine, or an address in one of its stores");
     }
+    AuditEntry act = entry_for(call, "backup");
+    act.detail = folder;
     call.services.host.back_up(folder);
-    json::object object;
-    object["directory"] = folder;
-    call.respond(json_response(object));
+    Batch batch;
+    add_audit_entry(batch, std::move(act), call.services.journal, call.services.clock.now());
+    call.services.journal.submit(std::move(batch),
+                                 std::bind_front(call.respond, json_response({{"directory", folder}})));
   });
 }
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "http/api/arguments.h"
 #include "http/api/graph.h"
+#include "http/api/job_access.h"
 #include "http/api/replies.h"
 #include "http/web/files.h"
 
@@ -21,7 +22,18 @@ Refusal bad_argument(std::string_view name, std::string_view found, std::string_
 JobQuery job_query(const Request& request) {
   const std::string order = ascii_lower(query_text(request, "order"));
   if (!order.empty() && order != "name" && order != "worst") throw bad_argument("order", order, "name or worst");
-  JobQuery query{.by_worst = order == "worst", .search = std::string(trimmed(query_text(request, "search")))};
+  JobQuery query{.by_worst = order == "worst",
+                 .search = std::string(trimmed(query_text(request, "search"))),
+                 .owner = std::string(trimmed(query_text(request, "owner"))),
+                 .tag = std::string(trimmed(query_text(request, "tag")))};
+  if (const std::string problem = ascii_lower(query_text(request, "problem")); !problem.empty()) {
+    query.needs_problem = true;
+    for (const Problem candidate : all_problems) {
+      if (name_of(candidate) == problem) query.problem = candidate;
+    }
+    if (!query.problem && problem != "any")
+      throw bad_argument("problem", problem, "any, failed, unknown, retrying, late or unprocessed");
+  }
   if (const std::string state = ascii_lower(query_text(request, "state")); !state.empty()) {
     for (const JobState candidate : worst_first) {
       if (name_of(candidate) == state) query.state = candidate;
@@ -34,9 +46,10 @@ JobQuery job_query(const Request& request) {
 // Collects the jobs' own answers, and responds once the last has come.
 class JobPage {
  public:
-  JobPage(Respond respond, const Page<std::string>& names, std::optional<JobState> state)
-      : respond_(std::move(respond)),
-        state_(state),
+  JobPage(const Call& call, const Page<std::string>& names, JobQuery query)
+      : respond_(call.respond),
+        grant_(call.grant),
+        query_(std::move(query)),
         next_token_(names.next_token),
         answers_(names.items.size()),
         awaited_(names.items.size() + 1) {}
@@ -51,14 +64,16 @@ class JobPage {
     if (--awaited_ > 0) return;
     Page<JobStatus> page{.next_token = next_token_};
     for (auto& answer : answers_) {
-      if (answer && answer->state == state_.value_or(answer->state)) page.items.push_back(std::move(*answer));
+      if (answer && query_.accepts(answer->state, answer->problems))
+        page.items.push_back(as_seen_by(grant_, std::move(*answer)));
     }
     respond_(page_response("jobs", page));
   }
 
  private:
   Respond respond_;
-  std::optional<JobState> state_;
+  Grant grant_;
+  JobQuery query_;
   std::string next_token_;
   std::vector<std::optional<JobStatus>> answers_;
   std::atomic<std::size_t> awaited_;
@@ -66,8 +81,8 @@ class JobPage {
 
 void list_chosen_jobs(Call& call) {
   const JobQuery query = job_query(call.request);
-  const Page<std::string> names = call.services.job_index.job_list()->names(query, page_request(call.request));
-  const auto page = std::make_shared<JobPage>(call.respond, names, query.state);
+  const Page<std::string> names = visible_jobs(call)->names(query, page_request(call.request));
+  const auto page = std::make_shared<JobPage>(call, names, query);
   for (std::size_t index = 0; index < names.items.size(); ++index) {
     const auto reply = [page, index, &host = call.services.host](Result<JobStatus> answer) {
       host.after_answer([=, answer = std::move(answer)]() mutable { page->set(index, std::move(answer)); });
@@ -81,8 +96,7 @@ void list_chosen_jobs(Call& call) {
   page->arrive();
 }
 
-Graph graph_for(const Call& call) {
-  const auto job_list = call.services.job_index.job_list();
+Graph graph_for(const Call& call, const std::shared_ptr<const JobList>& job_list) {
   const std::string job = query_text(call.request, "job");
   const std::string table = query_text(call.request, "table");
   if (job.empty() && table.empty()) return whole_graph(*job_list);
@@ -122,13 +136,13 @@ void send_file(Call& call, const std::string& path) {
 
 void list_jobs(Call& call) {
   const JobQuery query = job_query(call.request);
-  if (query.by_worst || query.state || !query.search.empty()) return in_background(call, list_chosen_jobs);
+  if (!query.is_plain() || call.grant.is_limited_to_jobs()) return in_background(call, list_chosen_jobs);
   call.services.scheduler.list_jobs(page_request(call.request), reply_with_page<JobStatus>(call, "jobs"));
 }
 
 void get_summary(Call& call) {
   in_background(call, [](Call& call) {
-    const auto job_list = call.services.job_index.job_list();
+    const auto job_list = visible_jobs(call);
     json::object object;
     object["version"] = TABLECUE_VERSION;
     object["instance"] = call.services.instance;
@@ -136,19 +150,26 @@ void get_summary(Call& call) {
     object["may_operate"] = !call.grant.token || call.grant.token->scope == TokenSpec::Scope::operate;
     json::object& counts = object["jobs"].emplace_object();
     for (const JobState state : worst_first) counts[name_of(state)] = job_list->count(state);
+    json::object& problems = object["problems"].emplace_object();
+    for (const Problem problem : all_problems) problems[name_of(problem)] = job_list->count(problem);
+    object["jobs_with_problems"] = job_list->count_with_problems();
+    object["caller"] = call.grant.token ? json::value(call.grant.token->name) : nullptr;
+    object["limited_to_jobs"] = call.grant.is_limited_to_jobs();
     call.respond(json_response(object));
   });
 }
 
 void get_graph(Call& call) {
   in_background(call, [](Call& call) {
-    const Graph graph = graph_for(call);
+    const auto visible = visible_jobs(call);
+    const Graph graph = graph_for(call, visible);
     json::object object;
     json::array& jobs = object["jobs"].emplace_array();
     for (const auto& [place, job] : graph.jobs) {
       json::object& entry = jobs.emplace_back(json::object()).get_object();
       entry["name"] = job.name;
       entry["state"] = name_of(job.state);
+      entry["problems"] = to_json(visible->problems(place));
       entry["watches"] = names_of(job.watches);
       entry["requires"] = names_of(job.required);
       entry["writes"] = names_of(job.writes);
@@ -161,7 +182,8 @@ void get_graph(Call& call) {
 
 void get_discovery(Call& call) {
   const auto texts = [](const std::vector<std::string>& items) { return json::array(items.begin(), items.end()); };
-  const DiscoveryStatus status = call.services.host.discovery_status();
+  DiscoveryStatus status = call.services.host.discovery_status();
+  if (call.grant.is_limited_to_jobs()) status.warnings.clear();  // They name templates.
   json::array patterns;
   for (const PatternStatus& pattern : status.patterns) {
     patterns.push_back({{"source", valid_utf8(pattern.source)},

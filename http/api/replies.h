@@ -51,6 +51,16 @@ Reply<Page<T>> reply_with_page(Call& call, std::string_view name) {
 // Runs `work` away from the server's thread. It responds, or throws a Refusal.
 void in_background(Call& call, std::function<void(Call&)> work);
 
+// The start of the audit entry: who asks for it, and the `reason` in the body or the query.
+AuditEntry entry_for(const Call& call, std::string action);
+Act act_of(const Call& call, std::string action);
+
+// The job as the call's token may see it.
+Reply<JobStatus> reply_with_job(Call& call);
+
+Response healthy_response();
+Response metrics_response(std::string text);
+
 // The table that the path names.
 TableName table_of(const Call& call);
 

@@ -32,6 +32,8 @@ void list_jobs(Call& call);
 void get_job(Call& call);
 void pause_job(Call& call);
 void resume_job(Call& call);
+void pause_jobs(Call& call);
+void resume_jobs(Call& call);
 void list_pools(Call& call);
 
 void force_run(Call& call);
@@ -59,6 +61,8 @@ void get_openapi(Call& call);
 void get_metrics(Call& call);
 
 void list_alerts(Call& call);
+void list_audit(Call& call);
+void list_teams(Call& call);
 void get_health(Call& call);
 void reload(Call& call);
 void back_up(Call& call);

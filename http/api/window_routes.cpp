@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "connectors/documents/why.h"
 #include "http/api/arguments.h"
+#include "http/api/job_access.h"
 #include "http/api/replies.h"
 #include "rules/calendar/calendar.h"
 #include "rules/run/selection.h"
@@ -35,7 +36,7 @@ std::pair<std::string, std::string> range_of(const Body& range) {
 
 ForceRequest force_request(const Body& body) {
   body.allow_only({"full", "token", "partitions", "force", "dry_run", "repeat", "fingerprint", "list_runs",
-                   "from_versions", "where", "downstream"});
+                   "from_versions", "where", "downstream", "reason"});
   const auto token = body.text("token", max_name_bytes);
   if (token && token->empty()) throw bad_input("token is empty. Leave it out, or give a name.");
   const auto range = body.object("partitions");
@@ -92,7 +93,8 @@ void finish_trace(const Call& call, const std::shared_ptr<Trace>& trace) {
   for (Receipt& receipt : trace->jobs) {
     if (!std::exchange(receipt.is_pending, false)) continue;
     const auto go_on = [call, trace, &receipt](const Result<JobStatus>& result) {
-      if (const auto* const job = std::get_if<JobStatus>(&result)) receipt.why += " " + why(*job);
+      if (const auto* const job = std::get_if<JobStatus>(&result))
+        receipt.why += " " + why_it_waits(as_seen_by(call.grant, *job));
       call.services.host.in_background([call, trace] { finish_trace(call, trace); });
     };
     try {
@@ -108,7 +110,26 @@ void finish_trace(const Call& call, const std::shared_ptr<Trace>& trace) {
   call.respond(json_response(object));
 }
 
+Act act_for(const Call& call, const ForceRequest& request) {
+  AuditEntry act = entry_for(call, request.skips                           ? "skip"
+                                   : request.partitions                    ? "backfill"
+                                   : request.repeat && request.fingerprint ? "fingerprint"
+                                                                           : "run");
+  if (request.partitions) act.detail = fmt::format("{} to {}", request.partitions->first, request.partitions->second);
+  if (request.full) act.detail = "full";
+  return request.dry_run ? nullptr : std::make_shared<const AuditEntry>(std::move(act));
+}
+
+// It would count the runs of the jobs below, and its cancel would end them.
+void require_all_below(const Call& call) {
+  const auto below = call.services.scheduler.names_below(call.subject());
+  if (std::ranges::all_of(below, std::bind_front(&Grant::may_see, &call.grant))) return;
+  throw Refusal(Refusal::Kind::forbidden, "downstream would reach jobs that the token is not for. Leave it out.");
+}
+
 void force(Call& call, ForceRequest request) {
+  if (request.reaches_down && call.grant.is_limited_to_jobs()) require_all_below(call);
+  Act act = act_for(call, request);
   const auto show = [&clock = call.services.clock](Forced& forced) {
     json::object object;
     object["id"] = forced.id.empty() ? json::value() : json::value(json::string_view(forced.id));
@@ -125,7 +146,7 @@ void force(Call& call, ForceRequest request) {
     }
     return Response{.body = std::move(text.append("]}\n"))};
   };
-  call.services.scheduler.force(call.subject(), {std::move(request), reply_with<Forced>(call, show)});
+  call.services.scheduler.force(call.subject(), {std::move(request), reply_with<Forced>(call, show), std::move(act)});
 }
 
 }  // namespace
@@ -133,7 +154,9 @@ void force(Call& call, ForceRequest request) {
 void force_run(Call& call) { force(call, force_request(Body(call.request))); }
 
 void skip_job(Call& call) {
-  if (const auto fields = Body(call.request).fields(); !fields.empty())
+  std::vector<std::string> fields = Body(call.request).fields();
+  std::erase(fields, "reason");
+  if (!fields.empty())
     throw bad_input(
         fmt::format("the field {} is not supported. A skip passes over all that is pending.", quote(fields.front())));
   force(call, {.token = random_token(), .skips = true});
@@ -166,7 +189,7 @@ void get_backfill(Call& call) {
       in_background(call, [left = std::get<BackfillWork>(left)](Call& call) {
         BackfillStatus latest = backfill_status(call.services.reader, call.subject());
         latest.left = left;
-        call.respond(json_response(to_json(latest)));
+        call.respond(json_response(to_json(as_seen_by(call.grant, std::move(latest)))));
       });
     });
   });
@@ -174,8 +197,11 @@ void get_backfill(Call& call) {
 
 void cancel_backfill(Call& call) {
   in_background(call, [](Call& call) {
-    call.services.scheduler.cancel_backfill(
-        {call.subject(), [call](const Result<bool>&) mutable { get_backfill(call); }});
+    AuditEntry act = entry_for(call, "cancel");
+    (call.subject().starts_with("bf-") ? act.backfill : act.run) = call.subject();
+    call.services.scheduler.cancel_backfill({call.subject(),
+                                             [call](const Result<bool>&) mutable { get_backfill(call); },
+                                             std::make_shared<const AuditEntry>(std::move(act))});
   });
 }
 
@@ -185,7 +211,7 @@ void trace_commit(Call& call) {
     const auto version = version_in(call.request);
     const std::string id = query_text(call.request, "id");
     if (!version && id.empty()) throw bad_input("name the commit with version or id");
-    const auto watchers = call.services.scheduler.watchers_of(table);
+    const auto watchers = visible_watchers(call, table);
     finish_trace(call,
                  std::make_shared<Trace>(tablecue::trace_commit(call.services.reader, table, version, id, watchers)));
   });

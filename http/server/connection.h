@@ -57,6 +57,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // For when the server is stopping. A request that is being handled is still answered.
   void wind_down();
 
+  bool awaits_response() const { return state_ == State::handling; }
+
   // At once. While a request is being handled, only after the response queue is closed.
   void close();
 

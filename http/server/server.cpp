@@ -25,6 +25,7 @@ constexpr std::size_t reserved_descriptors = 2500;
 constexpr std::size_t max_waiting_for_refusal = 256;
 constexpr Duration accept_pause = std::chrono::milliseconds(100);
 constexpr Duration max_drain = std::chrono::seconds(10);
+constexpr Duration max_drain_after_giving_up = std::chrono::milliseconds(200);
 
 struct ConnectionCaps {
   std::size_t served{};
@@ -47,7 +48,8 @@ ConnectionCaps connection_caps(const Limits& limits) {
 
 class Server::Listener {
  public:
-  Listener(const ListenAddress& address, const Limits& limits, Handler handler, Authorizer authorizer)
+  Listener(const ListenAddress& address, const Limits& limits, Handler handler, Authorizer authorizer,
+           std::optional<int> socket)
       : context_{.limits = limits,
                  .handler = std::move(handler),
                  .authorizer = std::move(authorizer),
@@ -55,7 +57,7 @@ class Server::Listener {
         caps_(connection_caps(limits)) {
     context_.responses = std::make_shared<ResponseQueue>([this] { asio::post(io_, [this] { deliver_responses(); }); });
     context_.on_closed = [this](Connection& connection) { forget(connection); };
-    listen(address);
+    listen(address, socket);
   }
 
   ~Listener() { context_.responses->close(); }
@@ -77,13 +79,37 @@ class Server::Listener {
   }
 
   void stop() {
-    asio::post(io_, [this] { begin_drain(); });
+    asio::post(io_, [this] { begin_drain(max_drain); });
   }
 
+  void give_up(Response answer) {
+    asio::post(io_, [this, answer = std::move(answer)] {
+      if (context_.stopping) return;
+      kept_socket_ = acceptor_.release();
+      deliver_responses();
+      context_.responses->close();
+      context_.arrived.clear();
+      begin_drain(max_drain_after_giving_up);
+      const auto open = connections_;
+      for (const auto& [address, connection] : open) {
+        if (connection->awaits_response()) connection->deliver(answer);
+      }
+    });
+  }
+
+  int kept_socket() const { return kept_socket_; }
+
  private:
-  void listen(const ListenAddress& address) {
+  void listen(const ListenAddress& address, std::optional<int> socket) {
     try {
       const tcp::endpoint endpoint(asio::ip::make_address(address.host), address.port);
+      if (socket) {
+        acceptor_.assign(endpoint.protocol(), *socket);
+        const tcp::endpoint bound = acceptor_.local_endpoint();
+        port_ = bound.port();
+        if (bound.address() == endpoint.address() && (address.port == 0 || address.port == port_)) return;
+        acceptor_.close();
+      }
       acceptor_.open(endpoint.protocol());
       acceptor_.set_option(asio::socket_base::reuse_address(true));
       acceptor_.bind(endpoint);
@@ -145,14 +171,14 @@ class Server::Listener {
     deliverable_.clear();
   }
 
-  void begin_drain() {
+  void begin_drain(Duration longest) {
     if (std::exchange(context_.stopping, true)) return;
     error_code ignored;
     acceptor_.close(ignored);
     if (connections_.empty()) return io_.stop();
 
     const Duration timeout = context_.limits.request_timeout;
-    timer_.expires_after(timeout == Duration::zero() ? max_drain : std::min(timeout, max_drain));
+    timer_.expires_after(timeout == Duration::zero() ? longest : std::min(timeout, longest));
     timer_.async_wait([this](error_code) {
       spdlog::warn("closing {} connections that did not finish in time", connections_.size());
       io_.stop();
@@ -172,12 +198,13 @@ class Server::Listener {
   std::shared_ptr<const TlsIdentity> identity_;
   std::size_t served_{};
   std::uint16_t port_{};
+  int kept_socket_{-1};
   bool accept_is_failing_{};
 };
 
 Server::Server(const ListenAddress& address, const Limits& limits, Handler handler, Authorizer authorizer,
-               std::shared_ptr<const TlsIdentity> identity)
-    : listener_(std::make_unique<Listener>(address, limits, std::move(handler), std::move(authorizer))) {
+               std::shared_ptr<const TlsIdentity> identity, std::optional<int> socket)
+    : listener_(std::make_unique<Listener>(address, limits, std::move(handler), std::move(authorizer), socket)) {
   set_identity(std::move(identity));
 }
 
@@ -187,5 +214,7 @@ std::uint16_t Server::port() const { return listener_->port(); }
 void Server::set_identity(std::shared_ptr<const TlsIdentity> identity) { listener_->set_identity(std::move(identity)); }
 void Server::run() { listener_->run(); }
 void Server::stop() { listener_->stop(); }
+void Server::give_up(Response answer) { listener_->give_up(std::move(answer)); }
+int Server::kept_socket() const { return listener_->kept_socket(); }
 
 }  // namespace tablecue

@@ -17,9 +17,10 @@ constexpr std::size_t max_body_bytes = std::size_t{16} << 20;
 class Server {
  public:
   // Binds and listens, or throws a std::runtime_error that names the cause. The cap on connections follows the
-  // process's descriptor limit as it stands at this moment.
+  // process's descriptor limit as it stands at this moment. A `socket` that listens at that address is taken over.
   Server(const ListenAddress& address, const Limits& limits, Handler handler,
-         Authorizer authorizer = admit_local_caller, std::shared_ptr<const TlsIdentity> identity = nullptr);
+         Authorizer authorizer = admit_local_caller, std::shared_ptr<const TlsIdentity> identity = nullptr,
+         std::optional<int> socket = {});
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
@@ -36,6 +37,11 @@ class Server {
   // What is still open after ten seconds, or request_timeout if that is less, is closed. Safe from any thread, also
   // before run(), but not from a signal handler.
   void stop();
+
+  // As `stop`, but what is in flight gets this answer at once, and the socket goes on listening for the next server.
+  void give_up(Response answer);
+  // That socket, once run() has returned.
+  int kept_socket() const;
 
  private:
   class Listener;

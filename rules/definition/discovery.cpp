@@ -90,6 +90,7 @@ void take_look_up(Found& found, const Searches& searches, const NamedTable& tabl
     next.has_existed = true;
     next.is_new = known ? known->is_new || !known->has_existed : was_unlisted;
   }
+  next.found_at = known ? known->found_at : now;
   next.name_in_catalog = table.name_in_catalog;
   if (!answer || answer->gone_at) next.gone_at = known && known->gone_at ? known->gone_at : now;
   if (!known || *known != next) known = std::make_shared<const FoundTable>(std::move(next));
@@ -118,6 +119,7 @@ void take_listing(Found& found, const Searches& searches, const DiscoverySpec& p
     Shared<FoundTable>& known = found.tables[name];
     table.source = source_of(pattern);
     table.has_existed = true;
+    table.found_at = known ? known->found_at : now;
     table.is_new = known ? known->is_new || !known->has_existed : !is_first;
     if (!known || *known != table) known = std::make_shared<const FoundTable>(std::move(table));
   }

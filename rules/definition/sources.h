@@ -139,6 +139,7 @@ struct FoundTable {
   bool is_catalog_managed{};
   bool has_existed{};
   bool is_new{};  // It was not there at an earlier look, so all its commits are changes.
+  WallTime found_at{};
   std::optional<WallTime> gone_at{};
 
   bool is_view() const { return !depends_on.empty(); }

@@ -38,7 +38,7 @@ void begin_revision(Step& step, PartitionState& state, Run& run) {
     for (const TableName& table : earlier->updated_tables()) {
       if (run.tables.contains(table)) run.tables.edit().at(table).updated = true;
     }
-    cover_run(step, *earlier, run.key);
+    cover_run(step, *earlier, run);
   }
 }
 
@@ -333,7 +333,9 @@ void note_partition_runs(Step& step) {
     std::erase(state.unfinished, key);
     if (run.unfinished()) state.unfinished.push_back(key);
     if (has_new_state) state.run_state = run.state();
-    if (has_new_state && (run.phase == Phase::succeeded || run.phase == Phase::skipped)) state.was_done = true;
+    const bool is_done = run.phase == Phase::succeeded || run.phase == Phase::skipped;
+    if (has_new_state) state.has_failed = run.phase == Phase::failed || (run.follows_failure && !is_done);
+    if (has_new_state && is_done) state.was_done = true;
     // Whoever cancels a backfill does not mean the live work that went into it.
     if (has_new_state && run.phase == Phase::cancelled && std::exchange(state.stands_in_for_changes, false))
       state.needs_run = true;

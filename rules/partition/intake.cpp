@@ -252,6 +252,8 @@ class RecordReader {
     log_.unplaced = fmt::format(
         "{} of table {} has a change that starts nothing: {}.",
         commit.version ? fmt::format("Version {}", *commit.version) : "Commit " + quote(commit.id), table_, problem);
+    step_.job.trigger.unplaced = log_.unplaced;
+    step_.effects.save_trigger = true;
     if (is_first) step_.raise({.kind = Alert::Kind::no_partition, .table = table_, .message = log_.unplaced});
   }
 

@@ -47,6 +47,7 @@ struct PartitionState : Progress {
   std::uint32_t revision{};
   std::optional<RunKey> run{};
   RunState run_state{};
+  bool has_failed{};             // That run or an earlier one did, and none has succeeded since.
   bool stands_in_for_changes{};  // It is a backfill's, and took the turn of changes that were ready.
   std::vector<RunKey> unfinished{};
   std::uint32_t skipped{};  // The times that changes were passed over.

@@ -50,7 +50,7 @@ const std::shared_ptr<const RunSpec>& latest_spec(const Job& job, const Run& run
 
 bool will_retry_unknown(const Job& job, const Run& run) {
   return run.phase == Phase::unknown && latest_spec(job, run)->idempotent && !run.cancel_requested &&
-         run.unknown_retries < max_unknown_retries;
+         !run.is_elsewhere && run.unknown_retries < max_unknown_retries;
 }
 
 // The attempt may begin once this is durable.
@@ -74,8 +74,9 @@ void dispatch(Step& step, Run& run) {
   }
   ++step.effects.attempts_begun;
   run.dispatched_at = step.now.instant;
-  if (run.spec->pool.empty()) return mark_starting(step, run);
-  // So that after a crash, each attempt of a pool that may have begun is one that had a slot in it.
+  const bool is_held_back = run.is_command() && step.daemon.is_draining && step.daemon.is_draining();
+  if (run.spec->pool.empty() && !is_held_back) return mark_starting(step, run);
+  // So that after a crash or a stop, each attempt that may have begun is one that had a slot.
   run.phase = Phase::awaiting_permit;
   step.save(run);
   step.effects.starts.push_back(run);
@@ -115,8 +116,13 @@ Moment end_time(const Run& run, const Outcome& outcome, Moment now) {
   return {std::min(std::max(now.instant - (now.wall - *outcome.ended_at), earliest), now.instant), *outcome.ended_at};
 }
 
+// Whatever an operator or the other node says of such a run frees its slot in the pool.
+void release_if_elsewhere(Step& step, Run& run) {
+  if (std::exchange(run.is_elsewhere, false)) step.effects.releases.push_back(run.attempt_id());
+}
+
 void end_attempt(Step& step, Run& run, const Outcome& outcome) {
-  if (run.dispatched()) step.effects.releases.push_back(run.attempt_id());
+  if (run.dispatched() && !run.is_elsewhere) step.effects.releases.push_back(run.attempt_id());
   const Moment ended = end_time(run, outcome, step.now);
   const RunSpec& spec = *latest_spec(step.job, run);
   const bool retries_left = spec.max_retries < 0 || run.retries < spec.max_retries;
@@ -149,6 +155,44 @@ void end_attempt(Step& step, Run& run, const Outcome& outcome) {
 
 void cancel_unstarted(Step& step, Run& run) {
   end_attempt(step, run, {.state = RunState::cancelled, .message = "cancelled while it was queued"});
+}
+
+// Back to where it stood before it was given up as unknown.
+void take_back(Run& run) {
+  run.phase = run.started_at ? Phase::running : Phase::starting;
+  run.is_elsewhere = false;
+  run.ended_at.reset();
+  run.message.clear();
+}
+
+// Only the node that has a command's files can tell whether it began, or how it ended.
+void sort_commands_by_node(Step& step) {
+  const std::string here = step.daemon.files_id();
+  for (Run* const run : step.job.runs.all(List::unknown)) {
+    if (!run->is_elsewhere) continue;
+    if (run->files_id != here) {
+      step.effects.starts.push_back(*run);
+      continue;
+    }
+    take_back(*run);
+    step.save(*run);
+  }
+  for (Run* const run : step.job.runs.all(List::with_slot)) {
+    const bool may_have_begun = run->phase == Phase::starting || run->phase == Phase::running;
+    if (!may_have_begun || !run->is_command() || run->files_id == here) continue;
+    // Format 1 stored no id, and its directory is the one that seeds the journal.
+    if (run->files_id.empty() || TC_PLANTED("foreign-command-started-again")) {
+      run->files_id = here;
+      step.save(*run);
+      continue;
+    }
+    run->is_elsewhere = true;
+    end_attempt(step, *run,
+                {RunState::unknown,
+                 "its command was left to another node, where it may still run. That node reports the outcome when it "
+                 "is back"});
+    if (!run->closed() && !TC_PLANTED("foreign-command-frees-its-slot")) step.effects.starts.push_back(*run);
+  }
 }
 
 bool awaits_callback(const Run& run) {
@@ -216,7 +260,7 @@ void make_triggered_run(Step& step) {
   const auto folded = fold_failures(step, run);
   if (run.is_derived() && (run.cause != Cause::table_update || !folded.empty())) run.origin.has_live_work = true;
   give_triggered_key(step, run);
-  for (Run* const earlier : folded) cover_run(step, *earlier, run.key);
+  for (Run* const earlier : folded) cover_run(step, *earlier, run);
   admit_run(step, step.add(std::move(run)));
 }
 
@@ -236,8 +280,9 @@ void give_triggered_key(const Step& step, Run& run) {
   while (step.archive.find_run(run.key = triggered_key(step.daemon.instance, run))) ++run.revision;
 }
 
-void cover_run(Step& step, Run& earlier, const RunKey& later) {
-  earlier.covered_by = later;
+void cover_run(Step& step, Run& earlier, Run& later) {
+  later.follows_failure = later.follows_failure || earlier.follows_failure || earlier.phase == Phase::failed;
+  earlier.covered_by = later.key;
   earlier.spec.reset();
   step.save(earlier);
 }
@@ -258,6 +303,7 @@ void admit_run(Step& step, Run& run) {
 }
 
 void resume_attempts(Step& step) {
+  if (step.daemon.has_other_nodes) sort_commands_by_node(step);
   for (const Run* const run : step.job.runs.all(List::with_slot)) {
     if (!run->dispatched()) continue;
     ++step.effects.attempts_begun;
@@ -325,10 +371,22 @@ void on_ended(Step& step, const AttemptId& id, const Outcome& outcome) {
   if (Run* const run = find_dispatched(step.job.runs, id)) end_attempt(step, *run, outcome);
 }
 
+void on_node_report(Step& step, const AttemptId& id, const std::optional<Outcome>& outcome) {
+  Run* const run = step.job.runs.find(id.key);
+  if (run == nullptr || run->attempt != id.attempt || !run->is_elsewhere) return;
+  take_back(*run);
+  if (outcome) return end_attempt(step, *run, *outcome);
+  if (run->cancel_requested) return cancel_unstarted(step, *run);
+  step.effects.releases.push_back(id);
+  dispatch(step, *run);
+}
+
 void retry_run(Step& step, const RunKey& key) {
   Run* const run = step.job.runs.find(key);
   if (run == nullptr) throw closed_to("retried", latest_run(step, key));
   if (run->unfinished()) throw conflict("run {} is still {}", key, name_of(run->state()));
+  release_if_elsewhere(step, *run);
+  run->follows_failure = run->follows_failure || run->phase == Phase::failed;
   queue_next_attempt(*run, false);
   run->retries = run->unknown_retries = 0;
   run->message.clear();
@@ -364,10 +422,12 @@ void resolve_run(Step& step, const RunKey& key, const Ruling& ruling) {
   }
   const std::string reason = ruling.message.empty() ? fmt::format("resolved as {}", name_of(state)) : ruling.message;
   if (awaits_callback(*run) || (by_target && run->phase == Phase::unknown)) {
+    release_if_elsewhere(step, *run);
     end_attempt(step, *run, {.state = state, .message = reason});
   } else if (run->unfinished()) {
     throw conflict("run {} is {} and waits for no callback. Cancel it, or let it end.", key, name_of(run->state()));
   } else if (!by_target) {
+    release_if_elsewhere(step, *run);
     run->phase = phase_after(state);
     run->resolved = true;
     run->message = reason;
@@ -392,7 +452,7 @@ void advance_runs(Step& step) {
     }
     // A forced run takes over what failed while it waited. A retry keeps its range.
     if (run->attempt == 1 && !run->is_repeat && !run->partition) {
-      for (Run* const earlier : fold_failures(step, *run)) cover_run(step, *earlier, run->key);
+      for (Run* const earlier : fold_failures(step, *run)) cover_run(step, *earlier, *run);
     }
     admit_run(step, *run);
   }
@@ -409,8 +469,13 @@ void start_past_ticks(Step& step) {
 }
 
 void pause_after_restore(Step& step, const std::string& message) {
-  step.job.record.paused = true;
+  JobRecord& record = step.job.record;
+  if (!std::exchange(record.paused, true)) record.paused_by = by_restore;
   step.effects.save_record = true;
+  // A node's word that it never began one would now show nothing.
+  for (Run* const run : step.job.runs.all(List::unknown)) {
+    if (std::exchange(run->is_elsewhere, false)) step.save(*run);
+  }
   for (Run* const run : step.job.runs.all(List::unfinished)) {
     end_attempt(step, *run, {.state = RunState::unknown, .message = message});
   }

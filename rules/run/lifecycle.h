@@ -30,11 +30,12 @@ void make_triggered_run(Step& step);
 // The steps of making and starting a run. A new one has neither key nor ranges.
 Run new_run(Step& step, Cause cause);
 void give_triggered_key(const Step& step, Run& run);
-void cover_run(Step& step, Run& earlier, const RunKey& later);
+void cover_run(Step& step, Run& earlier, Run& later);
 void admit_run(Step& step, Run& run);
 void add_skipped_run(Step& step, Run run, std::string message);
 
-// After a restart: hands the dispatcher every attempt that it had. Those of `starts` may have begun.
+// After a restart: hands the dispatcher every attempt that it had. Those of `starts` may have begun. A command
+// that was left to another node becomes unknown, and is among them only to keep its slot in a pool.
 void resume_attempts(Step& step);
 
 // After an edit: the attempts that await a permit do so in the job's present pool, at its present priority.
@@ -50,6 +51,9 @@ void on_permit(Step& step, const AttemptId& id);
 void on_started(Step& step, const AttemptId& id);
 void on_remote(Step& step, const AttemptId& id, Remote remote);
 void on_ended(Step& step, const AttemptId& id, const Outcome& outcome);
+
+// Word from the node that a command was left to. Without an outcome, it never began there.
+void on_node_report(Step& step, const AttemptId& id, const std::optional<Outcome>& outcome);
 
 // Each takes the key of a run of this job.
 void retry_run(Step& step, const RunKey& key);

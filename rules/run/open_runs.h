@@ -27,6 +27,9 @@ class OpenRuns {
     unknown,
     unknown_unparked,
     failed,
+    failing,   // Failed, or it follows a failure.
+    retrying,  // Unfinished after a try that did not work.
+    cancelled,
     uncovered,
     to_fold,               // Uncovered, and for the job's next run to take over.
     unresolved,            // Uncovered, and no operator has ruled on it.

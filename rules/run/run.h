@@ -130,7 +130,8 @@ struct Run {
   // Of a run that a deadline started: when that was, and the tables that were not in.
   std::optional<WallTime> due_at{};
   std::vector<TableName> absent_tables{};
-  bool keeps_failure{};  // Under catch_up: each, no later run covers it until an operator has ruled on it.
+  bool follows_failure{};  // It tries work that has failed, which counts as failed until it succeeds.
+  bool keeps_failure{};    // Under catch_up: each, no later run covers it until an operator has ruled on it.
   std::uint32_t revision{1};
   Ranges tables{};       // Empty while it `shares_ranges`.
   TextMap parameters{};  // References expanded.
@@ -154,6 +155,7 @@ struct Run {
   std::string limit{};              // While it awaits a permit.
   Instant dispatched_at{};          // Since when this attempt has waited for one.
   std::string files_id{};           // Of the folder in which this attempt of a command leaves its files.
+  bool is_elsewhere{};              // It is unknown because that folder is another node's, where it may still run.
   std::optional<Instant> retry_at{};
   bool cancel_requested{};
   bool resolved{};                        // An operator has ruled on its outcome, so it blocks nothing.

@@ -7,6 +7,7 @@
 #include "rules/run/lifecycle.h"
 #include "rules/run/ranges.h"
 #include "rules/trigger/deadlines.h"
+#include "rules/trigger/problems.h"
 #include "rules/trigger/ticks.h"
 
 namespace tablecue {
@@ -30,7 +31,7 @@ void skip_whole(Step& step, const std::string& token, Forced& skipped) {
   run.key = forced_key(step.daemon.instance, run.job, std::nullopt, token);
   run.tables = next_ranges(job.inputs, false);
   if (!TC_PLANTED("skip-leaves-cursors")) move_cursors(step, false);
-  for (Run* const earlier : fold_failures(step, run)) cover_run(step, *earlier, run.key);
+  for (Run* const earlier : fold_failures(step, run)) cover_run(step, *earlier, run);
   forget_wait(job, "");
   record_skip(step, std::move(run), skipped);
 }
@@ -41,6 +42,7 @@ bool skip_pending(Step& step, const std::string& token, std::optional<std::strin
   if (!skipped.runs) skipped.runs.emplace();
   notice_ticks(step);
   if (step.effects.has_more) return false;
+  dismiss_problems(step);
   if (step.job.partition_by() == nullptr) {
     skip_whole(step, token, skipped);
     return true;

@@ -13,6 +13,7 @@ Occasion Alert::occasion() const {
     case Kind::job_late: return Occasion::late;
     case Kind::trigger_error:
     case Kind::trigger_recovered:
+    case Kind::team_refused:
     case Kind::no_partition:
     case Kind::partition_limit: break;
   }

@@ -17,7 +17,8 @@ struct Alert {
     job_late,
     no_partition,
     partition_limit,
-    deadline_missed
+    deadline_missed,
+    team_refused
   };
   Sequence number{};
   Kind kind{};

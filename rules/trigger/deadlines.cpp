@@ -3,6 +3,7 @@
 #include "base/prose.h"
 #include "base/seams.h"
 #include "rules/partition/partition.h"
+#include "rules/trigger/problems.h"
 #include "rules/trigger/ticks.h"
 
 namespace tablecue {
@@ -47,6 +48,7 @@ void check_whole(Step& step, Timetable& timetable) {
     step.raise({.kind = Alert::Kind::deadline_missed,
                 .message = fmt::format("No run has succeeded by the deadline of {}.{}", format_time(due),
                                        shortfall(job, nullptr, timetable.has_started))});
+    note_missed_deadline(step, "", due);
     if (deadline.then_runs && !timetable.has_started) timetable.overdue = due;
   }
   begin_stretch(step, timetable, due);
@@ -61,6 +63,7 @@ void check_partition(Step& step, const Partition& partition, WallTime due) {
               .run = state.run,
               .message = fmt::format("Partition {} has missed its deadline of {}.{}", partition.name, format_time(due),
                                      shortfall(job, &state, state.revision > 0))});
+  note_missed_deadline(step, partition.name, due);
   if (!job.spec->deadline->then_runs || state.revision > 0) return;
   change_partition(step, partition).overdue = due;
   note_first_window(step, *partition.window);
@@ -74,6 +77,7 @@ void check_window(Step& step, Timetable& timetable, WallTime due) {
   for (const Partition& partition : partitions) check_partition(step, partition, due);
   step.budget -= std::ssize(step.job.partitions->series);
   if (!partitions.empty()) return;
+  note_missed_deadline(step, "", due);
   step.raise(
       {.kind = Alert::Kind::deadline_missed,
        .message = fmt::format("Partition {} has missed its deadline of {}. No table has named a value for {} yet.",

@@ -21,6 +21,7 @@ struct Trigger : Progress {
   std::string unfinished_backfill{};  // The id of one whose runs are not all made yet.
   Boxed<Timetable> timetable{};       // Null unless it has a schedule or a deadline, or once had.
   RunKey unpassed_run{};              // See gates.h.
+  std::string unplaced{};             // The newest change that went to no partition, until an operator has seen to it.
   UnknownFields unknown{};
 };
 
@@ -30,6 +31,7 @@ struct JobRecord {
   std::vector<std::string> former_names{};
   bool removed{};
   bool paused{};  // Through the API.
+  std::string paused_by{};
   UnknownFields unknown{};
 };
 

@@ -48,7 +48,8 @@ void watch_job(Step& step, Views views) {
   const Job& job = step.job;
   Expected& expected = step.job.trigger.expectation;
   const Expected before = expected;
-  if (job.spec->expect_every == Duration::zero() || job.paused()) {
+  // A pause stops the clock, but hides no lateness.
+  if (job.spec->expect_every == Duration::zero() || (job.paused() && !expected.is_late)) {
     expected = {};
   } else {
     expected.since = expected.since.value_or(step.now.instant);

@@ -34,7 +34,13 @@ struct Reason {
     more_runs,        // `count` wait for a slot under the limit in `detail`.
     partition_limit,  // Which is `count`.
     lacks_past,       // The partition in `detail` has not run.
+    late,             // As `detail` says,
+    unplaced,         // as it does here.
+    missed_deadline,  // The last at `time`, by the partitions of `names` or by the whole job.
     // Of `run`.
+    redoes_failure,
+    retrying,
+    cancelled,
     blocked,
     under_way,  // Its next attempt, if it awaits one, is at `time`.
     failed,

@@ -130,6 +130,10 @@ JobStatus status_of(const Step& step) {
     status.reasons.push_back({.kind = Reason::Kind::next_tick, .time = status.next_tick});
   if (status.next_deadline)
     status.reasons.push_back({.kind = Reason::Kind::next_deadline, .time = status.next_deadline});
+  status.problems = problems_of(job);
+  status.problem_reasons = explain_problems(job, step.now, status.reasons);
+  status.paused_by = job.record.paused_by;
+  status.spec = job.spec;
   return status;
 }
 

@@ -2,6 +2,7 @@
 
 // What a job is doing, how a table stands and what became of a commit, and why.
 
+#include "rules/trigger/problems.h"
 #include "rules/trigger/reason.h"
 #include "rules/trigger/step.h"
 
@@ -30,6 +31,10 @@ struct JobStatus {
   std::size_t open_partitions{};
   std::vector<std::string> waiting_for_jobs{};
   std::vector<std::string> warnings{};
+  Problems problems{};
+  std::vector<Reason> problem_reasons{};
+  std::string paused_by{};
+  std::shared_ptr<const JobSpec> spec{};
 };
 
 // Cheap enough for every step.

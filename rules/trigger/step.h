@@ -7,6 +7,7 @@
 #include "rules/partition/state.h"
 #include "rules/run/backfill.h"
 #include "rules/table/loadable.h"
+#include "rules/trigger/audit.h"
 #include "rules/trigger/job.h"
 
 namespace tablecue {
@@ -47,6 +48,7 @@ struct Effects {
   Ranges backfill_ranges{};
   std::map<std::pair<std::string, TableName>, Pass> save_passes{};  // By partition, or "" for a whole table.
   std::vector<Alert> alerts{};
+  std::shared_ptr<const AuditEntry> act{};
 
   std::vector<Notice> announcements{};
   std::vector<WaitMessage> asks{};
@@ -88,6 +90,8 @@ struct Surroundings {
   // Whether neither this job nor any upstream of it has work. It may err toward false.
   std::function<bool(JobId)> is_at_rest{};
   std::function<std::string()> files_id{};  // See Run::files_id.
+  bool has_other_nodes{};                   // They share the journal.
+  std::function<bool()> is_draining{};      // No more commands start.
   WallTime last_tick{WallTime::max()};      // A replay plays no tick or deadline after its end.
 };
 
@@ -125,6 +129,13 @@ struct Step {
     alert.job = job.record.name;
     alert.raised = now;
     effects.alerts.push_back(std::move(alert));
+  }
+  void record(AuditEntry act) {
+    act.number = archive.next_sequence();
+    act.at = now;
+    act.job_id = job.record.id;
+    act.job = job.record.name;
+    effects.act = std::make_shared<const AuditEntry>(std::move(act));
   }
   void wake_at(Instant time) { effects.wake = std::min(time, effects.wake.value_or(time)); }
   void wake_at_tick(std::optional<WallTime> time) {

@@ -25,7 +25,8 @@ struct Timetable {
   Sequence first_run{};
   bool has_started{};
   bool has_succeeded{};
-  std::optional<WallTime> overdue{};  // and a deadline that has yet to start its run.
+  std::optional<WallTime> overdue{};         // and a deadline that has yet to start its run.
+  std::map<std::string, WallTime> missed{};  // By partition, or "" for the whole job: deadlines not made good since.
   UnknownFields unknown{};
 
   bool was_free{};  // Not stored: at its last step, a tick could have started a run.

@@ -12,6 +12,7 @@
 #include "rules/trigger/engine.h"
 #include "rules/trigger/gates.h"
 #include "rules/trigger/lateness.h"
+#include "rules/trigger/problems.h"
 #include "rules/trigger/ticks.h"
 
 namespace tablecue {
@@ -117,7 +118,14 @@ void configure(Step& step, std::shared_ptr<const JobSpec> spec, Neighbours neigh
   for (auto& item : inputs) {
     auto& [table, input] = item;
     if (!input.watched && std::exchange(input.cursor.joined, false)) step.effects.save_cursors.insert(table);
-    if (!input.in_use() && std::exchange(input.cursor.alerted, false)) step.effects.save_cursors.insert(table);
+    if (!input.in_use() && std::exchange(input.cursor.alerted, false)) {
+      step.effects.save_cursors.insert(table);
+      // A view that is back gives way to its tables, which ends the trouble as an edit does.
+      if (!removed)
+        step.raise({.kind = Alert::Kind::trigger_recovered,
+                    .table = table,
+                    .message = fmt::format("Table {} no longer holds the job.", table)});
+    }
     job.inputs.unchecked.push_back(&item);
   }
   job.runs.unpark_all();
@@ -189,14 +197,19 @@ Views present_views(const Job& job) {
   return job.inputs.stale.empty() && !follows_writes(job) ? Views::fresh : Views::stale;
 }
 
-void set_paused(Step& step, bool paused) {
+void set_paused(Step& step, bool paused, const std::string& by, const std::optional<std::string>& only_if_by) {
   Job& job = step.job;
+  if (only_if_by && (!job.record.paused || job.record.paused_by != *only_if_by)) {
+    throw Refusal(Refusal::Kind::conflict, job.paused() ? "someone else has paused it" : "it is not paused");
+  }
   if (!paused && job.spec && job.spec->trigger.paused) {
     throw Refusal(Refusal::Kind::conflict,
                   fmt::format("job {} is paused in the configuration. Set its pause_status to UNPAUSED and reload.",
                               quote(job.record.name)));
   }
+  const std::string paused_by = paused ? by : "";
   if (std::exchange(job.record.paused, paused) != paused) step.effects.save_record = true;
+  if (std::exchange(job.record.paused_by, paused_by) != paused_by) step.effects.save_record = true;
 }
 
 void settle(Step& step, Views views) {
@@ -227,6 +240,7 @@ void close_step(Step& step) {
   if (job.partitions && job.partition_by() == nullptr) close_merged_partitions(step);
   if (job.chain) close_chain(step);
   if (job.trigger.timetable) note_successes_for_deadline(step);
+  if (!step.effects.save_runs.empty()) close_problems(step);
   if (job.is_gate) note_passes(step);
   if (job.partitions) put_away_partitions(step);
   if (job.partitions && has_room_again(step)) step.has(Views::stale, Views::fresh);

@@ -19,7 +19,8 @@ Interest interest_in(const Job& job, const TableName& table);
 // How good the views are between refreshes.
 Views present_views(const Job& job);
 
-void set_paused(Step& step, bool paused);
+// With `only_if_by`, a resume is refused unless that is who paused the job.
+void set_paused(Step& step, bool paused, const std::string& by = "", const std::optional<std::string>& only_if_by = {});
 
 // Does what is due, and says when to wake, and what views it needs to do more.
 void settle(Step& step, Views views);

@@ -13,8 +13,9 @@ constexpr auto pause_after_burst = std::chrono::seconds(1);
 
 }  // namespace
 
-GroupJournal::GroupJournal(Database& database, const Clock& clock, std::function<void()> after_burst)
+GroupJournal::GroupJournal(Database& database, const Clock& clock, std::function<void()> after_burst, Log* log)
     : database_(database),
+      log_(log),
       clock_(clock),
       after_burst_(std::move(after_burst)),
       last_sequence_(database.mark().sequence.value),
@@ -91,6 +92,7 @@ void GroupJournal::run() {
       burst = 0;
       burst_end = never;
     }
+    if (log_ != nullptr && group.batches.empty() && !group.callbacks.empty()) log_->barrier();
     for (const auto& callback : group.callbacks) callback();
     if (std::exchange(group.is_read_back, false)) forget_unsynced(group, number);
     group.batches.clear();
@@ -108,6 +110,7 @@ void GroupJournal::run() {
 
 // The process ends before the group is unwound. A dropped callback would answer for a write whose outcome is unknown.
 void GroupJournal::write(std::span<const Batch> batches) try {
+  if (log_ != nullptr) return log_->append(batches, Sequence{last_sequence_}, clock_.now());
   database_.write(batches, Sequence{last_sequence_}, clock_.now());
 } catch (const std::exception& error) {
   fail_process(error.what());

@@ -12,11 +12,21 @@
 
 namespace tablecue {
 
+// Where groups become durable, if not in the database alone. Neither call returns unless it has succeeded.
+class Log {
+ public:
+  virtual ~Log() = default;
+  // It writes the database too.
+  virtual void append(std::span<const Batch> batches, Sequence sequence, Moment moment) = 0;
+  // For a group without writes: shows that no other process has taken the journal over.
+  virtual void barrier() = 0;
+};
+
 // One thread that merges whatever arrived during the last sync into the next synced write.
 class GroupJournal final : public Journal {
  public:
   // `after_burst` is called on the journal's thread when many batches have been followed by a pause.
-  GroupJournal(Database& database, const Clock& clock, std::function<void()> after_burst = {});
+  GroupJournal(Database& database, const Clock& clock, std::function<void()> after_burst = {}, Log* log = nullptr);
   ~GroupJournal() override;
 
   void submit(Batch batch, std::function<void()> on_durable) override;
@@ -46,6 +56,7 @@ class GroupJournal final : public Journal {
   void forget_unsynced(const Group& group, std::uint64_t number);
 
   Database& database_;
+  Log* log_;
   const Clock& clock_;
   std::function<void()> after_burst_;
   std::atomic<std::uint64_t> last_sequence_;

@@ -39,17 +39,21 @@ JournalMark restore(const fs::path& backup, const fs::path& data_dir) {
   return mark;
 }
 
+void back_up_with_links(const DataDirectory& directory, const Database& database, const fs::path& folder) {
+  make_copy(folder, [&](DataDirectory& copy) {
+    const JournalMark at_least = read_high_water(directory.high_water()).value_or(JournalMark{});
+    database.checkpoint(copy.database());
+    seal_copy(copy, at_least, restored_message);
+  });
+}
+
 void with_temporary_backup(const DataDirectory& directory, const Database& database,
                            const std::function<void(const DataDirectory&)>& use) {
   const fs::path scratch = directory.backup_scratch();
   std::error_code ignored;  // The next start removes what is left.
   try {
-    make_copy(scratch, [&](DataDirectory& copy) {
-      const JournalMark at_least = read_high_water(directory.high_water()).value_or(JournalMark{});
-      database.checkpoint(copy.database());
-      seal_copy(copy, at_least, restored_message);
-      use(copy);
-    });
+    back_up_with_links(directory, database, scratch);
+    use(DataDirectory(scratch, DataDirectory::Use::read));
   } catch (...) {
     fs::remove_all(scratch, ignored);
     throw;

@@ -25,4 +25,7 @@ void with_temporary_backup(const DataDirectory& directory, const Database& datab
 JournalMark restore_fetched(const std::filesystem::path& data_dir, int format,
                             const std::function<void(const DataDirectory&)>& fetch);
 
+// A backup on the same disk, which takes no space at first. It may lie within the data directory.
+void back_up_with_links(const DataDirectory& directory, const Database& database, const std::filesystem::path& folder);
+
 }  // namespace tablecue

@@ -29,6 +29,7 @@ void check(std::string_view value) {
 }
 
 constexpr auto record_kinds = std::to_array<RecordKind>({
+    {Kind::audit, "the audit trail", Owner::number, check<AuditEntry>},
     {Kind::backfill_cancel, "which backfills were cancelled", Owner::nobody, check<BackfillCancel>},
     {Kind::series, "the values of dimensions", Owner::number, check<Series>},
     {Kind::derived_run, "the runs that backfills have caused"},
@@ -38,6 +39,7 @@ constexpr auto record_kinds = std::to_array<RecordKind>({
     {Kind::loadable, "which commits can be loaded", Owner::table, check<Loadable>},
     {Kind::sender_memory, "what the events of unfinished OpenLineage runs have named", Owner::nobody,
      check<StoredText>},
+    {Kind::applied_files, "which configuration files have been in force", Owner::nobody, check<AppliedFiles>},
     {Kind::known_partition, "the present partitions of tables", Owner::table, check<KnownPartition>},
     {Kind::alert, "alerts", Owner::number, check<Alert>},
     {Kind::job_run, "the index of runs by job (rebuilt)", Owner::number},

@@ -179,7 +179,7 @@ class Salvage {
   }
 
   void finish() {
-    if (!db_.has(secret_key())) put(secret_key(), random_secret());
+    if (!db_.has(keys::secret())) put(keys::secret(), random_secret());
     // Should every mark be lost, the clock still outruns all sequences: no daemon averages one a microsecond.
     const auto now = std::chrono::floor<Duration>(std::chrono::system_clock::now()).time_since_epoch();
     const Sequence sequence{std::max<std::uint64_t>(newest_.sequence.value + sequence_margin, now.count())};

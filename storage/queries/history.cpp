@@ -71,6 +71,19 @@ class PageBuilder {
   Page<Item> page_;
 };
 
+template <class Item>
+Page<Item> list_numbered(const Reader& reader, Kind kind, const std::function<bool(const Item&)>& fits,
+                         const PageRequest& request) {
+  PageBuilder<Item> page(request);
+  scan_numbered(reader, keys::prefix(kind), parse_token(request.token, newest_sequence).sequence, Direction::older,
+                [&](std::string_view key, std::string_view value) {
+                  const Place place{Sequence{keys::last_number_of(key)}};
+                  auto item = decode<Item>(value);
+                  return !fits || fits(item) ? page.add(place, std::move(item)) : page.skip(place);
+                });
+  return page.take();
+}
+
 CommitEntry entry_of(const TableName& table, LogRecord& record, std::size_t item, std::vector<RunKey> runs = {}) {
   return {table,          record.sequence, record.received.wall, record.source, std::move(record.commits[item]),
           std::move(runs)};
@@ -111,19 +124,20 @@ Page<Run> list_runs(const Reader& reader, const RunFilter& filter, const PageReq
   scan_runs(reader, index, parse_token(request.token, newest_sequence).sequence, Direction::older, [&](Run run) {
     const Place place{run.number};
     const bool fits = run.cause != Cause::fingerprint && filter.job.value_or(run.job_id) == run.job_id &&
-                      filter.state.value_or(run.state()) == run.state();
+                      filter.state.value_or(run.state()) == run.state() && filter.is_visible(run.job_id);
     return fits ? page.add(place, with_ranges(reader, std::move(run))) : page.skip(place);
   });
   return page.take();
 }
 
-Page<Alert> list_alerts(const Reader& reader, const PageRequest& request) {
-  PageBuilder<Alert> page(request);
-  scan_numbered(reader, keys::prefix(Kind::alert), parse_token(request.token, newest_sequence).sequence,
-                Direction::older, [&](std::string_view key, std::string_view value) {
-                  return page.add({Sequence{keys::last_number_of(key)}}, decode<Alert>(value));
-                });
-  return page.take();
+Page<Alert> list_alerts(const Reader& reader, const PageRequest& request,
+                        const std::function<bool(const Alert&)>& fits) {
+  return list_numbered(reader, Kind::alert, fits, request);
+}
+
+Page<AuditEntry> list_audit(const Reader& reader, const std::function<bool(const AuditEntry&)>& fits,
+                            const PageRequest& request) {
+  return list_numbered(reader, Kind::audit, fits, request);
 }
 
 Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table, const std::vector<Watcher>& watchers,

@@ -33,11 +33,15 @@ Run known_run(const Reader& reader, const RunKey& key);
 struct RunFilter {
   std::optional<JobId> job{};
   std::optional<RunState> state{};
+  std::function<bool(JobId)> is_visible{[](JobId) { return true; }};
 };
 
 // All but commits_of_run give the newest first.
 Page<Run> list_runs(const Reader& reader, const RunFilter& filter, const PageRequest& request);
-Page<Alert> list_alerts(const Reader& reader, const PageRequest& request);
+Page<Alert> list_alerts(const Reader& reader, const PageRequest& request,
+                        const std::function<bool(const Alert&)>& fits = {});
+Page<AuditEntry> list_audit(const Reader& reader, const std::function<bool(const AuditEntry&)>& fits,
+                            const PageRequest& request);
 
 struct Watcher {
   JobId id{};

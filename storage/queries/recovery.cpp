@@ -84,6 +84,9 @@ std::set<AttemptId> Recovered::attempts_under_way() const {
     for (const Run* const run : recovered.job.runs.all(OpenRuns::List::with_slot)) {
       if (run->phase == Phase::starting || run->phase == Phase::running) attempts.insert(run->attempt_id());
     }
+    for (const Run* const run : recovered.job.runs.all(OpenRuns::List::unknown)) {
+      if (run->is_elsewhere) attempts.insert(run->attempt_id());
+    }
   }
   return attempts;
 }

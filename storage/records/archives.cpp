@@ -199,6 +199,7 @@ Batch batch_of(const Step& step) {
     batch.put(keys::run(key), encode(run));
     if (run.closed()) batch.erase(keys::open_run(run.number));
   }
+  if (effects.act) batch.put(keys::audit(effects.act->number), encode(*effects.act));
   for (const Alert& alert : effects.alerts) {
     batch.put(keys::alert(alert.number), encode(alert));
     if (job.tells_of(alert.occasion())) batch.put(keys::delivery(alert.number), encode(Delivery{}));

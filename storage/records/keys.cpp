@@ -58,6 +58,8 @@ std::string notice(const TableName& table, std::string_view name) { return prefi
 
 std::string job(JobId id) { return prefix(Kind::job, id); }
 
+std::string secret() { return meta("secret"); }
+
 std::string meta(std::string_view name) { return prefix(Kind::meta).append(name); }
 
 std::string run_order(Sequence number) { return numbered(prefix(Kind::run_order), number); }

@@ -17,6 +17,7 @@ enum class Kind : char {
   series = 'D',           // job id, series -> Series. Kept while the job has those dimensions.
   derived_run = 'E',      // a backfill's id, run number -> run key. Lives as long as the backfill.
   file = 'F',             // table, life, folder, name, sequence -> DataFile. Kept for ever.
+  applied_files = 'N',    // nothing -> AppliedFiles, with a shared journal.
   pass = 'G',             // job id, partition or nothing, table -> Pass. Kept for ever.
   backfill_ranges = 'K',  // id -> BackfillRanges. Lives as long as the backfill.
   loadable = 'L',         // table -> Loadable. Kept for ever.
@@ -76,6 +77,7 @@ std::string read(const TableName& table, std::string_view name);
 std::string notice(const TableName& table, std::string_view name);
 std::string job(JobId id);
 std::string meta(std::string_view name);
+std::string secret();  // See Database::secret.
 std::string run_order(Sequence number);
 std::string open_run(Sequence number);
 std::string run(const RunKey& key);

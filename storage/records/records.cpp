@@ -64,9 +64,12 @@ Record decode(std::string_view bytes) try {
   template Type decode<Type>(std::string_view)
 
 TC_RECORD(Alert);
+TC_RECORD(AppliedFiles);
+TC_RECORD(AuditEntry);
 TC_RECORD(Backfill);
 TC_RECORD(BackfillCancel);
 TC_RECORD(BackfillRanges);
+TC_RECORD(CommandReport);
 TC_RECORD(Cursor);
 TC_RECORD(DataFile);
 TC_RECORD(Definition);
@@ -80,6 +83,7 @@ TC_RECORD(LogEntry);
 TC_RECORD(LogPlace);
 TC_RECORD(Partitioning);
 TC_RECORD(PartitionState);
+TC_RECORD(ReplicaPosition);
 TC_RECORD(Run);
 TC_RECORD(RunWrites);
 TC_RECORD(Series);

@@ -10,11 +10,38 @@
 
 namespace tablecue {
 
+// Raised with every change that an older program could misread. A new field in a record is none.
+constexpr int data_format = 2;
+
 // Written with every synced write. Its bytes are the same in every format, so any directory can be checked and copied.
 struct JournalMark {
   std::uint64_t writes{};  // How many synced writes there have been, this one included.
   Sequence sequence{};     // No record up to here has a higher one.
   Moment moment{};
+};
+
+// How much of a shared journal a node's store holds.
+struct ReplicaPosition {
+  std::string cluster{};
+  std::uint64_t index{};
+  std::string term{};
+  bool is_partial{};  // It is being built from a snapshot.
+  Sequence sequence{};
+  Moment moment{};
+};
+
+// Which configuration files have been in force among the nodes that share a journal.
+struct AppliedFiles {
+  std::vector<std::string> digests{};  // The latest last.
+  std::string leader{};                // The last node that led,
+  std::string leaders_digest{};        // and what its own file was.
+};
+
+// From a node that has come back, about a command that it was to start.
+struct CommandReport {
+  RunKey key{};
+  std::uint32_t attempt{};
+  std::optional<Outcome> outcome{};  // Null if it never began.
 };
 
 struct StoredId {

@@ -27,6 +27,7 @@ class Sweeper {
     sweep_runs();
     sweep_backfills();
     sweep_alerts();
+    sweep_audit();
     flush();
     return std::move(holders_);
   }
@@ -130,6 +131,12 @@ class Sweeper {
       const auto alert = decode<Alert>(value);
       if (alert.raised.instant >= sweep_.cutoff) return false;
       return reader_.get(keys::delivery(alert.number)) ? keep() : erase(key);
+    });
+  }
+
+  void sweep_audit() {
+    scan(reader_, keys::prefix(Kind::audit), [&](std::string_view key, std::string_view value) {
+      return decode<AuditEntry>(value).at.instant < sweep_.cutoff && erase(key);
     });
   }
 

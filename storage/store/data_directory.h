@@ -4,12 +4,10 @@
 #include <optional>
 #include <string>
 
+#include "storage/records/records.h"
 #include "storage/store/files.h"
 
 namespace tablecue {
-
-// Raised with every change that an older program could misread. A new field in a record is none.
-constexpr int data_format = 2;
 
 // A lock on a data directory, for as long as this lives.
 class DataDirectory {

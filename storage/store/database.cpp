@@ -8,6 +8,7 @@
 #include <rocksdb/utilities/checkpoint.h>
 
 #include "base/check.h"
+#include "storage/records/keys.h"
 #include "storage/store/rocks.h"
 
 namespace tablecue {
@@ -16,8 +17,9 @@ namespace {
 // Stored after each write and loaded before each read, to show ThreadSanitizer the order that RocksDB gives them.
 std::atomic<bool> has_written;
 
-// The first string after all that start with `prefix`. A prefix starts with a letter, so there is one.
+// A string after all that start with `prefix`, and before any other. A key starts with a letter, so there is one.
 std::string successor(std::string prefix) {
+  if (prefix.empty()) return "\xff";
   while (prefix.back() == '\xff') prefix.pop_back();
   prefix.back() = static_cast<char>(static_cast<unsigned char>(prefix.back()) + 1);
   return prefix;
@@ -134,14 +136,12 @@ Database::Database(DataDirectory& directory, rocksdb::Env* env) : directory_(dir
   mark_ = read_tally(*db_, directory_).mark;
   if (is_new) {
     Batch first;
-    first.put(secret_key(), random_secret());
+    first.put(keys::secret(), random_secret());
     write({&first, 1}, Sequence{}, Moment{});
     sync_high_water();
     directory.finish_creation();
   }
-  const auto secret = get(secret_key());
-  if (!secret) throw damage(directory_, "its first record is missing");
-  secret_ = *secret;
+  secret();
   std::filesystem::remove_all(directory.backup_scratch());  // Left by a crash, its links would hold on to disk space.
   if (!needs_late_check) return;
   late_check_ = std::jthread([this](const std::stop_token& stop) {
@@ -169,18 +169,42 @@ std::unique_ptr<KeyIterator> Database::iterate(const std::string& prefix) const 
   return std::make_unique<RocksIterator>(*db_, prefix, directory_);
 }
 
+std::string Database::secret() const {
+  auto secret = get(keys::secret());
+  if (!secret) throw damage(directory_, "its first record is missing");
+  return *std::move(secret);
+}
+
 void Database::write(std::span<const Batch> batches, Sequence sequence, Moment moment) {
+  write(batches, {}, {mark_.writes + 1, sequence, moment}, true);
+  high_water_->write(mark_);
+}
+
+void Database::write_unsynced(std::span<const Batch> batches, const Batch& last, Sequence sequence, Moment moment) {
+  write(batches, last, {mark_.writes + 1, sequence, moment}, false);
+}
+
+void Database::write(std::span<const Batch> batches, const Batch& last, const JournalMark& mark, bool syncs) {
   rocksdb::WriteBatch merged;
-  for (const Batch& batch : batches) {
+  const auto merge = [&](const Batch& batch) {
     for (const auto& [key, value] : batch.writes) TC_CHECK((value ? merged.Put(key, *value) : merged.Delete(key)).ok());
-  }
-  mark_ = {mark_.writes + 1, sequence, moment};
-  add_mark(merged, mark_);
+  };
+  std::ranges::for_each(batches, merge);
+  merge(last);
+  add_mark(merged, mark_ = mark);
   rocksdb::WriteOptions options;
-  options.sync = true;
+  options.sync = syncs;
   require_ok(db_->Write(options, &merged), directory_);
   has_written.store(true, std::memory_order_release);
-  high_water_->write(mark_);
+  has_unsynced_writes_ = !syncs;
+}
+
+void Database::sync_high_water() {
+  if (std::exchange(has_unsynced_writes_, false)) {
+    require_ok(db_->SyncWAL(), directory_);
+    high_water_->write(mark_);
+  }
+  high_water_->sync();
 }
 
 void Database::flush() { require_ok(db_->Flush({}), directory_); }

@@ -36,13 +36,15 @@ class Database final : public Reader {
   std::unique_ptr<KeyIterator> iterate(const std::string& prefix) const override;
 
   // Random bytes that were made with the database.
-  const std::string& secret() const { return secret_; }
+  std::string secret() const;
 
   // These are for one thread at a time.
   const JournalMark& mark() const { return mark_; }
   // One atomic, synced write. If it throws, the outcome is unknown, and only a restart can find it out.
   void write(std::span<const Batch> batches, Sequence sequence, Moment moment);
-  void sync_high_water() const { high_water_->sync(); }
+  // Atomic too, but a power cut may lose it until the next sync_high_water.
+  void write_unsynced(std::span<const Batch> batches, const Batch& last, Sequence sequence, Moment moment);
+  void sync_high_water();
   // Moves the log into table files, which makes the next start quick.
   void flush();
 
@@ -50,11 +52,13 @@ class Database final : public Reader {
   void checkpoint(const std::filesystem::path& folder) const;
 
  private:
+  void write(std::span<const Batch> batches, const Batch& last, const JournalMark& mark, bool syncs);
+
   std::filesystem::path directory_;
   std::unique_ptr<rocksdb::DB> db_;
   std::optional<HighWater> high_water_;
   JournalMark mark_;
-  std::string secret_;
+  bool has_unsynced_writes_{};
   std::jthread late_check_;
 };
 

@@ -116,8 +116,6 @@ std::string mark_key() { return keys::meta("mark"); }
 
 std::string count_key() { return keys::meta("writes"); }
 
-std::string secret_key() { return keys::meta("secret"); }
-
 std::string random_secret() {
   std::string secret(32, '\0');
   TC_CHECK(RAND_bytes(reinterpret_cast<unsigned char*>(secret.data()), static_cast<int>(secret.size())) == 1);

@@ -48,9 +48,8 @@ class UnloggedDatabase {
 };
 
 // The journal's own records.
-std::string mark_key();    // The newest JournalMark.
-std::string count_key();   // Each write adds one, so the sum falls short of the mark's count if any write is missing.
-std::string secret_key();  // See Database::secret.
+std::string mark_key();   // The newest JournalMark.
+std::string count_key();  // Each write adds one, so the sum falls short of the mark's count if any write is missing.
 
 std::string random_secret();
 

@@ -114,7 +114,7 @@ class Story::Stage final : public Host {
   std::shared_ptr<const Locations> locations() const override { return std::make_shared<Locations>(config_.tables); }
   FeedActivity& feed_activity() override { return feed_activity_; }
   Vitals vitals() const override { return {}; }
-  std::string reload() override { throw std::logic_error("a story reloads by itself"); }
+  std::string reload(AuditEntry /*act*/) override { throw std::logic_error("a story reloads by itself"); }
   void back_up(const std::filesystem::path& /*folder*/) override { throw std::logic_error("a story has no files"); }
   std::string simulate(const std::string& /*body*/) const override { throw std::logic_error("a story is one"); }
   std::optional<std::string> output_of(const AttemptId& /*id*/) const override { return std::nullopt; }

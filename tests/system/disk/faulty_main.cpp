@@ -59,7 +59,7 @@ void serve_on_faulty_disk(const std::filesystem::path& config) {
     }
     return fault == "failed_sync" ? Fault::failed_sync : Fault::none;
   });
-  serve({config}, disk->env());
+  serve({config}, {.env = disk->env()});
 }
 
 void run(const std::vector<std::string>& words) {

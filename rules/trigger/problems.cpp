@@ -1,0 +1,106 @@
+#include "rules/trigger/problems.h"
+
+#include "rules/trigger/lateness.h"
+
+namespace tablecue {
+namespace {
+
+using List = OpenRuns::List;
+
+// The record is written at each run. Past this many partitions, the oldest stand together as the whole job's.
+constexpr std::size_t max_missed_deadlines = 100;
+
+bool has_late_table(const Job& job) {
+  const auto& expected = job.spec->trigger.expected;
+  // Each that is not late has a deadline.
+  if (job.inputs.deadlines && job.inputs.deadlines->size() >= expected.size()) return false;
+  return std::ranges::any_of(
+      expected, [&](const auto& item) { return job.inputs.items.at(item.first).cursor.expectation.is_late; });
+}
+
+bool has_missed_deadline(const Job& job) {
+  return job.spec->deadline && job.trigger.timetable && !job.trigger.timetable->missed.empty();
+}
+
+bool has_unplaced_change(const Job& job) { return job.partition_by() != nullptr && !job.trigger.unplaced.empty(); }
+
+}  // namespace
+
+std::string_view name_of(Problem problem) {
+  constexpr std::array names{"failed", "unknown", "retrying", "late", "unprocessed"};
+  return names.at(static_cast<std::size_t>(problem));
+}
+
+Problems problems_of(const Job& job) {
+  Problems problems;
+  if (!job.spec) return problems;
+  problems.set(Problem::failed, job.runs.count(List::failing) > 0);
+  problems.set(Problem::unknown, job.runs.count(List::unknown) > 0);
+  problems.set(Problem::retrying, job.runs.count(List::retrying) > 0);
+  problems.set(Problem::late, job.trigger.expectation.is_late || has_missed_deadline(job) || has_late_table(job));
+  problems.set(Problem::unprocessed, job.runs.count(List::cancelled) > 0 || has_unplaced_change(job));
+  return problems;
+}
+
+std::vector<Reason> explain_problems(const Job& job, Moment now, const std::vector<Reason>& told) {
+  using enum Reason::Kind;
+  std::vector<Reason> reasons;
+  if (!job.spec) return reasons;
+  const auto about = [&](Reason::Kind kind, List list) {
+    const Run* const run = job.runs.first(list);
+    if (run == nullptr) return;
+    if (kind == failed && run->phase != Phase::failed) kind = redoes_failure;
+    const auto says_the_same = [&](const Reason& other) {
+      return other.run && other.run->key == run->key && (other.kind == kind || other.kind == blocked);
+    };
+    if (std::ranges::any_of(told, says_the_same)) return;
+    reasons.push_back({.kind = kind, .count = job.runs.count(list), .run = std::make_shared<const Run>(*run)});
+  };
+  about(failed, List::failing);
+  about(blocked, List::unknown);
+  about(retrying, List::retrying);
+  for (std::string& warning : lateness_warnings(job, now))
+    reasons.push_back({.kind = late, .detail = std::move(warning)});
+  if (has_missed_deadline(job)) {
+    Reason& reason = reasons.emplace_back(Reason{.kind = missed_deadline});
+    for (const auto& [partition, due] : job.trigger.timetable->missed) {
+      if (!partition.empty()) reason.names.push_back(partition);
+      reason.time = std::max(reason.time, std::optional(due));
+    }
+  }
+  about(cancelled, List::cancelled);
+  if (has_unplaced_change(job)) reasons.push_back({.kind = unplaced, .detail = job.trigger.unplaced});
+  return reasons;
+}
+
+void note_missed_deadline(Step& step, const std::string& partition, WallTime due) {
+  auto& missed = step.job.trigger.timetable->missed;
+  missed[partition] = due;
+  step.effects.save_trigger = true;
+  if (missed.size() <= max_missed_deadlines) return;
+  const auto oldest = missed.extract(missed.upper_bound(""));
+  missed.try_emplace("", oldest.mapped());
+}
+
+void close_problems(Step& step) {
+  Trigger& trigger = step.job.trigger;
+  for (const RunKey& key : step.effects.new_runs) {
+    const Run& run = step.effects.save_runs.at(key);
+    const bool is_forced = (run.cause == Cause::backfill || run.cause == Cause::manual) && !run.is_repeat;
+    if (is_forced && !std::exchange(trigger.unplaced, "").empty()) step.effects.save_trigger = true;
+  }
+  if (!trigger.timetable || trigger.timetable->missed.empty()) return;
+  for (const auto& [key, run] : step.effects.save_runs) {
+    if (run.is_repeat || (run.phase != Phase::succeeded && run.phase != Phase::skipped)) continue;
+    auto& missed = trigger.timetable->missed;
+    if (missed.erase(run.partition.value_or("")) + missed.erase("") > 0) step.effects.save_trigger = true;
+  }
+}
+
+void dismiss_problems(Step& step) {
+  Trigger& trigger = step.job.trigger;
+  if (!std::exchange(trigger.unplaced, "").empty()) step.effects.save_trigger = true;
+  if (trigger.timetable && !std::exchange(trigger.timetable->missed, {}).empty()) step.effects.save_trigger = true;
+}
+
+}  // namespace tablecue
