@@ -14,6 +14,18 @@ groups:
         labels: {severity: page}
         annotations: {summary: "Jobs in the state {{ $labels.state }}: {{ $value }}."}
 
+      - alert: TablecueJobsHaveProblems
+        expr: tablecue_job_problems > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations: {summary: "Jobs with the problem {{ $labels.problem }}: {{ $value }}."}
+
+      - alert: TablecueTeamRefused
+        expr: tablecue_teams_refused > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "A team's files are refused. `tablecue teams` gives the mistake."}
+
       - alert: TablecueRunsFailed
         expr: increase(tablecue_attempts_ended_total{outcome=~"failed|unknown"}[15m]) > 0
         labels: {severity: ticket}

@@ -14,8 +14,10 @@ tests:
       - {series: 'tablecue_alert_recipients_failing{channel="mail"}', values: 0+0x20 2+0x20}
       - {series: 'tablecue_feed_events_total{result="rejected"}', values: 0+0x20 1+1x20}
       - {series: tablecue_last_reload_failed, values: 0+0x20 1+0x20}
+      - {series: 'tablecue_job_problems{problem="late"}', values: 0+0x20 1+0x20}
+      - {series: tablecue_teams_refused, values: 0+0x20 1+0x20}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 40m
-        exp_samples: [{labels: "{}", value: 8}]
+        exp_samples: [{labels: "{}", value: 10}]

@@ -152,8 +152,11 @@ class DescriptionTest(unittest.TestCase):
     def call_jobs(self):
         self.call_list("GET /v1/jobs", query={"order": "worst", "search": "f"})
         self.call("GET /v1/jobs/{job}", job="daily")
-        self.call("POST /v1/jobs/{job}/pause", job="fine")
-        self.call("POST /v1/jobs/{job}/resume", job="fine")
+        self.call("POST /v1/jobs/{job}/pause", {"reason": "a test"}, job="fine")
+        self.call("POST /v1/jobs/{job}/resume", query={"reason": "done"}, job="fine")
+        self.call("POST /v1/pause", {"jobs": ["fi*"]})
+        self.assertTrue(self.call("POST /v1/resume", {"jobs": "fi*", "paused_by": "restore"})["left_alone"])
+        self.assertTrue(self.call("POST /v1/resume", {"jobs": "fi*"})["jobs"])
         request = {"partitions": {"from": "2026-01-01", "to": "2026-01-03"}}
         self.call("POST /v1/jobs/{job}/runs", {**request, "dry_run": True}, job="daily")
         backfill = self.call("POST /v1/jobs/{job}/runs", request, job="daily")["id"]
@@ -172,11 +175,12 @@ class DescriptionTest(unittest.TestCase):
         self.assertTrue(probed["tables"]["clock"]["value"])
 
     def call_the_rest(self):
-        for path in ("/v1/summary", "/v1/graph", "/healthz", "/metrics", "/openapi.json", "/"):
+        for path in ("/v1/summary", "/v1/graph", "/v1/teams", "/healthz", "/readyz", "/metrics", "/openapi.json", "/"):
             self.call(f"GET {path}")
         self.call("GET /static/{file}", file="main.js")
         self.call("POST /v1/reload")
         self.call("POST /v1/backup", {"directory": str(self.daemon.folder / "backup")})
+        self.assertTrue(self.call("GET /v1/audit")["entries"])
 
     def test_the_description_is_valid_and_fits_every_reply(self):
         validate(self.description)
