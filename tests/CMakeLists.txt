@@ -12,7 +12,7 @@ foreach(suite support rules connectors/feeds connectors/formats connectors/targe
   add_subdirectory(${suite})
 endforeach()
 # These start the built daemon.
-foreach(suite end_to_end access alerts command_line crash discovery disk engines load maintenance migration operate partitions
-    schedules table_logs)
+foreach(suite end_to_end access alerts command_line crash discovery disk engines failover load maintenance migration
+    operate partitions schedules table_logs teams)
   add_subdirectory(system/${suite})
 endforeach()

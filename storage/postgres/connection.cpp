@@ -31,11 +31,21 @@ std::string_view field_of(const PGresult* result, int field) {
   return value != nullptr ? value : "";
 }
 
+// With a bare @ or / in it, libpq takes a part of the password for the host or the port, and names that in its errors.
+bool has_bare_sign_in_password(std::string_view address) {
+  if (!address.starts_with("postgresql://") && !address.starts_with("postgres://")) return false;
+  address.remove_prefix(address.find("//") + 2);
+  const std::size_t first = address.find_first_of("@/");
+  if (first == std::string_view::npos) return false;
+  const std::string_view rest = address.substr(first + 1);
+  return rest.find('@') < rest.find('?');
+}
+
 // libpq's own message would repeat a password.
 void require_connection_string(const std::string& address) {
   PQconninfoOption* const options = PQconninfoParse(address.c_str(), nullptr);
   PQconninfoFree(options);
-  if (options != nullptr) return;
+  if (options != nullptr && !has_bare_sign_in_password(address)) return;
   throw LogError(
       "journal.postgres is not a connection string. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with signs "
       "such as @ / % in the password percent-encoded, or host=HOST user=USER password=PASSWORD dbname=DATABASE",

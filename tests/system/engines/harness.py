@@ -70,7 +70,7 @@ class Server(http.server.ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, respond, port=0, tls=None):
+    def __init__(self, respond, port=0, tls=None, host="127.0.0.1"):
         class Handler(http.server.BaseHTTPRequestHandler):
             def answer(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -92,9 +92,9 @@ class Server(http.server.ThreadingHTTPServer):
             def log_message(self, *_):
                 pass
 
-        super().__init__(("127.0.0.1", port), Handler)
+        super().__init__((host, port), Handler)
         self.tls = tls
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def finish_request(self, request, client_address):
