@@ -132,6 +132,7 @@ class JobImporter {
       line(2, "timeout_seconds: " + seconds(timeout, "timeout_seconds"));
     }
     write_emails();
+    write_labels();
     list_the_rest();
   }
 
@@ -337,6 +338,25 @@ class JobImporter {
     }
   }
 
+  // They are only shown, so one that needs a variable or does not fit is left out, and refuses nothing.
+  void write_labels() {
+    const auto fits = [&](const std::string& text, const std::string& key, std::size_t max_bytes) {
+      const bool is_plain = text.size() <= max_bytes && text.find("${") == std::string::npos;
+      if (!is_plain) draft_.leave_out(fmt::format("{}.{}", path_, key), "it is too long, or has a variable");
+      return is_plain;
+    };
+    if (const std::string& text = job_["description"].text; !text.empty() && fits(text, "description", 16'384))
+      line(2, "description: " + scalar(text));
+    std::vector<std::string> tags;
+    for (const auto& [key, value] : job_["tags"].members) {
+      const std::string tag = value.text.empty() ? key : key + ":" + value.text;
+      if (!trimmed(tag).empty() && !has_control_character(tag) && fits(tag, "tags." + shown(key), max_name_bytes))
+        tags.push_back(tag);
+    }
+    if (!tags.empty()) line(2, "tags:");
+    for (const std::string& tag : tags) line(3, "- " + scalar(tag));
+  }
+
   void list_the_rest() {
     for (const auto& [list, destinations] : job_["webhook_notifications"].as_map("webhook_notifications")) {
       std::vector<std::string> ids;
@@ -358,10 +378,11 @@ class JobImporter {
       }
       list_trigger_references(task, path);
     }
-    draft_.leave_out_others(path_, job_,
-                            {"trigger", "parameters", "max_concurrent_runs", "timeout_seconds", "email_notifications",
-                             "webhook_notifications", "queue", "schedule", "continuous", "triggers"},
-                            "These stay in the Databricks job");
+    draft_.leave_out_others(
+        path_, job_,
+        {"trigger", "parameters", "max_concurrent_runs", "timeout_seconds", "email_notifications",
+         "webhook_notifications", "queue", "schedule", "continuous", "triggers", "description", "tags"},
+        "These stay in the Databricks job");
   }
 
   void list_trigger_references(const Item& item, const std::string& path) {

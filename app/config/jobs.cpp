@@ -22,6 +22,7 @@ constexpr std::int64_t max_count = 1'000'000'000;
 constexpr std::size_t max_description_bytes = 16'384;
 
 std::string as_shown_text(const Value& value, std::size_t max_bytes) {
+  if (value.node.kind == Node::Kind::null) return "";
   std::string text(trimmed(as_text(value)));
   if (text.size() > max_bytes) value.refuse(fmt::format("is longer than {} bytes", max_bytes));
   return text;
@@ -109,7 +110,7 @@ class JobReader {
     if (tags.node.kind == Node::Kind::map) {
       reader_.read_entries(tags, "a tag", [&](const Entry& entry) {
         const Value value = reader_.value_of(entry.value, "a tag's value");
-        const std::string text = value.node.kind == Node::Kind::null ? "" : as_shown_text(value, max_name_bytes);
+        const std::string text = as_shown_text(value, max_name_bytes);
         job_.tags.push_back(as_name(entry.key) + (text.empty() ? "" : ":" + text));
       });
     } else if (tags.node.kind == Node::Kind::text) {

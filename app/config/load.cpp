@@ -25,6 +25,7 @@
 #include "base/encoding.h"
 #include "base/environment.h"
 #include "base/glob.h"
+#include "base/refusal.h"
 #include "base/text.h"
 #include "rules/definition/secrets.h"
 
@@ -33,6 +34,13 @@ namespace config {
 namespace {
 
 namespace fs = std::filesystem;
+
+bool lacks_a_variable(const std::string& definition) try {
+  json_with_secrets(definition, environment_variable);
+  return false;
+} catch (const Refusal&) {
+  return true;
+}
 
 // Loads one configuration: first every file and its variables, then tables, views and jobs, so that the order of
 // files and sections never matters.
@@ -52,7 +60,13 @@ class Loader {
       return std::move(config_);
     }
     variables_.check(refused_.empty());
-    return read_definitions(!config_.smtp.url.empty());
+    Config config = read_definitions(!config_.smtp.url.empty());
+    for (const std::string& job : jobs_of_new_teams_) {
+      if (config.definitions.contains(job)) continue;
+      mistakes_.stop(main_, fmt::format("the job {} would be lost, since its team has no last good definitions yet",
+                                        quote(job.substr(job.find('/') + 1))));
+    }
+    return config;
   }
 
   // With `stored` in the place of the files of the teams in `refused`.
@@ -276,11 +290,10 @@ class Loader {
     const auto teams = team_files_in(*stored_);
     if (teams.contains(team.name)) return read_last_good(team.name, teams.at(team.name), *stored_);
     // Its jobs may have just been moved out of the main file.
-    const auto is_its_job = [&](const auto& item) {
-      return item.first.starts_with("jobs/") &&
-             matches_any_glob(team.jobs, item.first.substr(item.first.find('/') + 1));
-    };
-    if (std::ranges::any_of(*stored_, is_its_job)) mistakes_.stop(main_, "a new team would lose its jobs");
+    for (const auto& [name, json] : *stored_) {
+      if (name.starts_with("jobs/") && matches_any_glob(team.jobs, name.substr(name.find('/') + 1)))
+        jobs_of_new_teams_.push_back(name);
+    }
   }
 
   void read_last_good(const std::string& team, const TeamFiles& files, const TextMap& stored) {
@@ -289,7 +302,11 @@ class Loader {
     variables_.expect_stored_text(file);
     TextMap definitions;
     for (const std::string& name : files.definitions) {
-      if (const auto found = stored.find(name); found != stored.end()) definitions.insert(*found);
+      const auto found = stored.find(name);
+      if (found == stored.end()) continue;
+      // Such a job could not run, and must not keep the daemon from starting.
+      if (team_ != nullptr && name.starts_with("jobs/") && lacks_a_variable(found->second)) continue;
+      definitions.insert(*found);
     }
     read_top(tree_.add(document_of(definitions), file));
   }
@@ -343,6 +360,10 @@ class Loader {
     std::vector<fs::path> paths;
     try {
       paths = match_files(folder_, pattern.text, pattern.node.place);
+      // A checkout or a mount that has failed must not remove a team's jobs.
+      const fs::path above = (folder_ / pattern.text.substr(0, pattern.text.find_first_of("*?["))).parent_path();
+      if (std::error_code error; team_ != nullptr && !fs::is_directory(above, error))
+        throw Mistake(pattern.node.place, "names a folder that is not there");
     } catch (const Mistake& mistake) {
       if (passes_over_team()) return;
       has_unread_file_ = true;
@@ -394,7 +415,8 @@ class Loader {
   TextMap refused_;
   const TextMap* stored_{};
   bool skips_teams_{};
-  const TeamSpec* team_{};  // Whose files are being read.
+  const TeamSpec* team_{};                      // Whose files are being read.
+  std::vector<std::string> jobs_of_new_teams_;  // Stored ones, where such a team is refused.
   bool has_auth_{};
   bool has_unread_file_{};       // Then every name that it declares would be reported as undeclared.
   std::vector<Value> sections_;  // Those that hold definitions, each with its key as its label.

@@ -119,7 +119,7 @@ std::string portable_part(std::string posted) {
   TextMap sections;
   const auto take_section = [&](const Entry& section) {
     const std::string& name = section.key.text;
-    if (name == "include") {
+    if (name == "include" || name == "teams") {
       throw Mistake(section.key.node.place,
                     "a posted configuration cannot include files. `tablecue simulate` does that");
     }

@@ -1,11 +1,61 @@
 #include "app/config/teams.h"
 
+#include <span>
+#include <sstream>
+
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value_from.hpp>
 #include <boost/json/value_to.hpp>
 
 namespace tablecue::config {
+namespace {
+
+// Those of `more` that `mistakes` lacks, each after a line break. Places do not count, since a team's mistake moves
+// when its last good definitions stand in for its files.
+std::string others_in(const std::string& more, const std::string& mistakes) {
+  std::string others;
+  std::istringstream lines(more);
+  for (std::string line; std::getline(lines, line);) {
+    if (mistakes.find(line.substr(line.find(": ") + 1)) == std::string::npos) others += "\n" + line;
+  }
+  return others;
+}
+
+// For mistakes outside the files of all that are not yet refused. One team, if its last good definitions mend some of
+// them; none, if nobody's do. It halves the suspects, since each trial reads every file.
+TextMap teams_behind(const FailedLoad& failed, const TextMap& refused, const LoadWithout& load) {
+  std::vector<std::string> suspects;
+  std::ranges::copy_if(failed.teams, std::back_inserter(suspects),
+                       [&](const std::string& team) { return !refused.contains(team); });
+  const auto refusing = [&](std::span<const std::string> teams) {
+    TextMap all = refused;
+    for (const std::string& team : teams) all.emplace(team, failed.mistakes);
+    return all;
+  };
+  // Other mistakes may take their place, as when one half of a change by two teams is undone.
+  const auto helps = [&](std::span<const std::string> teams) {
+    const auto trial = load(refusing(teams));
+    const auto* const still = std::get_if<FailedLoad>(&trial);
+    return still == nullptr || !others_in(failed.mistakes, still->mistakes).empty();
+  };
+  std::span<const std::string> rest = suspects;
+  if (rest.empty() || !helps(rest)) return {};
+  while (rest.size() > 1) {
+    const auto first = rest.first(rest.size() / 2);
+    const auto second = rest.subspan(first.size());
+    if (helps(first)) {
+      rest = first;
+    } else if (helps(second)) {
+      rest = second;
+    } else {
+      break;
+    }
+  }
+  return refusing(rest);
+}
+
+}  // namespace
 
 std::string team_files_json(const TeamFiles& files) {
   return boost::json::serialize(boost::json::object{{"jobs", boost::json::value_from(files.globs)},
@@ -34,10 +84,8 @@ Config load_around_mistakes(const LoadWithout& load) {
   while (const auto* const failed = std::get_if<FailedLoad>(&result)) {
     const std::size_t before = refused.size();
     refused.insert(failed->mistakes_by_team.begin(), failed->mistakes_by_team.end());
-    if (refused.size() == before) {
-      for (const std::string& team : first.teams) refused.emplace(team, failed->mistakes);
-    }
-    if (refused.size() == before) throw ConfigError(first.mistakes);
+    if (refused.size() == before) refused.merge(teams_behind(*failed, refused, load));
+    if (refused.size() == before) throw ConfigError(first.mistakes + others_in(failed->mistakes, first.mistakes));
     result = load(refused);
   }
 

@@ -12,13 +12,17 @@
 namespace tablecue::config {
 namespace {
 
+bool is_in_seconds(const Value& value) {
+  return value.label.ends_with("_seconds") || value.label == "min_time_between_triggers";
+}
+
 std::optional<double> parse_number(const Value& value) {
   std::string_view text = trimmed(value.text);
   if (text.starts_with('+')) text.remove_prefix(1);
   constexpr std::string_view units = "smhd";
   constexpr std::array unit_seconds{1.0, 60.0, 3600.0, 86'400.0};
   // Not M, which could be meant as months.
-  const std::size_t unit = value.label.ends_with("_seconds") && !text.empty()
+  const std::size_t unit = is_in_seconds(value) && !text.empty()
                                ? units.find(text.ends_with('M') ? 'M' : ascii_lower(text).back())
                                : std::string_view::npos;
   const bool has_unit = unit != std::string_view::npos;
@@ -90,7 +94,7 @@ double as_number(const Value& value, double min, double max, std::string_view un
   const auto number = parse_number(value);
   if (!number || *number < min || *number > max) {
     value.refuse_as(fmt::format("Write a number of {} from {} to {}{}", unit, min, max,
-                                value.label.ends_with("_seconds") ? ", or one such as 90s, 5m, 2h or 1d" : ""));
+                                is_in_seconds(value) ? ", or one such as 90s, 5m, 2h or 1d" : ""));
   }
   return *number;
 }

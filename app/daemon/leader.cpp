@@ -219,8 +219,24 @@ class RunningLeader final : public Leader, Host {
     return [this] { return stored_definitions(database_, ""); };
   }
 
+  // It refuses the teams that a reload would.
+  Config load_with_teams() const {
+    const TextMap definitions = stored()();
+    for (LastGood last_good{stored()};;) {
+      Config config;
+      try {
+        config = secrets_.load(source_, config::found_in(definitions), last_good);
+      } catch (const ConfigError&) {
+        config = secrets_.load(source_, {}, last_good);  // See with_stored_found.
+      }
+      const std::size_t refused_before = last_good.refused.size();
+      last_good.refused.merge(check_edited_team_tables(config, definitions, caller()));
+      if (last_good.refused.size() == refused_before) return config;
+    }
+  }
+
   Config config_to_start_with(Config config) {
-    if (!config.teams.empty()) config = secrets_.load(source_, {}, {stored()});
+    if (!config.teams.empty()) config = load_with_teams();
     if (!config.searches.empty()) {
       const Found found = config::found_in(stored_definitions(database_, config::found_prefix));
       config = with_stored_found(config, found, clock_.now().wall);

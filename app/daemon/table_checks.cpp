@@ -100,12 +100,14 @@ void judge_columns(const JobSpec& job, const TableName& table, const std::vector
   }
 }
 
-std::map<TableName, std::string> teams_of_tables(const Config& config) {
+std::map<TableName, std::string> teams_of_tables(const Config& config, const TextMap& unless_as_in = {}) {
   constexpr std::string_view section = "tables/";
   std::map<TableName, std::string> teams;
   for (const auto& [team, files] : config::team_files_in(config.definitions)) {
     for (const std::string& name : files.definitions) {
-      if (name.starts_with(section))
+      if (!name.starts_with(section)) continue;
+      const auto before = unless_as_in.find(name);
+      if (before == unless_as_in.end() || before->second != config.definitions.at(name))
         teams[parse_table_name(text_with_secrets(name.substr(section.size()), environment_variable))] = team;
     }
   }
@@ -157,6 +159,15 @@ Findings check_tables(std::span<const TableSpec> tables, const Config& config, c
   cut_short(findings.mistakes);
   cut_short(findings.warnings);
   return findings;
+}
+
+TextMap check_edited_team_tables(const Config& config, const TextMap& stored, const Caller& caller) {
+  const auto teams = teams_of_tables(config, stored);
+  std::vector<TableSpec> edited;
+  std::ranges::copy_if(config.tables, std::back_inserter(edited), [&](const TableSpec& table) {
+    return teams.contains(table.name) && stored.contains(std::string(config::team_files_prefix) + teams.at(table.name));
+  });
+  return edited.empty() ? TextMap{} : check_tables(edited, config, caller).mistakes_by_team;
 }
 
 std::vector<std::string> partition_warnings(const Config& config) {

@@ -24,6 +24,10 @@ struct Findings {
 // Checks the readable ones in parallel, and waits. Tables that do not answer in time get a warning.
 Findings check_tables(std::span<const TableSpec> tables, const Config& config, const Caller& caller);
 
+// For a start, which otherwise looks at no table: by team, the mistakes in the tables that it has added or edited since
+// the `stored` definitions. A team that has none of those is left out, since nothing could stand in for its files.
+TextMap check_edited_team_tables(const Config& config, const TextMap& stored, const Caller& caller);
+
 // Of each Delta table that a partitioned job watches, but whose store's events are all that tells of it.
 std::vector<std::string> partition_warnings(const Config& config);
 

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "storage/queries/history.h"
 #include "storage/records/keys.h"
 #include "storage/records/records.h"
 
@@ -30,6 +31,19 @@ std::vector<std::string> jobs_to_alert(const Config& config, const TeamSpec& tea
   return has_recipients ? jobs : std::vector{first};
 }
 
+std::string opening_for(const TeamSpec& team) {
+  return fmt::format("The files of team {} are refused, so its last good definitions stay. ", team.name);
+}
+
+// After a start, only the alerts themselves remember it.
+bool was_last_alert(const Reader& reader, const TeamSpec& team, const std::string& message) {
+  const auto is_of_team = [opening = opening_for(team)](const Alert& alert) {
+    return alert.kind == Alert::Kind::team_refused && alert.message.starts_with(opening);
+  };
+  const Page<Alert> last = list_alerts(reader, {.limit = 1}, is_of_team);
+  return !last.items.empty() && last.items.front().message == message;
+}
+
 }  // namespace
 
 Batch alerts_for_refused_teams(const Config& config, const std::vector<TeamSpec>& before, Journal& journal,
@@ -37,16 +51,16 @@ Batch alerts_for_refused_teams(const Config& config, const std::vector<TeamSpec>
   Batch batch;
   for (const TeamSpec& team : config.teams) {
     const auto known = std::ranges::find(before, team.name, &TeamSpec::name);
-    if (team.error.empty() || (known != before.end() && known->error == team.error)) continue;
+    if (team.error.empty()) continue;
+    const std::string message = opening_for(team) + team.error.substr(0, max_mistake_bytes);
+    if (known != before.end() ? known->error == team.error : was_last_alert(journal.durable(), team, message)) continue;
     bool has_recipients = false;
     for (const std::string& job : jobs_to_alert(config, team, has_recipients)) {
-      const Alert alert{
-          .number = journal.next_sequence(),
-          .kind = Alert::Kind::team_refused,
-          .job = job,
-          .message = fmt::format("The files of team {} are refused, so its last good definitions stay. {}", team.name,
-                                 team.error.substr(0, max_mistake_bytes)),
-          .raised = now};
+      const Alert alert{.number = journal.next_sequence(),
+                        .kind = Alert::Kind::team_refused,
+                        .job = job,
+                        .message = message,
+                        .raised = now};
       batch.put(keys::alert(alert.number), encode(alert));
       if (has_recipients) batch.put(keys::delivery(alert.number), encode(Delivery{}));
     }
