@@ -58,3 +58,15 @@ groups:
         for: 10m
         labels: {severity: ticket}
         annotations: {summary: "The configuration on disk was refused, and would keep a restart from succeeding."}
+
+      - alert: TablecueHasNoLeader
+        expr: max by (job) (tablecue_leader) == 0
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "No node leads, so no job starts. PostgreSQL may be away; the nodes' logs say."}
+
+      - alert: TablecueFollowerLags
+        expr: tablecue_journal_lag_seconds > 60
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "A follower is behind the journal in PostgreSQL, so it would be slow to take over."}

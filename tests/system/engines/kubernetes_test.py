@@ -1,6 +1,8 @@
 """Kubernetes' API server on etcd, with TLS and RBAC. No Pod runs: the tests write each Job's status."""
 
 import json
+import pathlib
+import re
 import secrets
 import ssl
 import subprocess
@@ -14,6 +16,7 @@ ADMIN, TOKEN = secrets.token_hex(16), secrets.token_hex(16)
 JOBS = "/apis/batch/v1/namespaces/etl/jobs"
 PODS = "/api/v1/namespaces/etl/pods"
 RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/etl"
+MANIFESTS = pathlib.Path(__file__).resolve().parents[3] / "packaging/kubernetes.yaml"
 NOW = "2026-01-01T00:00:00Z"
 
 
@@ -62,7 +65,8 @@ class Kubernetes(RealEngine, DaemonTest):
             "users": [{"name": "u", "user": {"token": ADMIN}}], "current-context": "x",
             "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}]}))
         cls.spawn("controllers", programs / "kube-controller-manager", "--kubeconfig=kubeconfig", "--secure-port=0",
-                  "--leader-elect=false", "--controllers=resourcequota-controller,ttl-after-finished-controller")
+                  "--leader-elect=false",
+                  "--controllers=resourcequota-controller,statefulset-controller,ttl-after-finished-controller")
 
     @classmethod
     def status_of(cls, path, token=ADMIN):
@@ -203,6 +207,23 @@ class Kubernetes(RealEngine, DaemonTest):
         errors = self.check("--connect")[1]
         self.assertRegex(errors, 'job "untrusted": .*certificate')
         self.assertRegex(errors, 'job "misspelt": .*unknown field "spec.paralelism"')
+
+    def test_the_packaged_manifests_give_two_pods_though_none_is_ready(self):
+        self.api("POST", "/api/v1/namespaces", {"metadata": {
+            "name": "scheduler", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}})
+        for manifest in MANIFESTS.read_text().split("\n---\n"):
+            version, kind = re.search(r"^apiVersion: (\S+)\nkind: (\S+)", manifest, re.MULTILINE).groups()
+            url = f"{self.URL}/{'apis' if '/' in version else 'api'}/{version}/namespaces/scheduler/{kind.lower()}s"
+            status, reply = exchange("POST", url + "?fieldValidation=Strict", manifest.encode(), {
+                "Authorization": "Bearer " + ADMIN, "Content-Type": "application/yaml"}, self.context)
+            self.assertEqual(status, 201, reply)
+        made = "/api/v1/namespaces/scheduler/"
+        wait_until("each node has its Pod and volume", lambda: all(
+            len(self.api("GET", made + kind)["items"]) == 2 for kind in ("pods", "persistentvolumeclaims")))
+        files = self.api("GET", made + "configmaps/tablecue")["data"]
+        (self.folder / "tablecue.yaml").write_text(files["tablecue.yaml"])
+        status, warnings = self.check("--offline")
+        self.assertEqual(status, 0, warnings)
 
 
 if __name__ == "__main__":

@@ -16,8 +16,10 @@ tests:
       - {series: tablecue_last_reload_failed, values: 0+0x20 1+0x20}
       - {series: 'tablecue_job_problems{problem="late"}', values: 0+0x20 1+0x20}
       - {series: tablecue_teams_refused, values: 0+0x20 1+0x20}
+      - {series: tablecue_leader, values: 1+0x20 0+0x20}
+      - {series: tablecue_journal_lag_seconds, values: 0+0x20 100+60x20}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 40m
-        exp_samples: [{labels: "{}", value: 10}]
+        exp_samples: [{labels: "{}", value: 12}]
