@@ -49,8 +49,9 @@ class Campaign:
         self.primary.await_synchronous_standby()
 
     def leader(self):
-        return wait_until("a node leads", lambda: [node for node in self.hosts if node.wait("lives", lambda: True)
-                                                   and node.leads()])[0]
+        for node in self.hosts:
+            node.require_alive()
+        return wait_until("a node leads", lambda: [node for node in self.hosts if node.leads()])[0]
 
     def await_answer(self, kind, lost_at):
         """Only a request that was sent after the loss counts."""
@@ -63,12 +64,16 @@ class Campaign:
         self.await_answer("kill -9", time.time())
         leader.start()
 
-    def wipe(self, leader):
-        self.hosts[leader].power_off()
+    def destroy(self, node):
+        self.hosts[node].power_off()
         lost_at = time.time()
-        self.load.power_cuts.append((leader.folder.name, lost_at))
-        leader.kill()
-        leader.wipe()
+        self.load.power_cuts.append((node.folder.name, lost_at))
+        node.kill()
+        node.wipe()
+        return lost_at
+
+    def wipe(self, leader):
+        lost_at = self.destroy(leader)
         self.await_answer("wiped disk", lost_at)
         self.settle_lost_commands(lost_at)
         leader.start()
@@ -109,6 +114,20 @@ class Campaign:
         self.await_answer("standby promoted", lost_at)
         self.add_standby()
 
+    def lose_writes(self, _):
+        """No scheduler survives this: a standby that is behind, and no node left that knows better."""
+        self.primary.wait_for_standby("")
+        self.standby.crash()
+        started = len(self.load.command_receipts())
+        wait_until("more has run", lambda: len(self.load.command_receipts()) > started + 10)
+        lost_at = max(self.destroy(node) for node in self.hosts)
+        self.primary.crash()
+        self.standby.start().promote()
+        for node in self.hosts:
+            node.start()
+        self.settle_lost_commands(lost_at)
+        self.primary, self.standby = self.standby, self.primary
+
     def play(self, fault):
         """Each loss meets a follower that is up, and a leader that has started a command."""
         started = self.load.commands.stat().st_size
@@ -120,19 +139,18 @@ class Campaign:
 
     def findings(self):
         self.load.stop_sending()
-        stopped_at = time.time()
+        stopped_at, forgotten = time.time(), self.load.count_forgotten_events()
 
         def evidence():
-            return dataclasses.replace(self.load.evidence(), ticks_due_until=stopped_at)
+            return dataclasses.replace(self.load.evidence(), ticks_due_until=stopped_at, forgotten_events=forgotten)
 
         def is_outstanding():
             return any(finding.startswith(("lost", "gap: the last")) for finding in audit.audit(evidence()))
         try:
-            wait_until("all that is due has run", lambda: not is_outstanding())
+            wait_until("all that is due has run", lambda: forgotten or not is_outstanding())
         except TimeoutError:
             pass  # The audit says what is missing.
         final = evidence()
-        final.forgotten_events = self.load.count_forgotten_events()
         commands = sum(receipt.is_command for receipt in final.receipts)
         print(f"{len(self.load.answers)} commits acknowledged, {commands} commands started, "
               f"{len(final.receipts) - commands} requests received, {self.resolved} runs settled after a wiped disk, "
@@ -148,7 +166,7 @@ class Campaign:
                   f"  {sum(outage > limit for outage in seconds)}")
 
 
-def main(rounds):
+def main(rounds, loses_writes):
     folder = pathlib.Path(tempfile.mkdtemp(prefix="tablecue-failover."))
     print(f"The logs are in {folder}, and stay there after a failure.", flush=True)
     campaign = Campaign(folder)
@@ -161,6 +179,8 @@ def main(rounds):
                 campaign.play(campaign.restart_database)
                 campaign.play(campaign.promote_standby)
                 print(f"{number} of {rounds} failovers", flush=True)
+        if loses_writes:
+            campaign.play(campaign.lose_writes)
         findings = campaign.findings()
     except TimeoutError as error:
         findings = [f"stuck in round {number}: {error}"]
@@ -175,4 +195,4 @@ def main(rounds):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), "--lose-writes" in sys.argv)

@@ -1,8 +1,10 @@
 """A command whose node has lost the lease."""
 
+import os
 import pathlib
+import signal
 
-from cluster_case import HELD_COMMAND, ClusterTest, job, main
+from cluster_case import HELD_COMMAND, ClusterTest, children_of, job, main
 from harness import PROGRAM
 from node import send
 
@@ -47,6 +49,21 @@ class ForeignCommands(ClusterTest):
         self.assertEqual(first.await_run("copy", "succeeded")["attempt"], 1)
         first.await_run("next", "succeeded")
         self.assertEqual(self.started(), ["copy a"])
+
+    def test_an_idempotent_one_runs_again_once_its_node_has_found_it_dead(self):
+        first, second = self.pair()
+        self.hold_command(first)
+        first.await_run("copy", "running")
+        shims = children_of(first.process.pid)
+        self.take_over_from(first, second)
+        for shim in shims:
+            os.kill(shim, signal.SIGKILL)
+        first.start()
+        second.wait("has started it again", lambda: len(self.started()) > 1)
+        self.end_commands()
+        second.await_run("copy", "succeeded")
+        second.await_run("next", "succeeded")
+        self.assertEqual(self.started(), ["copy a", "copy b"])
 
     def test_an_operator_frees_its_slot(self):
         _, second, key = self.leave_a_command()

@@ -51,11 +51,11 @@ class Node:
         self.launch(*options).wait("answers", lambda: self.status_of("/healthz") == 200)
         return self
 
+    def require_alive(self):
+        assert self.process.poll() is None, f"{self.folder.name} has ended:\n{self.log()[-3000:]}"
+
     def wait(self, what, condition):
-        def checked():
-            assert self.process.poll() is None, f"{self.folder.name} has ended:\n{self.log()[-3000:]}"
-            return condition()
-        return wait_until(f"{self.folder.name} {what}", checked)
+        return wait_until(f"{self.folder.name} {what}", lambda: self.require_alive() or condition())
 
     def await_lead(self):
         self.wait("leads", self.leads)
