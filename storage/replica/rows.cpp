@@ -13,13 +13,16 @@ namespace {
 // A value follows its key. A key without one is erased.
 enum GroupField : protozero::pbf_tag_type { format_field = 1, mark_field, key_field, value_field };
 
-// Far above any group, and below the sizes that stand for an error.
-constexpr std::uint64_t max_group_bytes = std::uint64_t{1} << 32;
+// Zstandard needs four bytes for a block of 128 KiB. A header that claims more gets no memory.
+constexpr std::uint64_t max_compression_ratio = std::uint64_t{1} << 15;
 
 std::string compressed(std::string_view bytes) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   std::string frame(ZSTD_compressBound(bytes.size()), '\0');
-  const std::size_t size = ZSTD_compressCCtx(context.get(), frame.data(), frame.size(), bytes.data(), bytes.size(), 1);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
+  // PostgreSQL's own checksums are optional, and a damaged row would reach every node.
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  const std::size_t size = ZSTD_compress2(context.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
   TC_CHECK(ZSTD_isError(size) == 0);
   frame.resize(size);
   return frame;
@@ -29,7 +32,7 @@ StorageError malformed_group() { return StorageError("a row of the journal in Po
 
 std::string decompressed(std::string_view frame) {
   const std::uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  if (size > max_group_bytes) throw malformed_group();
+  if (size > frame.size() * max_compression_ratio) throw malformed_group();
   std::string bytes(size, '\0');
   if (ZSTD_decompress(bytes.data(), bytes.size(), frame.data(), frame.size()) != size) throw malformed_group();
   return bytes;
@@ -70,7 +73,8 @@ Group decode_group(std::string_view bytes) try {
   const JournalMark mark = decode_mark(in.get_bytes());
   Group group{.sequence = mark.sequence, .moment = mark.moment};
   while (in.next()) {
-    if (in.wire_type() != text || (in.tag() != key_field && group.batch.writes.empty())) throw malformed_group();
+    const bool is_value = in.tag() == value_field && !group.batch.writes.empty() && !group.batch.writes.back().value;
+    if (in.wire_type() != text || (in.tag() != key_field && !is_value)) throw malformed_group();
     if (in.tag() == key_field) {
       group.batch.erase(in.get_bytes());
     } else {

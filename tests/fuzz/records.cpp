@@ -2,9 +2,12 @@
 
 #include "storage/records/records.h"
 
+#include <zstd.h>
+
 #include "rules/chain/state.h"
 #include "storage/migration/format_1.h"
 #include "storage/records/journal.h"
+#include "storage/replica/rows.h"
 #include "tests/fuzz/topics.h"
 #include "tests/support/format_1_samples.h"
 
@@ -69,6 +72,33 @@ std::vector<std::string> format_1_records() {
   return records;
 }
 
+bool check_row(std::string_view bytes) {
+  Group group;
+  try {
+    group = decode_group(bytes);
+  } catch (const StorageError&) {
+    return false;
+  }
+  const auto row_of = [](const Group& it) { return encode_group({&it.batch, 1}, it.sequence, it.moment); };
+  INVARIANT(row_of(decode_group(row_of(group))) == row_of(group));
+  return true;
+}
+
+// As a row, and as what a row holds, since no mutation gets past a row's checksum.
+bool check_shared_row(std::string_view bytes) {
+  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
+  frame.resize(ZSTD_compress(frame.data(), frame.size(), bytes.data(), bytes.size(), 1));
+  return check_row(bytes) || check_row(frame);
+}
+
+std::vector<std::string> shared_rows() {
+  const Batch batch{{{"key", "value"}, {"erased", std::nullopt}, {"empty", ""}}};
+  const std::string row = encode_group({&batch, 1}, Sequence{7}, {});
+  std::string content(ZSTD_getFrameContentSize(row.data(), row.size()), '\0');
+  ZSTD_decompress(content.data(), content.size(), row.data(), row.size());
+  return {row, content};
+}
+
 }  // namespace
 
 std::vector<FuzzTarget> record_targets() {
@@ -76,7 +106,8 @@ std::vector<FuzzTarget> record_targets() {
            check_records<StoredId, StoredLogFile, StoredRead, LogEntry, VersionSet, JobRecord, Trigger, Cursor, Run,
                          Alert, Delivery, PartitionState, Slice, LogPlace, Partitioning, Backfill, RunWrites>,
            stored_records()},
-          {"format_1", check_format_1, format_1_records()}};
+          {"format_1", check_format_1, format_1_records()},
+          {"shared_rows", check_shared_row, shared_rows()}};
 }
 
 }  // namespace tablecue::testing
