@@ -58,6 +58,19 @@ std::optional<std::string> MemoryJournal::get_latest(const std::string& key) con
   return disk_.get(key);
 }
 
+std::vector<Batch> MemoryJournal::oldest(std::size_t count) const {
+  std::vector<Batch> batches;
+  for (std::size_t index = 0; index < count; ++index) {
+    if (const Batch& batch = unsynced_.at(index).first; !batch.writes.empty()) batches.push_back(batch);
+  }
+  return batches;
+}
+
+void MemoryJournal::confirm(std::size_t count) {
+  for (std::size_t index = 0; index < count; ++index) unsynced_.at(index).first = {};
+  sync(count, true);
+}
+
 void MemoryJournal::sync(std::size_t count, bool tell) {
   std::vector<std::function<void()>> callbacks;
   for (; count > 0; --count) {

@@ -34,6 +34,10 @@ class MemoryJournal final : public Journal {
   // Makes the oldest `count` batches durable. Without `tell`, nobody hears of it: the crash comes first.
   void sync(std::size_t count, bool tell);
 
+  // For a caller that makes them durable itself: the oldest `count` batches, and then word that they are.
+  std::vector<Batch> oldest(std::size_t count) const;
+  void confirm(std::size_t count);
+
  private:
   MemoryDisk& disk_;
   const Clock& clock_;

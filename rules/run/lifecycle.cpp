@@ -50,7 +50,7 @@ const std::shared_ptr<const RunSpec>& latest_spec(const Job& job, const Run& run
 
 bool will_retry_unknown(const Job& job, const Run& run) {
   return run.phase == Phase::unknown && latest_spec(job, run)->idempotent && !run.cancel_requested &&
-         !run.is_elsewhere && run.unknown_retries < max_unknown_retries;
+         (!run.is_elsewhere || TC_PLANTED("foreign-command-retried")) && run.unknown_retries < max_unknown_retries;
 }
 
 // The attempt may begin once this is durable.
@@ -116,7 +116,8 @@ Moment end_time(const Run& run, const Outcome& outcome, Moment now) {
   return {std::min(std::max(now.instant - (now.wall - *outcome.ended_at), earliest), now.instant), *outcome.ended_at};
 }
 
-// Whatever an operator or the other node says of such a run frees its slot in the pool.
+// Whatever an operator or the other node says of such a run frees its slot in the pool, and the permit that is
+// reserved for it if its files are here.
 void release_if_elsewhere(Step& step, Run& run) {
   if (std::exchange(run.is_elsewhere, false)) step.effects.releases.push_back(run.attempt_id());
 }
@@ -170,7 +171,7 @@ void sort_commands_by_node(Step& step) {
   const std::string here = step.daemon.files_id();
   for (Run* const run : step.job.runs.all(List::unknown)) {
     if (!run->is_elsewhere) continue;
-    if (run->files_id != here) {
+    if (run->files_id != here || TC_PLANTED("own-command-stays-unknown")) {
       step.effects.starts.push_back(*run);
       continue;
     }
@@ -186,12 +187,13 @@ void sort_commands_by_node(Step& step) {
       step.save(*run);
       continue;
     }
-    run->is_elsewhere = true;
+    // A fingerprint is closed by this, so its node must not wait to be heard.
+    run->is_elsewhere = run->cause != Cause::fingerprint;
     end_attempt(step, *run,
                 {RunState::unknown,
                  "its command was left to another node, where it may still run. That node reports the outcome when it "
                  "is back"});
-    if (!run->closed() && !TC_PLANTED("foreign-command-frees-its-slot")) step.effects.starts.push_back(*run);
+    if (run->is_elsewhere && !TC_PLANTED("foreign-command-frees-its-slot")) step.effects.starts.push_back(*run);
   }
 }
 
@@ -219,10 +221,16 @@ void retry_unknown_runs(Step& step) {
   }
 }
 
+// A command on another node may still run, so it counts against its job's slots as it does against its pool's.
+bool has_slot_beside_foreign_commands(const Job& job) {
+  const std::size_t foreign = std::ranges::count_if(job.runs.all(List::unknown), &Run::is_elsewhere);
+  return job.runs.count(List::with_slot) + foreign < job.slots() || TC_PLANTED("retry-overlaps-foreign-command");
+}
+
 // While the job is halted, only a retry. A job with partitions starts those in line itself.
 Run* next_for_a_slot(const Job& job) {
   Run* const retry = job.runs.first(List::retried);
-  if (halting_run(job) != nullptr) return retry;
+  if (halting_run(job) != nullptr) return retry != nullptr && has_slot_beside_foreign_commands(job) ? retry : nullptr;
   Run* const next = older(retry, job.runs.first(List::forced));
   return job.partition_by() != nullptr ? next : older(next, job.runs.first(List::in_line));
 }
@@ -431,6 +439,11 @@ void resolve_run(Step& step, const RunKey& key, const Ruling& ruling) {
     run->phase = phase_after(state);
     run->resolved = true;
     run->message = reason;
+    if (state == RunState::succeeded) {  // It closes incidents and ends lateness, as any other success does.
+      alert_on_end(step, *run);
+      if (auto& since = step.job.trigger.expectation.since; since && !run->is_repeat) since = step.now.instant;
+      step.effects.save_trigger = true;
+    }
     if (run->closed()) run->spec.reset();
     step.save(*run);
   } else if (run->state() != state) {
@@ -474,7 +487,9 @@ void pause_after_restore(Step& step, const std::string& message) {
   step.effects.save_record = true;
   // A node's word that it never began one would now show nothing.
   for (Run* const run : step.job.runs.all(List::unknown)) {
-    if (std::exchange(run->is_elsewhere, false)) step.save(*run);
+    if (!run->is_elsewhere) continue;
+    release_if_elsewhere(step, *run);
+    step.save(*run);
   }
   for (Run* const run : step.job.runs.all(List::unfinished)) {
     end_attempt(step, *run, {.state = RunState::unknown, .message = message});

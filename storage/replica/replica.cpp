@@ -130,7 +130,7 @@ void Replica::rebuild(SharedLog& log, const std::string& cluster) {
   Batch erasures;
   const auto erase = [&] { move_to(next, std::array{std::exchange(erasures, {})}); };
   scan(store_.reader(), "", [&](std::string_view key, std::string_view) {
-    if (!is_meta(key)) erasures.erase(std::string(key));
+    if (!is_meta(key) && !TC_PLANTED("rebuild-keeps-old-records")) erasures.erase(std::string(key));
     if (erasures.writes.size() == erasures_per_write) erase();
     return true;
   });
@@ -155,7 +155,7 @@ bool Replica::take_over(SharedLog& log, const Term& term) {
     ReplicaPosition next = position_;
     ++next.index;
     next.term = term.value;
-    if (!log.append(row_at(position_), {row_at(next)})) continue;
+    if (!log.append(row_at(position_), {row_at(next)}) && !TC_PLANTED("takeover-ignores-a-late-row")) continue;
     move_to(std::move(next));
     return true;
   }
@@ -164,7 +164,7 @@ bool Replica::take_over(SharedLog& log, const Term& term) {
 bool Replica::seed(SharedLog& log, const LogStatus& status, const Term& term) {
   // Even the node that is furthest ahead may lack the last writes.
   const bool has_rows = position_.index > 0;
-  if (const auto note = store_.restore_note(); note || has_rows)
+  if (const auto note = store_.restore_note(); (note || has_rows) && !TC_PLANTED("reseeded-without-a-pause"))
     log.set_restore_note(note ? *note : lost_writes_note(position_));
   ReplicaPosition next = position_;
   if (next.cluster.empty()) next.cluster = term.value;

@@ -84,6 +84,8 @@ class Story::Stage final : public Host {
     world_.disk.on_write = [this](const Batch& batch) { note_writes(batch); };
     world_.machine.on_start = [this](const Attempt& attempt) { note_start(attempt); };
     world_.machine.on_adopt = [this](const Attempt& attempt) { say("adopt " + attempt.id.key.value); };
+    world_.machine.name = "A";
+    idle_machine_ = world_.machine;
     start(std::nullopt);
   }
 
@@ -92,7 +94,7 @@ class Story::Stage final : public Host {
     const std::string& verb = words.front();
     const std::string rest(trimmed(command.substr(verb.size())));
     if (!define(verb, rest) && !send(verb, rest, words) && !pass_time(verb, words) && !operate(verb, words) &&
-        !show(verb, words)) {
+        !play_nodes(verb, words) && !show(verb, words)) {
       throw std::invalid_argument("unknown command: " + command);
     }
     rest_and_finish_runs();
@@ -218,6 +220,28 @@ class Story::Stage final : public Host {
       if (verb == "power-cut" || verb == "restore") world_.machine.lose_power();
       if (words.size() > 1) world_.monotonic += parse_seconds(words[1]);
       start(verb == "restore" ? std::optional<std::string>("restored") : std::nullopt);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool play_nodes(const std::string& verb, const Words& words) {
+    if (verb == "takeover") {
+      world_.crash();
+      world_.has_other_nodes = true;
+      machines_[world_.machine.name] = world_.machine;
+      world_.machine = machines_.try_emplace(words.at(1), idle_machine_).first->second;
+      world_.machine.name = words[1];
+      start(words.size() > 2 ? std::optional(words[2]) : std::nullopt);
+    } else if (verb == "report") {
+      const auto state = parse_run_state(words.at(2));
+      const auto outcome = state ? std::optional(Outcome{*state, "so it goes"}) : std::nullopt;
+      world_.scheduler().take_report({last_attempts_.at(key_of(words[1])).id, outcome});
+    } else if (verb == "drain") {
+      world_.scheduler().drain_commands({[this](const Result<std::size_t>& running) {
+        answers_.push_back(fmt::format("{} running", std::get<std::size_t>(running)));
+      }});
     } else {
       return false;
     }
@@ -394,6 +418,8 @@ class Story::Stage final : public Host {
   RunKey key_of(const std::string& short_name) const { return runs_.at(std::stoul(short_name.substr(1)) - 1); }
 
   World world_;
+  Machine idle_machine_;
+  std::map<std::string, Machine> machines_;  // Of the nodes that have led.
   std::map<std::string, TextMap> sections_{
       {"tables", {{"a", "{}"}, {"b", "{}"}, {"c", "{}"}, {"d", "{location: 's3://lake/d'}"}}}};
   Config config_;

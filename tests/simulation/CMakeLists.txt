@@ -5,15 +5,19 @@ tablecue_library(simulation OPTIMISE 1
     timetable_model.cpp timetable_simulation.cpp
   PUBLIC tablecue_world spdlog::spdlog
   PRIVATE tablecue_config)
+tablecue_library(cluster_simulation OPTIMISE 1
+  SOURCES cluster_audit.cpp cluster_node.cpp cluster_simulation.cpp simulated_log.cpp
+  PUBLIC tablecue_simulation
+  PRIVATE tablecue_config tablecue_replica Boost::json)
 
 add_library(tablecue_simulation_main OBJECT main.cpp)
-target_link_libraries(tablecue_simulation_main PUBLIC tablecue_simulation)
+target_link_libraries(tablecue_simulation_main PUBLIC tablecue_cluster_simulation)
 add_executable(tablecue-simulation)
 target_link_libraries(tablecue-simulation PRIVATE tablecue_simulation_main)
 
 if(TABLECUE_SANITIZE)
-  add_test(NAME simulation COMMAND tablecue-simulation 100)
+  add_test(NAME simulation COMMAND tablecue-simulation 120)
 else()
-  add_test(NAME simulation COMMAND tablecue-simulation 2000)
+  add_test(NAME simulation COMMAND tablecue-simulation 2400)
 endif()
-tablecue_test(replay SOURCES replay_test.cpp LIBRARIES tablecue_simulation)
+tablecue_test(replay SOURCES replay_test.cpp LIBRARIES tablecue_cluster_simulation)

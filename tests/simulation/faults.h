@@ -80,6 +80,21 @@ enum class Fault : std::uint8_t {
   downstream_overrode_ignore,
   downstream_awaited,
   cancel_reached_down,
+  takeover,
+  leader_deposed,
+  deposed_leader_asked,
+  clean_stop,
+  database_away,
+  reply_lost,
+  statement_landed_late,
+  disk_lost,
+  replica_lost_writes,
+  rows_pruned,
+  replica_rebuilt,
+  outcome_reported,
+  unstarted_command_reported,
+  foreign_command_ruled_on,
+  lost_writes_noticed,
 };
 
 inline constexpr auto fault_names = std::to_array<std::string_view>({"notice repeated",
@@ -149,8 +164,23 @@ inline constexpr auto fault_names = std::to_array<std::string_view>({"notice rep
                                                                      "backfill yielded",
                                                                      "downstream overrode ignore",
                                                                      "downstream awaited",
-                                                                     "cancel reached down"});
-static_assert(fault_names.size() == static_cast<std::size_t>(Fault::cancel_reached_down) + 1);
+                                                                     "cancel reached down",
+                                                                     "takeover",
+                                                                     "leader deposed",
+                                                                     "deposed leader asked",
+                                                                     "clean stop",
+                                                                     "database away",
+                                                                     "reply lost",
+                                                                     "statement landed late",
+                                                                     "disk lost",
+                                                                     "replica lost writes",
+                                                                     "rows pruned",
+                                                                     "replica rebuilt",
+                                                                     "outcome reported",
+                                                                     "unstarted command reported",
+                                                                     "foreign command ruled on",
+                                                                     "lost writes noticed"});
+static_assert(fault_names.size() == static_cast<std::size_t>(Fault::lost_writes_noticed) + 1);
 
 struct Report {
   std::array<std::uint64_t, fault_names.size()> faults{};

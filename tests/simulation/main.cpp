@@ -1,5 +1,5 @@
 // tablecue-simulation SEEDS [FIRST]: runs that many seeds on every core. A single seed prints its steps.
-// Of five seeds, one plays the pipeline, one the timetables, one the rollup, and two play jobs that stand alone.
+// Of six seeds, one each plays the pipeline, the timetables, the rollup and several nodes; two play lone jobs.
 // Exits 1 on a violation, or if several seeds never met some kind of fault.
 
 #include <atomic>
@@ -18,7 +18,8 @@ namespace {
 
 using namespace tablecue::simulation;
 
-constexpr std::array plays{simulate_pipeline, simulate, simulate_timetables, simulate, simulate_rollup};
+constexpr std::array plays{simulate_pipeline, simulate,        simulate_timetables,
+                           simulate,          simulate_rollup, simulate_cluster};
 
 // Made in advance, for a failed TC_CHECK to print.
 thread_local std::string abort_note;

@@ -8,7 +8,7 @@ namespace tablecue::simulation {
 BOOST_AUTO_TEST_CASE(a_seed_replays_to_the_byte_and_another_differs) {
   spdlog::set_level(spdlog::level::off);
   for (std::uint64_t seed = 1; seed <= 10; ++seed) {
-    for (const auto play : {simulate, simulate_pipeline, simulate_timetables, simulate_rollup}) {
+    for (const auto play : {simulate, simulate_pipeline, simulate_timetables, simulate_rollup, simulate_cluster}) {
       const Report first = play(seed, default_steps, false);
       BOOST_CHECK(play(seed, default_steps, false) == first);
       BOOST_CHECK_NE(play(seed + 1000, default_steps, false).digest, first.digest);

@@ -19,4 +19,7 @@ Report simulate_timetables(std::uint64_t seed, std::size_t steps, bool print_ste
 // The same for hours, weeks, dimensions and offsets, and for backfills through a chain.
 Report simulate_rollup(std::uint64_t seed, std::size_t steps, bool print_steps = false);
 
+// The same for two or three nodes that share a journal, judged by what senders and targets saw.
+Report simulate_cluster(std::uint64_t seed, std::size_t steps, bool print_steps = false);
+
 }  // namespace tablecue::simulation

@@ -5,6 +5,7 @@
 namespace tablecue::testing {
 
 void Machine::launch(Attempt attempt, AttemptObserver observer) {
+  if (has_lease && !work_.contains(attempt.id) && !attempt.only_adopt && !has_lease()) return;
   const auto [entry, is_first] = work_.try_emplace(attempt.id);
   Work& work = entry->second;
   const bool is_new = is_first || !std::exchange(work.has_files, true);
@@ -37,6 +38,7 @@ void Machine::end(const AttemptId& id, Outcome outcome) {
   if (found == work_.end() || found->second.outcome) return;
   Work& work = found->second;
   work.outcome = std::move(outcome);
+  if (on_end) on_end(work.attempt, work.outcome->state);
   if (work.observer.on_ended) work.observer.on_ended(*work.outcome);
 }
 

@@ -22,11 +22,14 @@ class Machine final : public Launcher {
 
   std::function<void(const Attempt&)> on_start{};  // A command really starts, or a request really goes out.
   std::function<void(const Attempt&)> on_adopt{};
+  std::function<void(const Attempt&, RunState)> on_end{};
+  std::function<bool()> has_lease{};  // Without it, a start waits for the end of the process.
+  std::string name{};
 
   void launch(Attempt attempt, AttemptObserver observer) override;
   void cancel(const AttemptId& id) override;
   void release(const AttemptId& id) override { work_.erase(id); }
-  std::string files_id() const override { return std::to_string(losses_); }
+  std::string files_id() const override { return name + std::to_string(losses_); }
 
   // Those that have not ended.
   std::vector<const Work*> running() const;

@@ -11,6 +11,7 @@ World::Daemon::Daemon(World& world, const Config& config)
       runtime(world.monotonic, world),
       scheduler(context, runtime, world.machine, config.limits) {
   context.reads = world.reads;
+  context.daemon.has_other_nodes = world.has_other_nodes;
 }
 
 WallTime World::wall() const {

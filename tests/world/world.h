@@ -16,6 +16,7 @@ class World final : public Clock {
   std::ptrdiff_t items_per_step{Surroundings{}.items_per_step};
   MemoryDisk disk{};
   Machine machine{};
+  bool has_other_nodes{};
   LogReads* reads{};  // Needed only if a table is readable.
 
   WallTime wall() const;
