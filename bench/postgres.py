@@ -22,7 +22,7 @@ from postgres_server import Postgres, address_of
 BENCH = Path(PROGRAM).with_name("tablecue-bench")
 REPEATS = 7
 RATE_SECONDS = 2
-SIZE_SECONDS = 120
+SIZE_SECONDS = 400
 MIB = 1 << 20
 
 
@@ -114,9 +114,9 @@ def size(server: Any) -> None:
         sizes: list[float] = []
         load = it.load("--batch", 20, "--mixed", "--rate", 1000, "--seconds", SIZE_SECONDS,
                        meanwhile=lambda: sizes.append(it.mebibytes()))
-        peaks = [max(sizes[len(sizes) * part // 6:len(sizes) * (part + 1) // 6]) for part in range(6)]
+        peaks = [max(sizes[len(sizes) * part // 10:len(sizes) * (part + 1) // 10]) for part in range(10)]
         print(f"{load['audit']['acknowledged']:,} commits in {SIZE_SECONDS} s, under a retention of 5 s.\n"
-              f"  The tables' peak in each sixth, in MiB: {', '.join(f'{peak:.0f}' for peak in peaks)}")
+              f"  The tables' peak in each tenth, in MiB: {', '.join(f'{peak:.0f}' for peak in peaks)}")
 
 
 def main() -> None:

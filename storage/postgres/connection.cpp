@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <map>
 #include <vector>
 
+#include <boost/algorithm/string/split.hpp>
 #include <boost/endian/conversion.hpp>
 #include <fmt/format.h>
 #include <poll.h>
@@ -41,16 +44,48 @@ bool has_bare_sign_in_password(std::string_view address) {
   return rest.find('@') < rest.find('?');
 }
 
-// libpq's own message would repeat a password.
-void require_connection_string(const std::string& address) {
-  PQconninfoOption* const options = PQconninfoParse(address.c_str(), nullptr);
-  PQconninfoFree(options);
-  if (options != nullptr && !has_bare_sign_in_password(address)) return;
-  throw LogError(
-      "journal.postgres is not a connection string. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with signs "
-      "such as @ / % in the password percent-encoded, or host=HOST user=USER password=PASSWORD dbname=DATABASE",
-      true);
-}
+// Where in its list this process last found the primary. A dead host before that would cost each new connection its
+// timeout, and so could outlast every lease.
+std::atomic<std::size_t> place_of_primary;
+
+// The lists of hosts, their numeric addresses and their ports, each from the place of the primary on.
+struct Hosts {
+  explicit Hosts(const std::string& address) {
+    const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
+        PQconninfoParse(address.c_str(), nullptr), PQconninfoFree);
+    // libpq's own message would repeat a password.
+    if (!options || has_bare_sign_in_password(address)) {
+      throw LogError(
+          "journal.postgres is not a connection string. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
+          "signs such as @ / % in the password percent-encoded, or host=HOST user=USER password=PASSWORD "
+          "dbname=DATABASE",
+          true);
+    }
+    for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
+      if (option->val != nullptr)
+        boost::split(lists[option->keyword], std::string(option->val), [](char sign) { return sign == ','; });
+    }
+  }
+
+  std::string from_primary(const std::string& key) {
+    std::vector<std::string> list = lists[key];
+    if (list.size() == lists["host"].size() && first < list.size())
+      std::ranges::rotate(list, list.begin() + static_cast<std::ptrdiff_t>(first));
+    return fmt::to_string(fmt::join(list, ","));
+  }
+
+  void note_primary(PGconn* connection) {
+    const auto& ports = lists["port"];
+    for (std::size_t place = 0; place < lists["host"].size(); ++place) {
+      const bool is_port =
+          ports.size() != lists["host"].size() || ports[place].empty() || ports[place] == PQport(connection);
+      if (is_port && lists["host"][place] == PQhost(connection)) place_of_primary = place;
+    }
+  }
+
+  std::size_t first{place_of_primary};
+  std::map<std::string, std::vector<std::string>> lists;
+};
 
 // Only a verbose message has the code of a refused connection, and only a second try can be verbose.
 bool is_refused_for_good(PGconn* connection) {
@@ -96,16 +131,19 @@ Parameter::Parameter(std::uint64_t number) : number_bytes(sizeof number, '\0') {
 
 Connection::Connection(const std::string& address, Duration patience)
     : connection_(nullptr, PQfinish), patience_(patience) {
-  require_connection_string(address);
-  // What the address says overrides those before it.
-  const std::array<const char*, 6> keys{"connect_timeout", "target_session_attrs", "fallback_application_name",
-                                        "dbname",          "client_encoding",      nullptr};
-  const std::array<const char*, 6> values{"2", "read-write", "tablecue", address.c_str(), "UTF8", nullptr};
+  Hosts hosts(address);
+  const std::array lists{hosts.from_primary("host"), hosts.from_primary("hostaddr"), hosts.from_primary("port")};
+  // Each overrides those before it, unless it is empty.
+  const auto keys = std::to_array<const char*>({"connect_timeout", "target_session_attrs", "fallback_application_name",
+                                                "dbname", "client_encoding", "host", "hostaddr", "port", nullptr});
+  const auto values = std::to_array<const char*>({"2", "read-write", "tablecue", address.c_str(), "UTF8",
+                                                  lists[0].c_str(), lists[1].c_str(), lists[2].c_str(), nullptr});
   connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
   if (PQstatus(connection_.get()) != CONNECTION_OK) {
     const std::string message = "cannot connect to PostgreSQL: " + one_line(PQerrorMessage(connection_.get()));
     throw LogError(message, is_refused_for_good(connection_.get()));
   }
+  hosts.note_primary(connection_.get());
   PQsetNoticeReceiver(connection_.get(), note_warning, &unsure_);
   PQsetnonblocking(connection_.get(), 1);
 }

@@ -107,11 +107,12 @@ class Campaign:
         self.primary.await_synchronous_standby()
 
     def promote_standby(self, _):
-        self.primary.crash()
-        lost_at = time.time()
-        self.primary, self.standby = self.standby, self.primary
-        self.primary.promote()
-        self.await_answer("standby promoted", lost_at)
+        with network.silenced(self.primary.port):
+            self.primary.crash()
+            lost_at = time.time()
+            self.primary, self.standby = self.standby, self.primary
+            self.primary.promote()
+            self.await_answer("standby promoted", lost_at)
         self.add_standby()
 
     def lose_writes(self, _):

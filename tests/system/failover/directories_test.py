@@ -63,6 +63,28 @@ class Directories(ClusterTest):
         node.wipe()
         self.goes_on(node.start())
 
+    def test_a_follower_whose_next_rows_are_gone_is_built_from_the_snapshot(self):
+        first = self.with_a_run(self.node("a"))
+        second = self.node("b").start().await_row(first)
+        second.stop()
+        oldest_row = "SELECT min(index) FROM tablecue_log WHERE data <> ''"
+        snapshot_row = "SELECT max(index) FROM tablecue_snapshot"
+        oldest = self.sql(oldest_row)
+        for version in 1, 3:  # The second snapshot drops the rows before the first.
+            before = self.sql(snapshot_row)
+            first.commit("items", version)
+            # One swollen row makes a snapshot due, as a long load would.
+            self.sql("UPDATE tablecue_log SET data = data || repeat('x', 17000000)::bytea "
+                     "WHERE index = (SELECT max(index) FROM tablecue_log)")
+            first.commit("items", version + 1)
+            first.wait("has written a snapshot", lambda: self.sql(snapshot_row) != before)
+        self.assertNotEqual(self.sql(oldest_row), oldest)
+        second.start().await_row(first)
+        first.stop()
+        self.assertEqual(second.log().count("from the snapshot"), 2)
+        self.assertEqual(second.await_lead().commit("items", 4)["duplicates"], 1)
+        self.goes_on(second)
+
     def test_a_backup_is_restored_into_an_emptied_database(self):
         first = self.with_a_run(self.node("a"))
         self.says(first.command("backup", self.folder / "backup"), 0, "")

@@ -52,6 +52,15 @@ class Host:
         wait_until("nothing runs on the host", kill_all)
 
 
+@contextlib.contextmanager
+def silenced(port):
+    """As if the machine of the server on this port of the hub were off."""
+    run("nft", "table inet silence { chain out { type filter hook output priority 0; "
+               f"tcp sport {port} drop; }}; }}")
+    yield
+    run("nft", "delete table inet silence")
+
+
 def network_of(pid):
     with contextlib.suppress(OSError):
         return os.readlink(f"/proc/{pid}/ns/net")

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import pathlib
+import socket
 import threading
 
 from cluster_case import HELD_COMMAND, UNSYNCED, ClusterTest, children_of, job, main
@@ -62,6 +63,32 @@ class Outage(ClusterTest):
             commit = pool.submit(send, node.address, "POST", "/v1/commits", {"table": "orders", "version": 1})
         self.assertEqual((pause.result()[0], commit.result()[0]), (504, 503))
         self.assertIn("may or may not", pause.result()[2])
+
+    def test_a_commit_whose_wait_for_the_standby_is_cancelled_is_not_acknowledged(self):
+        self.use_lease(3600)
+        node = self.node("a").start().await_lead()
+        waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query LIKE '%INTO tablecue_log%'"
+        self.server.wait_for_standby("absent")
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            try:
+                commit = pool.submit(node.commit, "orders", 1)
+                first, = node.wait("waits for the standby", lambda: self.sql(f"SELECT pid {waiting}"))
+                self.sql(f"SELECT pg_cancel_backend({first})")
+                node.wait("waits again", lambda: self.sql(f"SELECT 1 {waiting} AND pid <> {first}"))
+                self.assertFalse(commit.done())
+            finally:
+                self.server.wait_for_standby("")
+        self.assertEqual(commit.result()["accepted"], 1)
+
+    def test_a_silent_host_before_the_primary_does_not_use_up_every_lease(self):
+        silent = Postgres(self.folder)
+        self.enterContext(socket.create_server((silent.host, silent.port)))
+        self.environment["POSTGRES"] = address_of(silent, self.server, database=self.database)
+        node = self.node("a").start().await_lead()
+        for _ in range(2):
+            end, = self.sql("SELECT expires_at FROM tablecue_lease")
+            node.wait("renews its lease", lambda: self.sql(f"SELECT 1 FROM tablecue_lease WHERE expires_at > '{end}'"))
+        self.assertNotIn("leads no longer", node.log())
 
 
 class LostWrites(ClusterTest):
