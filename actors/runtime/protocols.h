@@ -214,6 +214,7 @@ struct NodeReport {
 
 struct DescribeJob {
   Reply<JobStatus> reply{};
+  std::string partition{};  // Unless it is empty, the reasons are those of this partition.
 };
 
 struct SetPaused {

@@ -1,8 +1,9 @@
 // The part of Scheduler that follows a backfill down a chain.
 
+#include "storage/queries/backfills.h"
+
 #include "actors/scheduler/scheduler.h"
 #include "base/seams.h"
-#include "storage/queries/receipts.h"
 
 namespace tablecue {
 namespace {

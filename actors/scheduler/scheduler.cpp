@@ -5,7 +5,7 @@
 #include "actors/dispatcher/dispatcher_actor.h"
 #include "actors/table/table_actor.h"
 #include "base/text.h"
-#include "storage/queries/receipts.h"
+#include "storage/queries/backfills.h"
 
 namespace tablecue {
 namespace {
@@ -126,11 +126,13 @@ void Scheduler::describe_table(const TableName& name, Reply<TableStatus> reply) 
   table.mailbox->send({DescribeTable{table.declared, std::move(reply), table.found}});
 }
 
-void Scheduler::list_tables(const PageRequest& request, Reply<Page<TableStatus>> reply) {
+void Scheduler::list_tables(const PageRequest& request, std::string_view search, Reply<Page<TableStatus>> reply) {
   const std::lock_guard lock(mutex_);
   std::vector<const TableEntry*> tables;
   auto at = tables_.lower_bound(TableName{name_in_token(request.token)});
-  for (; at != tables_.end() && tables.size() < request.limit; ++at) tables.push_back(&at->second);
+  for (; at != tables_.end() && tables.size() < request.limit; ++at) {
+    if (search.empty() || ascii_lower(at->first.value).find(search) != std::string::npos) tables.push_back(&at->second);
+  }
   gather(context_.journal, tables, at == tables_.end() ? "" : token_for_name(at->first.value), std::move(reply),
          [](const TableEntry* table, Reply<TableStatus> item) {
            table->mailbox->send({DescribeTable{table->declared, std::move(item), table->found}});

@@ -36,7 +36,8 @@ class Scheduler {
   void ingest(std::vector<Notice> notices, std::string_view source, std::function<void(const Tally&)> on_durable);
 
   void describe_table(const TableName& name, Reply<TableStatus> reply);
-  void list_tables(const PageRequest& request, Reply<Page<TableStatus>> reply);
+  // Those whose names hold `search`, which is in lower case.
+  void list_tables(const PageRequest& request, std::string_view search, Reply<Page<TableStatus>> reply);
   void reset_table(const TableName& name, Reply<TableStatus> reply, Act act = {});
 
   void describe_job(const std::string& name, DescribeJob request);

@@ -12,6 +12,7 @@
 #include "rules/chain/chain.h"
 #include "rules/chain/origins.h"
 #include "rules/chain/writes.h"
+#include "rules/partition/status.h"
 #include "storage/records/archives.h"
 
 namespace tablecue {
@@ -196,7 +197,12 @@ class TriggerActor final : public Actor<TriggerMessage> {
   }
 
   void on(DescribeJob& request) {
-    serve(std::move(request.reply), [](Step&) {}, status_of);
+    const auto read = [partition = std::move(request.partition)](const Step& step) {
+      JobStatus status = status_of(step);
+      if (status.partitioned && !partition.empty()) narrow_to_partition(step.job, partition, step.now, status);
+      return status;
+    };
+    serve(std::move(request.reply), [](Step&) {}, read);
   }
 
   void on(SetPaused& request) {

@@ -64,10 +64,32 @@ json::array partitions_of(const std::vector<std::string>& assignments) {
   return partitions;
 }
 
+// Later pages hold more of the same jobs' partitions.
+json::value whole_trace(const Options& options, const std::string& path) {
+  json::value trace = get(options, path + "&limit=1000", "commit");
+  while (!field(trace, "next_page_token").is_null()) {
+    const json::value page = get(options, path + "&limit=1000&page_token=" + cell(trace, "next_page_token"), "commit");
+    for (const json::value& more : page.at("jobs").as_array()) {
+      for (json::value& known : trace.as_object().at("jobs").as_array()) {
+        json::object& job = known.as_object();
+        if (job.at("job") != more.at("job")) continue;
+        for (const json::value& run : more.at("runs").as_array()) job.at("runs").as_array().push_back(run);
+        if (job.at("why").is_null()) {
+          job["why"] = more.at("why");
+        } else if (!more.at("why").is_null() && more.at("why") != job.at("why")) {
+          job.at("why").as_string().append(" ").append(more.at("why").as_string());
+        }
+      }
+    }
+    trace.as_object()["next_page_token"] = page.at("next_page_token");
+  }
+  return trace;
+}
+
 // An id may be all digits, as an Iceberg snapshot's is, so a number is tried as both.
 json::value find_trace(const Options& options, const std::string& table, const std::string& commit, bool is_id) {
   const auto by = [&](std::string_view key) {
-    return get(options, path_to("tables", table, fmt::format("/trace?{}={}", key, percent_encode(commit))), "commit");
+    return whole_trace(options, path_to("tables", table, fmt::format("/trace?{}={}", key, percent_encode(commit))));
   };
   if (is_id || commit.find_first_not_of("0123456789") != std::string::npos) return by("id");
   try {
@@ -233,7 +255,6 @@ void show_trace(const Options& options, const std::string& table, const std::str
 
 void change_job(const Options& options, const std::string& job, const std::string& action,
                 const std::string& paused_by) {
-  if (job.empty() && paused_by.empty()) throw std::runtime_error("name a job or a glob, or give --paused-by");
   if (paused_by.empty() && job.find_first_of("*?[") == std::string::npos) {
     const json::value reply = post(options, path_to("jobs", job, "/" + action), "why");
     if (!printed_as_json(options, reply)) print_job(reply);

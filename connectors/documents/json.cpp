@@ -89,6 +89,20 @@ json::object document_of(const Run& run) {
   return document;
 }
 
+void add_timetable(json::object& object, const JobSpec& job) {
+  const PartitionSpec* const partition_by = job.trigger.partition_by.get();
+  const auto period = partition_by != nullptr ? period_of(*partition_by) : std::nullopt;
+  object["time_zone"] = partition_by != nullptr ? plain(partition_by->time_zone) : nullptr;
+  object["period"] = period ? json::value(name_of(*period)) : nullptr;
+  object["dimensions"] = partition_by != nullptr ? plain(partition_by->columns.dimensions) : json::array();
+  json::array& schedules = object["schedules"].emplace_array();
+  for (const Schedule* const schedule : job.trigger.schedules()) schedules.push_back(plain(schedule->text));
+  object["deadline"] = nullptr;
+  if (job.deadline)
+    object["deadline"] = {{"schedule", job.deadline->schedule.text},
+                          {"then", job.deadline->then_runs ? "run" : "alert"}};
+}
+
 }  // namespace
 
 void RunFiles::add(const TableName& table, const DataFile& file) {
@@ -170,6 +184,7 @@ json::object to_json(const JobStatus& job) {
   object["owner"] = null_if_empty(job.spec->owner);
   object["tags"] = plain(job.spec->tags);
   object["team"] = null_if_empty(job.spec->team);
+  add_timetable(object, *job.spec);
   return object;
 }
 

@@ -53,6 +53,9 @@ constexpr auto all_routes = std::to_array<Route>({
     {"POST", "v1/resume", Access::operate, Subject::nothing, routes::resume_jobs},
     {"GET", "v1/pools", Access::read, Subject::nothing, routes::list_pools},
     {"GET", "v1/jobs/*/partitions", Access::read, Subject::job, routes::list_partitions},
+    {"GET", "v1/jobs/*/calendar", Access::read, Subject::job, routes::get_calendar},
+    {"GET", "v1/jobs/*/wait", Access::read, Subject::job, routes::get_wait},
+    {"GET", "v1/jobs/*/backfills", Access::read, Subject::job, routes::list_backfills},
     {"GET", "v1/backfills/*", Access::read, Subject::backfill, routes::get_backfill},
     {"POST", "v1/backfills/*/cancel", Access::operate, Subject::backfill, routes::cancel_backfill},
     {"GET", "v1/runs", Access::read, Subject::nothing, routes::list_runs},
@@ -120,6 +123,7 @@ void handle_request(const Services& services, Request request, Respond respond) 
   Call call{services, std::move(request), std::move(respond), std::move(grant)};
   const bool is_intake = route->access == Access::ingest || route->access == Access::feed;
   if (!call.grant.is_limited_to_jobs() || is_intake) return route->serve(call);
+  call.respond = hiding_others_backfills(call);
   routes::in_background(call, [route](Call& call) {
     require_job_access(call, route->subject);
     route->serve(call);

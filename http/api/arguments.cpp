@@ -36,6 +36,12 @@ PageRequest page_request(const Request& request) {
   return page;
 }
 
+std::string search_in(const Request& request) { return ascii_lower(trimmed(query_text(request, "search"))); }
+
+bool holds(std::string_view text, std::string_view search) {
+  return ascii_lower(text).find(search) != std::string::npos;
+}
+
 Body::Body(const Request& request) {
   constexpr std::size_t max_bytes = std::size_t{1} << 20;
   if (request.body.size() > max_bytes) throw Refusal(Refusal::Kind::too_large, "the body is larger than 1 MiB");

@@ -18,6 +18,9 @@ constexpr std::size_t max_page_size = 1000;
 std::string query_text(const Request& request, const std::string& name);
 std::optional<std::uint64_t> query_number(const Request& request, const std::string& name);
 PageRequest page_request(const Request& request);
+// The `search` of a list, in lower case, and whether a text holds it in any letter case.
+std::string search_in(const Request& request);
+bool holds(std::string_view text, std::string_view search);
 
 // A JSON object. An empty body is an empty one, and a null is an absent field.
 class Body {

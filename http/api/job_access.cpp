@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 #include "http/api/arguments.h"
-#include "storage/queries/receipts.h"
+#include "http/api/replies.h"
+#include "storage/queries/backfills.h"
 #include "storage/records/keys.h"
 #include "storage/records/records.h"
+#include "storage/records/scan.h"
 
 namespace tablecue {
 namespace {
@@ -36,6 +38,31 @@ void hide_others(const Grant& grant, Reason& reason) {
   for (Reason& part : reason.parts) hide_others(grant, part);
 }
 
+constexpr std::string_view backfill_mark = "bf-";
+
+std::string without_others_backfills(const Call& call, std::string_view json) {
+  const auto is_visible = job_filter(call);
+  std::string result;
+  std::string id;  // Neighbours mostly have the same.
+  bool is_hidden = false;
+  for (std::size_t at = 0; (at = json.find(backfill_mark)) != std::string_view::npos;) {
+    const std::size_t end = json.find_first_not_of("0123456789abcdef", at + backfill_mark.size());
+    if (const std::string_view next = json.substr(at, end - at); next != id) {
+      const auto backfill = decode_if_any<Backfill>(call.services.reader.get(keys::backfill(id = next)));
+      is_hidden = backfill && !is_visible(backfill->job_id);
+    }
+    result += json.substr(0, at);
+    json.remove_prefix(at + id.size());
+    if (is_hidden && result.ends_with(R"("backfill":")")) {
+      result.replace(result.size() - 1, 1, "null");
+      json.remove_prefix(1);
+    } else {
+      result += is_hidden ? std::string_view("another team's backfill") : id;
+    }
+  }
+  return result.append(json);
+}
+
 }  // namespace
 
 void require_job_access(const Call& call, Subject subject) {
@@ -52,6 +79,31 @@ void require_job_access(const Call& call, Subject subject) {
     case Subject::backfill: return require_owner(job_of_backfill(reader, call.subject()));
     case Subject::daemon: throw forbidden(call.grant, "do what concerns all jobs");
   }
+}
+
+bool owns_all_below(const Call& call, JobId job) try {
+  if (!call.grant.is_limited_to_jobs()) return true;
+  const std::string name = decode<JobRecord>(call.services.reader.get(keys::job(job)).value()).name;
+  return std::ranges::all_of(call.services.scheduler.names_below(name), std::bind_front(&Grant::may_see, &call.grant));
+} catch (const Refusal&) {
+  return false;  // It was removed, so what lay below it is not known.
+}
+
+std::function<bool(const Notice&)> intake_filter(const Call& call) {
+  if (!call.grant.is_limited_to_jobs())
+    return [&grant = call.grant](const Notice& notice) { return grant.may_ingest(notice.table); };
+  std::set<TableName> tables;
+  const auto jobs = visible_jobs(call);
+  for (std::size_t place = 0; place < jobs->size(); ++place) {
+    const JobSpec& job = jobs->spec(place);
+    for (const TableName& table : job.trigger.watched_tables()) tables.insert(table);
+    for (const TableName& table : job.trigger.required_tables()) tables.insert(table);
+    for (const WrittenTable& table : job.writes) tables.insert(table.name);
+  }
+  // A drop or a create would do to other jobs what a reset does.
+  return [tables = std::move(tables)](const Notice& notice) {
+    return notice.commit.event == Event::commit && tables.contains(notice.table);
+  };
 }
 
 std::function<bool(JobId)> job_filter(const Call& call) {
@@ -101,6 +153,25 @@ Alert as_seen_by(const Grant& grant, Alert alert) {
   if (alert.kind == Alert::Kind::job_late || alert.kind == Alert::Kind::team_refused)
     alert.message.resize(std::min(alert.message.find(". "), alert.message.size() - 1) + 1);
   return alert;
+}
+
+bool may_see_alert(const Call& call, const Alert& alert) {
+  if (!call.grant.may_see(alert.job)) return false;
+  const auto run =
+      call.grant.is_limited_to_jobs() && alert.run ? find_run(call.services.reader, *alert.run) : std::nullopt;
+  return !run || job_filter(call)(run->job_id);
+}
+
+Respond hiding_others_backfills(const Call& call) {
+  return [call = Call{call.services, {}, call.respond, call.grant}](Response response) {
+    if (response.content_type != "application/json" || response.body.find(backfill_mark) == std::string::npos)
+      return call.respond(std::move(response));
+    Call later = call;
+    routes::in_background(later, [response = std::move(response)](Call& call) mutable {
+      response.body = without_others_backfills(call, response.body);
+      call.respond(std::move(response));
+    });
+  };
 }
 
 }  // namespace tablecue

@@ -52,6 +52,11 @@ RunFilter run_filter(const Call& call) {
                                 quote(state)));
     }
   }
+  filter.fits = [search = search_in(call.request), backfill = query_text(call.request, "backfill")](const Run& run) {
+    return (backfill.empty() || run.backfill == backfill || run.origin.has(backfill)) &&
+           (search.empty() || run.key.value.starts_with(search) || holds(run.job, search) ||
+            holds(run.partition.value_or(""), search));
+  };
   return filter;
 }
 
@@ -67,30 +72,6 @@ std::uint64_t log_offset(const Request& request) {
 }
 
 }  // namespace
-
-void list_tables(Call& call) {
-  call.services.scheduler.list_tables(page_request(call.request), reply_with_page<TableStatus>(call, "tables"));
-}
-
-void get_table(Call& call) {
-  call.services.scheduler.describe_table(table_of(call), reply_with_json<TableStatus>(call));
-}
-
-void list_table_commits(Call& call) {
-  in_background(call, [](Call& call) {
-    const TableName table = table_of(call);
-    const auto watchers = visible_watchers(call, table);
-    call.respond(
-        page_response("commits", commits_of_table(call.services.reader, table, watchers, page_request(call.request))));
-  });
-}
-
-void reset_table(Call& call) {
-  AuditEntry act = entry_for(call, "reset");
-  act.table = table_of(call).value;
-  call.services.scheduler.reset_table(table_of(call), reply_with_json<TableStatus>(call),
-                                      std::make_shared<const AuditEntry>(std::move(act)));
-}
 
 void get_job(Call& call) { call.services.scheduler.describe_job(call.subject(), {reply_with_job(call)}); }
 
@@ -132,6 +113,7 @@ void get_run_log(Call& call) {
   in_background(call, [](Call& call) {
     const Run run = run_of(call);
     const std::uint64_t offset = log_offset(call.request);
+    const auto tail = query_number(call.request, "tail");
     const auto wanted = query_number(call.request, "attempt");
     if (wanted > run.attempt) {
       throw Refusal(Refusal::Kind::not_found, fmt::format("run {} has no attempt {}", run.key, *wanted));
@@ -143,11 +125,15 @@ void get_run_log(Call& call) {
     if (!output && !wanted && has_yet_to_start) output = call.services.host.output_of({run.key, --attempt});
     std::string text = std::move(output).value_or("");
     const std::size_t size = text.size();
-    text.erase(0, offset);
-    call.respond(
-        {.body = std::move(text),
-         .content_type = "text/plain; charset=utf-8",
-         .headers = {{"Tablecue-Next-Offset", std::to_string(size)}, {"Tablecue-Attempt", std::to_string(attempt)}}});
+    // Past its cap a log is rewritten in place, so an offset finds nothing new there, and `tail` does.
+    const std::size_t start =
+        std::min(size, std::max<std::size_t>(offset, size - std::min<std::size_t>(size, tail.value_or(size))));
+    text.erase(0, start);
+    call.respond({.body = std::move(text),
+                  .content_type = "text/plain; charset=utf-8",
+                  .headers = {{"Tablecue-Offset", std::to_string(start)},
+                              {"Tablecue-Next-Offset", std::to_string(size)},
+                              {"Tablecue-Attempt", std::to_string(attempt)}}});
   });
 }
 
@@ -194,8 +180,9 @@ void list_alerts(Call& call) {
     const auto is_wanted = [&](const std::string& name) {
       return call.grant.may_see(name) && (job.empty() || name == job);
     };
-    Page<Alert> page = tablecue::list_alerts(call.services.reader, page_request(call.request),
-                                             [&](const Alert& alert) { return is_wanted(alert.job); });
+    Page<Alert> page = tablecue::list_alerts(call.services.reader, page_request(call.request), [&](const Alert& alert) {
+      return is_wanted(alert.job) && may_see_alert(call, alert);
+    });
     for (Alert& alert : page.items) alert = as_seen_by(call.grant, std::move(alert));
     json::object object = page_document("alerts", page);
     json::array& failing = object["failing_recipients"].emplace_array();

@@ -6,6 +6,8 @@
 #include "http/api/job_access.h"
 #include "http/api/replies.h"
 #include "http/web/files.h"
+#include "storage/records/keys.h"
+#include "storage/records/scan.h"
 
 namespace tablecue::routes {
 namespace {
@@ -122,6 +124,16 @@ json::array names_of(const std::set<TableName>& tables) {
   return names;
 }
 
+Health stored_health(const Reader& reader, const TableName& table) {
+  Health health = Health::ok;
+  scan_numbered(reader, keys::prefix(keys::Kind::log, table), newest_sequence, Direction::older,
+                [&](std::string_view, std::string_view newest) {
+                  health = decode<LogHead>(newest).table.view.health;
+                  return false;
+                });
+  return health;
+}
+
 void send_file(Call& call, const std::string& path) {
   const WebFile* const file = find_web_file(path);
   if (file == nullptr) throw Refusal(Refusal::Kind::not_found, "there is no file " + quote(path));
@@ -175,6 +187,11 @@ void get_graph(Call& call) {
       entry["writes"] = names_of(job.writes);
     }
     object["tables"] = names_of(graph.tables);
+    json::object& faults = object["table_states"].emplace_object();
+    for (const TableName& table : graph.tables) {
+      if (const Health health = stored_health(call.services.reader, table); health != Health::ok)
+        faults[table.value] = name_of(health);
+    }
     object["truncated"] = graph.truncated;
     call.respond(json_response(object));
   });

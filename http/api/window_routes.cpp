@@ -1,4 +1,4 @@
-// Forced runs, partitions, backfills and receipts.
+// Forced runs, backfills and receipts.
 
 #include <charconv>
 #include <random>
@@ -8,8 +8,7 @@
 #include "http/api/arguments.h"
 #include "http/api/job_access.h"
 #include "http/api/replies.h"
-#include "rules/calendar/calendar.h"
-#include "rules/run/selection.h"
+#include "storage/queries/backfills.h"
 #include "storage/queries/receipts.h"
 
 namespace tablecue::routes {
@@ -88,6 +87,16 @@ std::optional<Version> version_in(const Request& request) {
   return version;
 }
 
+std::optional<Life> life_in(const Request& request) {
+  const std::string text = query_text(request, "life");
+  if (text.empty()) return std::nullopt;
+  const auto number = to_number<decltype(Life::value)>(text);
+  if (!number) throw bad_input(fmt::format("life is {}. Give a whole number, as a commit's `life` is.", quote(text)));
+  return Life{*number};
+}
+
+json::value token_or_null(const std::string& token) { return token.empty() ? json::value() : json::value(token); }
+
 // Has each job that still holds the commit say why, one after another, and then responds.
 void finish_trace(const Call& call, const std::shared_ptr<Trace>& trace) {
   for (Receipt& receipt : trace->jobs) {
@@ -107,6 +116,7 @@ void finish_trace(const Call& call, const std::shared_ptr<Trace>& trace) {
   object["commit"] = to_json(trace->commit);
   json::array& jobs = object["jobs"].emplace_array();
   for (const Receipt& receipt : trace->jobs) jobs.emplace_back(to_json(receipt));
+  object["next_page_token"] = token_or_null(trace->next_token);
   call.respond(json_response(object));
 }
 
@@ -120,10 +130,9 @@ Act act_for(const Call& call, const ForceRequest& request) {
   return request.dry_run ? nullptr : std::make_shared<const AuditEntry>(std::move(act));
 }
 
-// It would count the runs of the jobs below, and its cancel would end them.
+// It would force and count the runs of the jobs below.
 void require_all_below(const Call& call) {
-  const auto below = call.services.scheduler.names_below(call.subject());
-  if (std::ranges::all_of(below, std::bind_front(&Grant::may_see, &call.grant))) return;
+  if (owns_all_below(call, call.services.scheduler.id_of(call.subject()))) return;
   throw Refusal(Refusal::Kind::forbidden, "downstream would reach jobs that the token is not for. Leave it out.");
 }
 
@@ -162,30 +171,26 @@ void skip_job(Call& call) {
   force(call, {.token = random_token(), .skips = true});
 }
 
-void list_partitions(Call& call) {
+void list_backfills(Call& call) {
   in_background(call, [](Call& call) {
-    const JobId job = call.services.scheduler.id_of(call.subject());
-    const auto spec = call.services.scheduler.partition_by_of(job);
-    const auto end_named = [&](const std::string& which) {
-      const std::string text = query_text(call.request, which);
-      return text.empty() || !spec ? Partition{text} : read_end(*spec, which, text, period_of(*spec).has_value());
-    };
-    // Their names do not sort as the dates that an operator gives.
-    const auto period = spec ? period_of(*spec) : std::nullopt;
-    const bool goes_by_window =
-        spec && (!spec->columns.dimensions.empty() || period == Period::week || period > Period::month);
-    const PartitionRange range{end_named("from"), end_named("to"), goes_by_window};
-    call.respond(page_response(
-        "partitions", tablecue::list_partitions(call.services.reader, job, range, page_request(call.request))));
+    const auto page = tablecue::list_backfills(call.services.reader, call.services.scheduler.id_of(call.subject()),
+                                               page_request(call.request));
+    json::array items;
+    for (const BackfillEntry& entry : page.items) {
+      items.emplace_back(json::object{
+          {"id", entry.id}, {"from", entry.from}, {"to", entry.to}, {"created_at", format_time(entry.created_at)}});
+    }
+    call.respond(json_response({{"backfills", std::move(items)}, {"next_page_token", token_or_null(page.next_token)}}));
   });
 }
 
 void get_backfill(Call& call) {
   in_background(call, [](Call& call) {
-    const BackfillStatus status = backfill_status(call.services.reader, call.subject());
-    if (!status.reaches_down) return call.respond(json_response(to_json(status)));
-    call.services.scheduler.describe_backfill(status.id, [call](const Result<BackfillWork>& left) mutable {
-      // Read again, since runs may have been made and have ended meanwhile.
+    const Backfill backfill = known_backfill(call.services.reader, call.subject());
+    if (!backfill.reaches_down || !owns_all_below(call, backfill.job_id))
+      return call.respond(json_response(to_json(backfill_status(call.services.reader, call.subject(), false))));
+    call.services.scheduler.describe_backfill(call.subject(), [call](const Result<BackfillWork>& left) mutable {
+      // Only now, since runs may have been made and have ended meanwhile.
       in_background(call, [left = std::get<BackfillWork>(left)](Call& call) {
         BackfillStatus latest = backfill_status(call.services.reader, call.subject());
         latest.left = left;
@@ -212,8 +217,9 @@ void trace_commit(Call& call) {
     const std::string id = query_text(call.request, "id");
     if (!version && id.empty()) throw bad_input("name the commit with version or id");
     const auto watchers = visible_watchers(call, table);
-    finish_trace(call,
-                 std::make_shared<Trace>(tablecue::trace_commit(call.services.reader, table, version, id, watchers)));
+    const CommitName name{table, version, id, life_in(call.request)};
+    finish_trace(call, std::make_shared<Trace>(
+                           tablecue::trace_commit(call.services.reader, name, watchers, page_request(call.request))));
   });
 }
 

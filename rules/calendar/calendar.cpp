@@ -12,6 +12,7 @@
 #include "base/seams.h"
 #include "base/text.h"
 #include "rules/calendar/date_spelling.h"
+#include "rules/calendar/long_names.h"
 #include "rules/run/keys.h"
 
 namespace tablecue {
@@ -122,9 +123,6 @@ std::string plain_name(const std::vector<std::string>& columns, const std::vecto
     add_segment(name, columns[index], percent_encode(values[index]));
   return checked_name(std::move(name));
 }
-
-// A name such as 2026-W03 is a date only to a job of weeks, quarters or years. To others it has always been text.
-bool has_long_names(std::optional<Period> period) { return period == Period::week || period > Period::month; }
 
 std::optional<SpeltDate> read_value(const PartitionSpec& spec, const PartitionColumns& columns, std::string_view text) {
   const auto held = period_held(columns);

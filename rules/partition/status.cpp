@@ -93,4 +93,28 @@ std::vector<Reason> describe_partitions(const Job& job, Moment now, JobStatus& s
            .run = std::make_shared<const Run>(*run)}};
 }
 
+void narrow_to_partition(const Job& job, const std::string& name, Moment now, JobStatus& status) {
+  using enum Reason::Kind;
+  const Partitions& partitions = *job.partitions;
+  const auto state = partitions.loaded.find(name);
+  const bool is_open = state != partitions.loaded.end() && state->second.is_open();
+  const Run* const run = run_in_line(job, name);
+  // These hold up every partition.
+  constexpr std::array of_the_job{table_dropped, table_unreachable, paused, paused_in_configuration, blocked};
+  std::erase_if(status.reasons, [&](const Reason& reason) {
+    return (!is_open && run == nullptr) || std::ranges::count(of_the_job, reason.kind) == 0;
+  });
+  const auto& behind = is_open ? partitions.behind : partitions.forced_behind;
+  if (const auto past = behind.find(name); past != behind.end() && !is_coming(job, past->second)) {
+    status.reasons.push_back({.kind = lacks_past, .partition = name, .detail = past->second});
+  } else if (run != nullptr) {
+    const auto complete = complete_at(*job.partition_by(), run->window);
+    status.reasons.push_back({.kind = backfill_waits,
+                              .time = complete > now.wall ? complete : std::nullopt,
+                              .run = std::make_shared<const Run>(*run)});
+  } else if (is_open) {
+    status.reasons.push_back(explain(job, &state->second, now));
+  }
+}
+
 }  // namespace tablecue

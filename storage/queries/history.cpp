@@ -108,6 +108,12 @@ std::string name_in_token(const std::string& token) {
   return name;
 }
 
+std::size_t offset_in_token(const std::string& token) {
+  const auto offset = token.empty() ? std::optional<std::uint32_t>(0) : to_number<std::uint32_t>(token);
+  if (!offset) throw bad_token(token);
+  return *offset;
+}
+
 Run known_run(const Reader& reader, const RunKey& key) {
   auto run = find_run(reader, key);
   if (!run) throw Refusal(Refusal::Kind::not_found, fmt::format("there is no run {}", quote(key.value)));
@@ -124,7 +130,8 @@ Page<Run> list_runs(const Reader& reader, const RunFilter& filter, const PageReq
   scan_runs(reader, index, parse_token(request.token, newest_sequence).sequence, Direction::older, [&](Run run) {
     const Place place{run.number};
     const bool fits = run.cause != Cause::fingerprint && filter.job.value_or(run.job_id) == run.job_id &&
-                      filter.state.value_or(run.state()) == run.state() && filter.is_visible(run.job_id);
+                      filter.state.value_or(run.state()) == run.state() && filter.is_visible(run.job_id) &&
+                      (!filter.fits || filter.fits(run));
     return fits ? page.add(place, with_ranges(reader, std::move(run))) : page.skip(place);
   });
   return page.take();
@@ -141,7 +148,7 @@ Page<AuditEntry> list_audit(const Reader& reader, const std::function<bool(const
 }
 
 Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table, const std::vector<Watcher>& watchers,
-                                   const PageRequest& request) {
+                                   const PageRequest& request, const std::function<bool(const LoggedCommit&)>& fits) {
   const Place start = parse_token(request.token, newest_sequence);
   PageBuilder<CommitEntry> builder(request);
   scan_log(reader, table, start.sequence, Direction::older, [&](LogEntry entry) {
@@ -150,14 +157,15 @@ Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table,
     for (std::size_t passed = record.sequence == start.sequence ? start.item : 0; passed < count; ++passed) {
       const Place place{record.sequence, passed};
       const std::size_t item = count - 1 - passed;
-      const bool duplicate = record.commits[item].verdict == Verdict::more_partitions;
-      if (!(duplicate ? builder.skip(place) : builder.add(place, entry_of(table, record, item)))) return false;
+      const LoggedCommit& logged = record.commits[item];
+      const bool is_listed = logged.verdict != Verdict::more_partitions && (!fits || fits(logged));
+      if (!(is_listed ? builder.add(place, entry_of(table, record, item)) : builder.skip(place))) return false;
     }
     return true;
   });
   Page<CommitEntry> page = builder.take();
-  if (page.items.empty()) return page;
-  add_runs(reader, watchers, page.items);
+  // The search for runs is bounded, and what a filter leaves may lie far apart.
+  if (!page.items.empty()) add_runs(reader, watchers, page.items, fits ? 1 : page.items.size());
   return page;
 }
 

@@ -26,6 +26,8 @@ struct Page {
 // For lists in order of name. A token is safe in a URL as it is.
 std::string token_for_name(std::string_view name);
 std::string name_in_token(const std::string& token);
+// For lists whose token is the number of items before the page.
+std::size_t offset_in_token(const std::string& token);
 
 // Throws a Refusal if there is none.
 Run known_run(const Reader& reader, const RunKey& key);
@@ -34,6 +36,7 @@ struct RunFilter {
   std::optional<JobId> job{};
   std::optional<RunState> state{};
   std::function<bool(JobId)> is_visible{[](JobId) { return true; }};
+  std::function<bool(const Run&)> fits{};
 };
 
 // All but commits_of_run give the newest first.
@@ -51,7 +54,8 @@ struct Watcher {
 
 // `watchers` are the jobs whose runs are searched.
 Page<CommitEntry> commits_of_table(const Reader& reader, const TableName& table, const std::vector<Watcher>& watchers,
-                                   const PageRequest& request);
+                                   const PageRequest& request,
+                                   const std::function<bool(const LoggedCommit&)>& fits = {});
 
 // Table by table, in the order of arrival. With its job's `partition_by`, only those of the run's partition.
 Page<CommitEntry> commits_of_run(const Reader& reader, const Run& run, const PageRequest& request,

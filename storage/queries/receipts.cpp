@@ -1,6 +1,7 @@
 #include "storage/queries/receipts.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/prose.h"
 #include "base/refusal.h"
@@ -17,8 +18,20 @@ using keys::Kind;
 
 constexpr std::size_t max_runs_searched = 10'000;
 constexpr std::size_t max_records_searched = 1'000'000;
-// Of one commit.
-constexpr std::size_t max_partitions_traced = 100;
+// Of one commit: in a list of commits, and in all the pages of its trace.
+constexpr std::size_t max_partitions_listed = 100;
+constexpr std::size_t max_partitions_traced = 100'000;
+// How far past a page of commits their resends are sought.
+constexpr std::size_t max_records_for_resends = 2'000;
+
+// A commit that came again and named further partitions.
+struct Resend {
+  WallTime at{};
+  LoggedCommit logged{};
+};
+
+// The partitions of one job that a commit has changed, each with the times when it said something new of them.
+using Changed = std::map<std::string, std::set<WallTime>>;
 
 // Whether this run ends before the commit. So then does every older run of its job.
 bool ends_before(const Range& range, const CommitEntry& entry) {
@@ -29,7 +42,7 @@ bool ends_before(const Range& range, const CommitEntry& entry) {
 
 // Ranges only rise from run to run, so the search goes outwards from the page's own time, and ends on each side at
 // the first run that lies wholly beyond it.
-void find_range_runs(const Reader& reader, JobId job, std::vector<CommitEntry>& entries) {
+void find_range_runs(const Reader& reader, JobId job, std::span<CommitEntry> entries) {
   const TableName& table = entries.front().table;
   const Sequence oldest = entries.back().sequence;
   for (const Direction direction : {Direction::older, Direction::newer}) {
@@ -59,75 +72,122 @@ bool changes_data(const LoggedCommit& logged) {
   return logged.verdict == Verdict::change || logged.verdict == Verdict::late || logged.verdict == Verdict::history;
 }
 
-std::set<std::string> partitions_of(const Reader& reader, const Watcher& job, const CommitEntry& entry) {
+// Oldest first, from that record on.
+std::vector<Resend> resends_from(const Reader& reader, const TableName& table, Sequence from, Sequence page_end,
+                                 std::size_t max_records_beyond) {
+  std::vector<Resend> resends;
+  std::size_t beyond = 0;
+  scan_log(reader, table, from, Direction::newer, [&](LogEntry entry) {
+    for (LoggedCommit& logged : entry.record.commits) {
+      if (logged.verdict == Verdict::more_partitions)
+        resends.push_back({entry.record.received.wall, std::move(logged)});
+    }
+    return entry.record.sequence <= page_end || ++beyond < max_records_beyond;
+  });
+  return resends;
+}
+
+bool is_resend_of(const LoggedCommit& resend, const LoggedCommit& original) {
+  const Commit& commit = original.commit;
+  const bool is_same = (commit.version && resend.commit.version == commit.version) ||
+                       (!commit.id.empty() && resend.commit.id == commit.id);
+  return is_same && resend.life == original.life && resend.commit.data_change;
+}
+
+// It stops once it has more than `most`.
+Changed partitions_of(const Reader& reader, const Watcher& job, const CommitEntry& entry,
+                      const std::vector<Resend>& resends, std::size_t most) {
   const PartitionSpec& spec = *job.partition_by;
-  std::set<std::string> names;
-  const auto add = [&](const Partition& partition) {
-    if (!is_pattern(partition.series)) return void(names.insert(partition.name));
+  Changed changed;
+  const auto add = [&](const Partition& partition, WallTime at) {
+    if (!is_pattern(partition.series)) return void(changed[partition.name].insert(at));
     const Partition dated = partition_at(spec, period_of(*partition.window), partition.window->start);
     scan(reader, keys::series(job.id, ""), [&](std::string_view key, std::string_view value) {
       const std::string series(keys::name_after_job(key));
       if (matches(partition.series, series) && decode<Series>(value).first < dated.window->end)
-        names.insert(in_series(spec, dated, series).name);
-      return names.size() < max_partitions_traced;
+        changed[in_series(spec, dated, series).name].insert(at);
+      return changed.size() <= most;
     });
   };
-  for (const PartitionValues& values : entry.logged.commit.partitions) {
-    try {
-      for (const Placement& placement : place(spec, entry.table, values)) add(placement.partition);
-    } catch (const Refusal&) {
-      continue;  // The job shows it.
+  std::set<std::uint64_t> told;
+  const auto add_all = [&](const Commit& commit, WallTime at) {
+    for (const PartitionValues& values : commit.partitions) {
+      if (changed.size() > most) break;
+      if (!told.insert(fingerprint_of(values)).second) continue;
+      try {
+        for (const Placement& placement : place(spec, entry.table, values)) add(placement.partition, at);
+      } catch (const Refusal&) {
+        continue;  // The job shows it.
+      }
     }
-    if (names.size() >= max_partitions_traced) break;
+  };
+  add_all(entry.logged.commit, entry.received_at);
+  for (const Resend& resend : resends) {
+    if (is_resend_of(resend.logged, entry.logged)) add_all(resend.logged.commit, resend.at);
   }
-  return names;
+  return changed;
+}
+
+// Keeps `count` of them, from the one at `first` on. Returns whether there were more after those.
+bool keep_page(Changed& changed, std::size_t first, std::size_t count) {
+  const bool has_more = changed.size() > first + count;
+  while (changed.size() > first + count) changed.erase(std::prev(changed.end()));
+  for (; first > 0 && !changed.empty(); --first) changed.erase(changed.begin());
+  return has_more;
 }
 
 std::optional<PartitionState> find_partition(const Reader& reader, JobId job, const std::string& name) {
   return decode_if_any<PartitionState>(reader.get(keys::partition(job, name)));
 }
 
-bool started_after(const Run& run, const CommitEntry& entry) {
+bool started_after(const Run& run, const CommitEntry& entry, WallTime time) {
   const auto range = run.tables.find(entry.table);
-  return !run.is_repeat && run.admitted_at >= entry.received_at && range != run.tables.end() &&
+  const auto taken_at = run.phase == Phase::skipped ? run.created_at : run.admitted_at;
+  return !run.is_repeat && taken_at >= time && range != run.tables.end() &&
          covers(range->second, entry.logged, entry.sequence);
 }
 
-// A commit goes into the first run of each of its partitions that started after it came.
-void find_partition_runs(const Reader& reader, const Watcher& job, std::vector<CommitEntry>& entries) {
-  std::multimap<std::string, CommitEntry*> sought;
-  std::map<CommitEntry*, std::map<std::string, RunKey>> found;
-  for (CommitEntry& entry : entries) {
+// A commit goes into the first run of each of its partitions that started after it named that. `changed` is beside
+// `entries`.
+void find_partition_runs(const Reader& reader, JobId job, std::span<CommitEntry> entries,
+                         std::span<const Changed> changed) {
+  struct Search {
+    CommitEntry* entry{};
+    WallTime after{};
+    RunKey run{};  // The partition's newest, until an earlier one is found.
+  };
+  std::vector<Search> searches;
+  std::multimap<std::string, std::size_t> sought;
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    CommitEntry& entry = entries[index];
     if (!changes_data(entry.logged)) continue;
-    for (const std::string& name : partitions_of(reader, job, entry)) {
-      const auto state = find_partition(reader, job.id, name);
+    for (const auto& [name, times] : changed[index]) {
+      const auto state = find_partition(reader, job, name);
       const auto newest = state && state->run ? find_run(reader, *state->run) : std::nullopt;
-      if (!newest || !started_after(*newest, entry)) continue;
-      found[&entry][name] = newest->key;
-      if (state->revision > 1) sought.emplace(name, &entry);
+      for (const WallTime time : times) {
+        if (!newest || !started_after(*newest, entry, time)) break;
+        if (state->revision > 1) sought.emplace(name, searches.size());
+        searches.push_back({&entry, time, newest->key});
+      }
     }
   }
   std::size_t searched = 0;
-  scan_runs(reader, keys::prefix(Kind::job_run, job.id), entries.back().sequence, Direction::newer,
-            [&](const Run& run) {
-              for (auto [item, end] = sought.equal_range(run.partition.value_or("")); item != end;) {
-                const bool is_found = started_after(run, *item->second);
-                if (is_found) found[item->second][item->first] = run.key;
-                item = is_found ? sought.erase(item) : std::next(item);
-              }
-              return !sought.empty() && ++searched < max_runs_searched;
-            });
-  for (auto& [entry, runs] : found) {
-    for (auto& [name, key] : runs) entry->runs.push_back(std::move(key));
+  scan_runs(reader, keys::prefix(Kind::job_run, job), entries.back().sequence, Direction::newer, [&](const Run& run) {
+    for (auto [item, end] = sought.equal_range(run.partition.value_or("")); item != end;) {
+      Search& search = searches[item->second];
+      const bool is_found = started_after(run, *search.entry, search.after);
+      if (is_found) search.run = run.key;
+      item = is_found ? sought.erase(item) : std::next(item);
+    }
+    return !sought.empty() && ++searched < max_runs_searched;
+  });
+  for (auto& [entry, after, run] : searches) {
+    if (entry->runs.empty() || entry->runs.back() != run) entry->runs.push_back(std::move(run));
   }
 }
 
-void find_runs(const Reader& reader, const Watcher& job, std::vector<CommitEntry>& entries) {
-  if (job.partition_by) return find_partition_runs(reader, job, entries);
-  find_range_runs(reader, job.id, entries);
-}
-
-// For an entry whose `runs` are filled in. Empty for a change that a run has covered.
+// For an entry whose `runs` are filled in. Empty for a change that a run has covered, or that only its jobs can
+// explain.
 std::string why_no_run(const CommitEntry& entry, Life current_life, bool is_watched) {
   switch (entry.logged.verdict) {
     case Verdict::no_data: return "It changed no data.";
@@ -142,8 +202,7 @@ std::string why_no_run(const CommitEntry& entry, Life current_life, bool is_watc
   }
   if (!entry.runs.empty()) return "";
   if (!is_watched) return "No job watches this table.";
-  if (entry.logged.life != current_life) return "The table began a new life before a job ran.";
-  return "No job has run since it came.";
+  return entry.logged.life != current_life ? "The table began a new life before a job ran." : "";
 }
 
 Life present_life(const Reader& reader, const TableName& table) {
@@ -155,8 +214,10 @@ Life present_life(const Reader& reader, const TableName& table) {
   return life;
 }
 
-CommitEntry find_commit(const Reader& reader, const TableName& table, std::optional<Version> version,
-                        const std::string& id) {
+CommitEntry find_commit(const Reader& reader, const CommitName& name) {
+  const TableName& table = name.table;
+  const std::optional<Version>& version = name.version;
+  const std::string& id = name.id;
   std::optional<CommitEntry> found;
   bool is_original = false;
   std::size_t searched = 0;
@@ -164,6 +225,7 @@ CommitEntry find_commit(const Reader& reader, const TableName& table, std::optio
     const LogRecord& record = entry.record;
     for (auto logged = record.commits.rbegin(); logged != record.commits.rend() && !is_original; ++logged) {
       const Commit& commit = logged->commit;
+      if (name.life.value_or(logged->life) != logged->life) continue;
       if (version ? commit.version != version : commit.id != id && snapshot_of(commit.id) != id) continue;
       // A notice or a duplicate will do only if the commit itself is not there.
       is_original = changes_data(*logged) || logged->verdict == Verdict::no_data;
@@ -177,8 +239,8 @@ CommitEntry find_commit(const Reader& reader, const TableName& table, std::optio
                             version ? fmt::format("with version {}", *version) : "with the id " + quote(id)));
 }
 
-void explain_partitions(const Reader& reader, const Watcher& job, const CommitEntry& entry, Receipt& receipt) {
-  std::set<std::string> names = partitions_of(reader, job, entry);
+void explain_partitions(const Reader& reader, const Watcher& job, const CommitEntry& entry, Changed names,
+                        Receipt& receipt) {
   if (const std::string& problem = entry.logged.commit.partition_problem; !problem.empty()) {
     receipt.why = fmt::format("It may change partitions that it does not name: {}.", problem);
   } else if (names.empty()) {
@@ -188,7 +250,7 @@ void explain_partitions(const Reader& reader, const Watcher& job, const CommitEn
   std::vector<std::string> waiting;
   std::vector<std::string> skipped;
   std::vector<std::string> known;
-  for (const std::string& name : names) {
+  for (const auto& [name, times] : names) {
     const auto state = find_partition(reader, job.id, name);
     (state && state->is_open() ? waiting : state && state->skipped > 0 ? skipped : known).push_back(name);
   }
@@ -202,10 +264,9 @@ void explain_partitions(const Reader& reader, const Watcher& job, const CommitEn
   }
 }
 
-Receipt receipt_of(const Reader& reader, const Watcher& job, const CommitEntry& commit, Life life) {
-  std::vector<CommitEntry> entries{commit};
-  find_runs(reader, job, entries);
-  const CommitEntry& entry = entries.front();
+// The entry's `runs` are those of this job.
+Receipt receipt_of(const Reader& reader, const Watcher& job, const CommitEntry& entry, const Changed& changed,
+                   Life life) {
   Receipt receipt{job.name};
   for (const RunKey& key : entry.runs) {
     if (const auto run = find_run(reader, key)) receipt.runs.push_back({key, run->state(), run->partition});
@@ -214,7 +275,7 @@ Receipt receipt_of(const Reader& reader, const Watcher& job, const CommitEntry& 
   const bool may_count =
       entry.logged.life == life && (verdict == Verdict::change || (job.partition_by && verdict == Verdict::late));
   if (may_count && job.partition_by) {
-    explain_partitions(reader, job, entry, receipt);
+    explain_partitions(reader, job, entry, changed, receipt);
   } else if (receipt.runs.empty() && may_count) {
     receipt.is_pending =
         entry.sequence > decode<Cursor>(reader.get(keys::cursor(job.id, entry.table)).value_or("")).seen;
@@ -226,66 +287,101 @@ Receipt receipt_of(const Reader& reader, const Watcher& job, const CommitEntry& 
   return receipt;
 }
 
-Backfill known_backfill(const Reader& reader, const std::string& id) {
-  if (const auto bytes = reader.get(keys::backfill(id))) return decode<Backfill>(*bytes);
-  if (const auto run = find_run(reader, RunKey{id}))
-    return {.id = id, .job_id = run->job_id, .job = run->job, .runs = {run->key}};
-  throw Refusal(Refusal::Kind::not_found, fmt::format("there is no backfill {}", quote(id)));
+// For a change of the present life that is in no run.
+std::string why_in_no_job(const Reader& reader, const std::vector<Watcher>& watchers, const CommitEntry& entry,
+                          const std::vector<Resend>& resends) {
+  std::string why;
+  bool goes_nowhere = true;
+  for (const Watcher& job : watchers) {
+    const Changed changed =
+        job.partition_by ? partitions_of(reader, job, entry, resends, max_partitions_listed) : Changed{};
+    const Receipt receipt = receipt_of(reader, job, entry, changed, entry.logged.life);
+    if (receipt.is_pending) return fmt::format("It waits for a run of {}.", job.name);
+    if (job.partition_by && changed.empty()) continue;
+    if (std::exchange(goes_nowhere, false)) why = receipt.why;
+  }
+  return goes_nowhere ? "It names no partition that its jobs can read." : why;
 }
 
-}  // namespace
+// Returns the entries whose runs are cut short.
+std::set<const CommitEntry*> find_runs(const Reader& reader, const std::vector<Watcher>& watchers,
+                                       std::span<CommitEntry> entries, const std::vector<Resend>& resends) {
+  std::set<const CommitEntry*> cut_short;
+  for (const Watcher& job : watchers) {
+    if (!job.partition_by) {
+      find_range_runs(reader, job.id, entries);
+      continue;
+    }
+    std::vector<Changed> changed;
+    for (const CommitEntry& entry : entries) {
+      changed.push_back(partitions_of(reader, job, entry, resends, max_partitions_listed));
+      if (keep_page(changed.back(), 0, max_partitions_listed)) cut_short.insert(&entry);
+    }
+    find_partition_runs(reader, job.id, entries, changed);
+  }
+  return cut_short;
+}
 
-void add_runs(const Reader& reader, const std::vector<Watcher>& watchers, std::vector<CommitEntry>& entries) {
-  for (const Watcher& job : watchers) find_runs(reader, job, entries);
+bool has_partitioned_job(const std::vector<Watcher>& watchers) {
+  return std::ranges::any_of(watchers, [](const Watcher& job) { return job.partition_by != nullptr; });
+}
+
+void add_runs_and_why(const Reader& reader, const std::vector<Watcher>& watchers, std::span<CommitEntry> entries,
+                      const std::vector<Resend>& resends) {
+  const auto cut_short = find_runs(reader, watchers, entries, resends);
   const Life life = present_life(reader, entries.front().table);
-  const bool has_partitioned_job =
-      std::ranges::any_of(watchers, [](const Watcher& job) { return job.partition_by != nullptr; });
   for (CommitEntry& entry : entries) {
     // A late version may be the newest of its partition.
-    const bool has_started_one = has_partitioned_job && entry.logged.verdict == Verdict::late && !entry.runs.empty();
+    const bool has_started_one =
+        entry.logged.verdict == Verdict::late && !entry.runs.empty() && has_partitioned_job(watchers);
     if (!has_started_one) entry.why = why_no_run(entry, life, !watchers.empty());
-    const auto goes_nowhere = [&](const Watcher& job) {
-      return job.partition_by && partitions_of(reader, job, entry).empty();
-    };
-    if (has_partitioned_job && entry.logged.verdict == Verdict::change && std::ranges::all_of(watchers, goes_nowhere)) {
-      entry.why = "It names no partition that its jobs can read.";
+    if (!entry.why.empty()) continue;
+    if (cut_short.contains(&entry)) {
+      entry.why = fmt::format("Only {} of its partitions are counted here. Its trace has all.", max_partitions_listed);
+    } else if (entry.runs.empty()) {
+      entry.why = why_in_no_job(reader, watchers, entry, resends);
     }
   }
 }
 
-Trace trace_commit(const Reader& reader, const TableName& table, std::optional<Version> version, const std::string& id,
-                   const std::vector<Watcher>& watchers) {
-  std::vector<CommitEntry> entries{find_commit(reader, table, version, id)};
-  const Life life = present_life(reader, table);
-  Trace trace;
-  for (const Watcher& job : watchers) trace.jobs.push_back(receipt_of(reader, job, entries.front(), life));
+}  // namespace
+
+void add_runs(const Reader& reader, const std::vector<Watcher>& watchers, std::vector<CommitEntry>& entries,
+              std::size_t at_once) {
+  const CommitEntry& newest = entries.front();
+  const auto resends = has_partitioned_job(watchers) ? resends_from(reader, newest.table, entries.back().sequence,
+                                                                    newest.sequence, max_records_for_resends)
+                                                     : std::vector<Resend>{};
+  for (std::size_t first = 0; first < entries.size(); first += at_once)
+    add_runs_and_why(reader, watchers, std::span(entries).subspan(first, std::min(at_once, entries.size() - first)),
+                     resends);
+}
+
+Trace trace_commit(const Reader& reader, const CommitName& name, const std::vector<Watcher>& watchers,
+                   const PageRequest& request) {
+  Trace trace{find_commit(reader, name)};
+  const Sequence record = trace.commit.sequence;
+  const Life life = present_life(reader, name.table);
+  const auto resends = has_partitioned_job(watchers)
+                           ? resends_from(reader, name.table, record, record, max_records_searched)
+                           : std::vector<Resend>{};
+  const std::size_t first = offset_in_token(request.token);
+  for (const Watcher& job : watchers) {
+    CommitEntry entry = trace.commit;
+    Changed changed = job.partition_by ? partitions_of(reader, job, entry, resends, max_partitions_traced) : Changed{};
+    const bool is_too_wide = changed.size() > max_partitions_traced;
+    const bool has_more = keep_page(changed, first, request.limit);
+    if (has_more) trace.next_token = std::to_string(first + request.limit);
+    if (first > 0 && changed.empty()) continue;
+    job.partition_by ? find_partition_runs(reader, job.id, {&entry, 1}, {&changed, 1})
+                     : find_range_runs(reader, job.id, {&entry, 1});
+    std::string& why = trace.jobs.emplace_back(receipt_of(reader, job, entry, changed, life)).why;
+    if (is_too_wide && !has_more)
+      why += fmt::format("{}A trace ends after {} partitions.", why.empty() ? "" : " ", max_partitions_traced);
+  }
   std::ranges::sort(trace.jobs, {}, &Receipt::job);
-  add_runs(reader, watchers, entries);
-  trace.commit = std::move(entries.front());
+  add_runs_and_why(reader, watchers, {&trace.commit, 1}, resends);
   return trace;
 }
-
-BackfillStatus backfill_status(const Reader& reader, const std::string& id) {
-  const Backfill backfill = known_backfill(reader, id);
-  BackfillStatus status{
-      .id = backfill.id, .job = backfill.job, .total = backfill.runs.size(), .reaches_down = backfill.reaches_down};
-  const bool is_cancelled = reader.get(keys::backfill_cancel(id)).has_value();
-  for (const RunKey& key : backfill.runs) {
-    const auto run = find_run(reader, key);
-    if (!run) continue;  // Retention has taken it.
-    const bool is_left_to_another = is_cancelled && run->backfill != id && run->unfinished();
-    ++status.counts[is_left_to_another ? RunState::cancelled : run->state()];
-    status.held += run->phase == Phase::held && !is_left_to_another ? 1 : 0;
-  }
-  if (!backfill.reaches_down) return status;
-  scan_runs(reader, keys::derived_runs(id), Sequence{}, Direction::newer, [&](const Run& run) {
-    ++status.total;
-    ++status.counts[run.state()];
-    return true;
-  });
-  return status;
-}
-
-JobId job_of_backfill(const Reader& reader, const std::string& id) { return known_backfill(reader, id).job_id; }
 
 }  // namespace tablecue
