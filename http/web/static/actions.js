@@ -2,22 +2,27 @@
 
 import { html } from './dom.js';
 import { sentence } from './format.js';
+import { refresh } from './place.js';
 
 const toastMs = 6000;
+const errorToastMs = 30000;
+const settleMs = 600; // A button may turn into its opposite, and the second half of a double click must not press that.
+
+const dialog = document.querySelector('dialog');
+const toast = document.getElementById('toast');
 let toastTimer;
-let mayOperate = false;
-let isBusy = false;
+let operates = false;
+let actingAt = null; // The address at which the act under way was asked for.
+
+export const mayOperate = () => operates;
 
 export function setMayOperate(value) {
-  mayOperate = value;
+  operates = value;
 }
 
-// Asks for the view to be drawn again now.
-export const refresh = () => dispatchEvent(new Event('refresh'));
+export const dismissError = () => toast.querySelector('.error')?.remove();
 
-// An error stays until it is dismissed.
 export function tell(message, isError = false) {
-  const toast = document.getElementById('toast');
   const dismiss = () => toast.replaceChildren();
   toast.replaceChildren(
     html(
@@ -28,43 +33,64 @@ export function tell(message, isError = false) {
     ),
   );
   clearTimeout(toastTimer);
-  if (!isError) toastTimer = setTimeout(dismiss, toastMs);
+  toastTimer = setTimeout(dismiss, isError ? errorToastMs : toastMs);
 }
 
-export function confirmed(question, detail, verb) {
-  const dialog = document.querySelector('dialog');
+const onFirstClick = (handle) => (event) => {
+  if (event.detail <= 1) handle();
+};
+
+// Resolves to null, or to what the request's body should say of the reason.
+export async function confirmed(question, detail, verb) {
+  if (location.hash !== actingAt) return null;
+  const reason = html('input', { name: 'reason', maxlength: 200, autocomplete: 'off' });
   dialog.replaceChildren(
     html('h2', { id: 'question' }, question),
     html('p', {}, detail),
+    html('label', {}, 'Reason, for the audit trail (optional)', reason),
     html(
       'div',
       { class: 'actions' },
-      html('button', { onclick: () => dialog.close() }, 'Go back'),
-      html('button', { class: 'primary', onclick: () => dialog.close('yes') }, verb),
+      html('button', { autofocus: true, onclick: onFirstClick(() => dialog.close()) }, 'Go back'),
+      html('button', { class: 'primary', onclick: onFirstClick(() => dialog.close('yes')) }, verb),
     ),
   );
   dialog.returnValue = '';
   dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue === 'yes');
+  await new Promise((resolve) => {
+    dialog.onclose = resolve;
   });
+  return dialog.returnValue === 'yes' ? { reason: reason.value.trim() || undefined } : null;
 }
 
-// `work` may return a message to show. One runs at a time, so a double click acts once.
+async function act(work) {
+  if (actingAt !== null) return;
+  actingAt = location.hash;
+  document.body.dataset.acting = '';
+  const settled = new Promise((resolve) => setTimeout(resolve, settleMs));
+  dismissError();
+  try {
+    const message = await work();
+    if (message) tell(message);
+  } catch (error) {
+    tell(sentence(error.message) + (error.status === 0 ? ' It may have done this all the same.' : ''), true);
+  }
+  refresh();
+  await settled;
+  actingAt = null;
+  delete document.body.dataset.acting;
+}
+
+// `work` may return a message to show. One runs at a time.
 export function actionButton(label, work, attributes = {}) {
-  const onclick = async () => {
-    if (isBusy) return;
-    isBusy = true;
-    try {
-      const message = await work();
-      if (message) tell(message);
-    } catch (error) {
-      tell(sentence(error.message), true);
-    } finally {
-      isBusy = false;
-      refresh();
-    }
-  };
-  const limits = mayOperate ? {} : { disabled: true, title: 'This token may only read.' };
-  return html('button', { type: 'button', onclick, ...attributes, ...limits }, label);
+  const limits = operates ? {} : { disabled: true, title: 'This token may only read.' };
+  const onclick = onFirstClick(() => act(work));
+  const onkeydown = (event) => (event.repeat && event.key === 'Enter' ? event.preventDefault() : undefined);
+  return html('button', { type: 'button', 'data-acts': true, onclick, onkeydown, ...attributes, ...limits }, label);
+}
+
+// A question and an error are about what was on the screen.
+export function leaveView() {
+  dialog.close('');
+  dismissError();
 }

@@ -1,6 +1,16 @@
 // Elements are built from values and never parsed from text, so names and logs cannot become markup.
 
-const handlers = ['onclick', 'oninput', 'onchange', 'onsubmit', 'onkeydown'];
+const handlers = [
+  'onclick',
+  'oninput',
+  'onchange',
+  'onsubmit',
+  'onkeydown',
+  'onpointerenter',
+  'onpointerleave',
+  'onfocus',
+  'onblur',
+];
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -37,6 +47,7 @@ function patchElement(shown, wanted) {
   }
   for (const name of handlers) shown[name] = wanted[name];
   if (wanted.matches('input[value]') && shown !== document.activeElement) shown.value = wanted.value;
+  if (wanted.matches('[type=checkbox]')) shown.checked = wanted.checked;
   const follows = shown.matches('[data-follow]') && shown.scrollHeight - shown.scrollTop - shown.clientHeight < 8;
   patchChildren(shown, [...wanted.childNodes]);
   if (follows) shown.scrollTop = shown.scrollHeight;
@@ -67,6 +78,8 @@ export function patch(parent, nodes) {
   patchChildren(parent, nodes.flat(Infinity).filter(Boolean));
   if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
   for (const element of parent.querySelectorAll('[data-follow]')) {
-    if (!following.has(element)) element.scrollTop = element.scrollHeight;
+    if (following.has(element)) continue;
+    const mark = element.querySelector('mark');
+    element.scrollTop = mark ? mark.offsetTop - element.clientHeight / 2 : element.scrollHeight;
   }
 }

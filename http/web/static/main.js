@@ -1,18 +1,22 @@
 // Chooses the view that the address names, and keeps it up to date.
 
-import { refresh, setMayOperate } from './actions.js';
+import { leaveView, setMayOperate } from './actions.js';
 import { ApiError, get, token } from './api.js';
+import { setViewTrouble, watchConnection } from './connection.js';
 import { html, patch } from './dom.js';
 import { sentence, setDaemonTime } from './format.js';
 import { graphView } from './graph.js';
-import { alertsView, runsView } from './history.js';
+import { alertsView, auditView, runsView } from './history.js';
 import { jobView } from './job.js';
 import { jobsView } from './jobs.js';
-import { card, empty, heading } from './parts.js';
+import { badge, card, empty, heading } from './parts.js';
+import { currentRoute, keepScroll, refresh, savedScroll } from './place.js';
 import { runView } from './run.js';
 import { tablesView, tableView } from './tables.js';
 
 const refreshMs = 1500;
+const longestPauseMs = 10000;
+const slowMs = 6000;
 const restPerWork = 4; // A slow answer lengthens the pause, so an open page never keeps a busy daemon busy.
 
 // The view of each section and of one item in it. A view makes a function from a route to the elements to show.
@@ -22,6 +26,7 @@ const sections = new Map([
   ['tables', [tablesView, tableView]],
   ['graph', [graphView]],
   ['alerts', [alertsView]],
+  ['audit', [auditView]],
 ]);
 
 const main = document.querySelector('main');
@@ -34,12 +39,7 @@ let timer;
 let isDrawing = false;
 let isOutdated = false;
 let wantsSearch = false;
-
-function currentRoute() {
-  const [, address, query] = location.hash.match(/^([^?]*)\??(.*)$/);
-  const [, section = 'jobs', item] = address.split('/').filter(Boolean);
-  return { address: address || '#/jobs', section, item, query: Object.fromEntries(new URLSearchParams(query)) };
-}
+let hasMoved = true; // The address is that of another history entry than the one on the screen.
 
 function openView({ section, item }) {
   const makeView = sections.get(section)?.[item ? 1 : 0];
@@ -57,9 +57,13 @@ function signInForm() {
     token.set(event.target.elements.token.value.trim());
     refresh();
   };
+  const oninput = () => {
+    token.forget();
+    main.querySelector('.refusal')?.remove();
+  };
   return html(
     'form',
-    { class: 'card sign-in', onsubmit },
+    { class: 'card sign-in', onsubmit, oninput },
     html('h1', {}, 'Sign in'),
     html('p', { class: 'muted' }, 'Give a token with the scope read or operate. This tab keeps it until it is closed.'),
     html('input', { type: 'password', name: 'token', 'aria-label': 'Token', required: true, pattern: '[ -~]+' }),
@@ -71,23 +75,18 @@ function signInForm() {
 function show(address, nodes) {
   const isNew = address !== shownAddress;
   if (isNew) main.replaceChildren();
+  else if (hasMoved && document.activeElement.matches('main input')) main.focus({ preventScroll: true }); // So that it updates.
   patch(main, nodes);
-  if (!isNew) return;
-  document.title = `${main.querySelector('h1').firstChild.textContent.trim()} · tablecue`;
-  if (shownAddress !== null) main.focus({ preventScroll: true });
-  main.querySelector(wantsSearch ? '[type=search]' : '[name=token]')?.focus();
-  main.querySelector('.node[aria-current]')?.scrollIntoView({ inline: 'center' });
-  wantsSearch = false;
-  shownAddress = address;
-  scrollTo(0, 0);
-}
-
-function showConnection(trouble) {
-  patch(byId('pulse'), [
-    html('span', { class: 'badge', 'data-state': trouble ? 'error' : 'ok' }, trouble ? 'offline' : 'live'),
-  ]);
-  patch(byId('trouble'), [trouble && new Text(`${sentence(trouble)} What you see may be out of date. Trying again…`)]);
-  byId('trouble').hidden = !trouble;
+  if (isNew) {
+    document.title = `${main.querySelector('h1').firstChild.textContent.trim()} · tablecue`;
+    if (shownAddress !== null) main.focus({ preventScroll: true });
+    main.querySelector(wantsSearch ? '[type=search]' : '[name=token]')?.focus();
+    main.querySelector('.node[aria-current]')?.scrollIntoView({ inline: 'center' });
+    wantsSearch = false;
+    shownAddress = address;
+  }
+  if (isNew || hasMoved) scrollTo(0, savedScroll() ?? (isNew ? 0 : scrollY));
+  hasMoved = false;
 }
 
 function showSummary(summary) {
@@ -95,10 +94,19 @@ function showSummary(summary) {
   setMayOperate(summary.may_operate);
   byId('instance').textContent = summary.instance === 'default' ? '' : summary.instance;
   byId('version').textContent = `tablecue ${summary.version}`;
+  patch(byId('caller'), [
+    summary.caller && html('span', {}, summary.caller),
+    !summary.may_operate && badge('paused', 'read-only token'),
+    summary.limited_to_jobs && badge('paused', 'some jobs only'),
+  ]);
 }
 
-function showRefusal(route, error) {
-  if (error.status === 401 || error.status === 403) return show('sign-in', [signInForm()]);
+// A token that was given the summary is a good one, and only this view is not for it.
+function showRefusal(route, error, summary) {
+  if (error.status === 401 || (error.status === 403 && !summary)) {
+    byId('caller').replaceChildren();
+    return show('sign-in', [signInForm()]);
+  }
   return show('refusal', [
     heading({ title: error.status === 404 ? 'Not found' : 'Refused' }),
     card(
@@ -118,19 +126,22 @@ async function draw() {
   const route = currentRoute();
   for (const link of sectionLinks) link.ariaCurrent = link.hash === `#/${route.section}` ? 'page' : null;
   byId('sign-out').hidden = !token.get();
+  const slowTimer = setTimeout(setViewTrouble, slowMs, 'The daemon is slow to answer.');
+  let summary;
   try {
-    const summary = await get('v1/summary');
+    summary = await get('v1/summary');
     showSummary(summary);
     if (view.address !== route.address) view = { address: route.address, render: openView(route) };
     const nodes = await view.render(route, summary);
     if (hash === location.hash) show(route.address, nodes);
-    showConnection(null);
+    setViewTrouble(null);
   } catch (error) {
     const isRefusal = error.status >= 400 && error.status < 500;
-    if (isRefusal && hash === location.hash) showRefusal(route, error);
-    showConnection(isRefusal ? null : error.message);
+    if (isRefusal && hash === location.hash) showRefusal(route, error, summary);
+    setViewTrouble(isRefusal ? null : error.message);
     if (!(error instanceof ApiError)) reportError(error);
   }
+  clearTimeout(slowTimer);
 }
 
 // One drawing at a time, so that answers cannot overtake each other.
@@ -146,8 +157,9 @@ async function keepFresh() {
     await draw();
   }
   isDrawing = false;
-  const pause = Math.max(refreshMs, restPerWork * (performance.now() - began));
-  if (!document.hidden && shownAddress !== 'sign-in') timer = setTimeout(keepFresh, pause);
+  const pause = Math.min(longestPauseMs, Math.max(refreshMs, restPerWork * (performance.now() - began)));
+  const awaitsToken = shownAddress === 'sign-in' && byId('trouble').hidden;
+  if (!document.hidden && !awaitsToken) timer = setTimeout(keepFresh, pause);
 }
 
 function moveAmongRows(step) {
@@ -185,10 +197,18 @@ byId('sign-out').onclick = () => {
   refresh();
 };
 main.addEventListener('click', ({ target }) => {
-  if (target.closest('.pager a, td.lead a')) scrollTo(0, 0);
+  if (target.closest('td.lead a[href*="?"]')) scrollTo(0, 0);
+  const list = target.closest('.pager a')?.closest('.card');
+  if (list?.getBoundingClientRect().top < 0) list.scrollIntoView();
 });
 addEventListener('keydown', onKey);
-addEventListener('hashchange', keepFresh);
+addEventListener('hashchange', () => {
+  hasMoved = true;
+  leaveView();
+  keepFresh();
+});
 addEventListener('refresh', keepFresh);
 document.addEventListener('visibilitychange', keepFresh);
+keepScroll(() => !hasMoved);
+watchConnection();
 keepFresh();

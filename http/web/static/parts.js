@@ -1,6 +1,6 @@
 // What several views are made of.
 
-import { path, withQuery } from './api.js';
+import { path } from './api.js';
 import { html } from './dom.js';
 import { ago, clock, runTime, shortKey, words } from './format.js';
 
@@ -8,11 +8,28 @@ export const jobAddress = (name) => path`#/jobs/${name}`;
 export const tableAddress = (name) => path`#/tables/${name}`;
 export const runAddress = (key) => path`#/runs/${key}`;
 
+// With its life, since versions start over after a drop.
+export const commitQuery = ({ version, id, life }) => ({ version, id: version === null ? id : null, life });
+
 export const jobLink = (name) => html('a', { href: jobAddress(name) }, name);
 export const tableLink = (name) => html('a', { href: tableAddress(name) }, name);
 export const runLink = (key) => html('a', { class: 'key', href: runAddress(key), title: key }, shortKey(key));
 
 export const badge = (state, text = words(state)) => html('span', { class: 'badge', 'data-state': state }, text);
+
+export const badges = (states) =>
+  html(
+    'span',
+    { class: 'badges' },
+    states.map((state) => badge(state)),
+  );
+
+// A job's problems come before its state, which a later commit or a pause changes. A green "idle" would belie them.
+export const standingOf = ({ problems, state }) =>
+  problems.length > 0 && state === 'idle' ? problems : [...new Set([...problems, state])];
+export const toneOf = (job) => (job.state === 'error' ? job.state : standingOf(job)[0]);
+
+export const isUnfinished = (run) => run.state === 'queued' || run.state === 'running';
 
 export const muted = (...children) => html('span', { class: 'muted' }, children);
 
@@ -31,7 +48,7 @@ export function prose(text) {
   });
 }
 
-export const heading = ({ above, title, state, actions }) =>
+export const heading = ({ above, title, states = [], actions }) =>
   html(
     'header',
     { class: 'heading' },
@@ -39,7 +56,12 @@ export const heading = ({ above, title, state, actions }) =>
       'div',
       {},
       above && html('p', { class: 'above' }, above),
-      html('div', { class: 'title' }, html('h1', {}, title), state && badge(state)),
+      html(
+        'div',
+        { class: 'title' },
+        html('h1', {}, title),
+        states.map((state) => badge(state)),
+      ),
     ),
     actions && html('div', { class: 'actions' }, actions),
   );
@@ -93,22 +115,6 @@ export function table(columns, items, keyOf) {
   );
 }
 
-// The address of the same view, with some of its query changed.
-export const changed = (route, changes) => withQuery(route.address, { ...route.query, page: null, ...changes });
-
-export function pager(route, nextToken, parameter = 'page') {
-  const link = (token, text) => html('a', { class: 'button', href: changed(route, { [parameter]: token }) }, text);
-  return (
-    (route.query[parameter] || nextToken) &&
-    html(
-      'nav',
-      { class: 'pager', 'aria-label': 'Pages' },
-      route.query[parameter] && link(null, 'First page'),
-      nextToken && link(nextToken, 'Next page'),
-    )
-  );
-}
-
 // Nothing for a table that has no data yet.
 export function position(version, id) {
   if (version !== null && version !== -1) return `version ${version}`;
@@ -129,10 +135,12 @@ function coverage(run) {
   return parts.length > 0 ? commas(parts) : muted('no tick or table');
 }
 
+export const runStanding = (run) => (isUnfinished(run) && run.attempt > 1 ? ['retrying', run.state] : [run.state]);
+
 export const runTable = (runs, { withJob }) =>
   table(
     [
-      ['State', (run) => badge(run.state), 'state'],
+      ['State', (run) => badges(runStanding(run)), 'state'],
       ['Run', (run) => runLink(run.key), 'lead tight'],
       withJob && ['Job', (run) => jobLink(run.job)],
       ['Covers', coverage],

@@ -1,40 +1,38 @@
 // One run: its ranges, its parameters and its log as it grows.
 
-import { actionButton, confirmed, refresh, tell } from './actions.js';
-import { get, path, post, send, withQuery } from './api.js';
+import { actionButton, confirmed } from './actions.js';
+import { get, path, post, withQuery } from './api.js';
 import { html } from './dom.js';
 import { ago, clock, runTime, sentence, shortKey, words } from './format.js';
+import { logCard } from './log.js';
 import {
   callout,
   card,
-  changed,
   commas,
-  empty,
   facts,
   heading,
+  isUnfinished,
   jobAddress,
   jobLink,
   muted,
   position,
   prose,
   runLink,
+  runStanding,
   table,
   tableLink,
 } from './parts.js';
-
-const maxLogCharacters = 200000;
-const attemptsOffered = 10;
-// eslint-disable-next-line no-control-regex -- A terminal's colour codes begin with the escape character.
-const colourCodes = /\x1b\[[0-9;]*[A-Za-z]/g;
-
-const isUnfinished = (run) => run.state === 'queued' || run.state === 'running';
+import { amend } from './place.js';
 
 function buttons(run) {
   const button = (label, question, detail, action, body) =>
     actionButton(
       label,
       async () => {
-        if (await confirmed(question, detail, label)) await post(path`v1/runs/${run.key}/${action}`, body);
+        const answer = await confirmed(question, `${run.job}, run ${shortKey(run.key)}. ${detail}`, label);
+        if (!answer) return;
+        await post(path`v1/runs/${run.key}/${action}`, { ...body, ...answer });
+        amend({ attempt: null });
       },
       { class: action === 'retry' && 'primary', 'data-key': label },
     );
@@ -98,78 +96,27 @@ const rangesOf = (run) =>
     ([name]) => name,
   );
 
-// Returns a function that fetches only what is new, and gives all that is kept.
-function logFollower(address) {
-  let log = {};
-  return async (run, attempt) => {
-    // A log that has passed its cap is rewritten in place, so it is read anew when the run's state changes.
-    const phase = `${attempt} ${run.attempt} ${run.state}`;
-    if (log.phase !== phase) log = { phase, offset: 0, text: '', isCut: false, decoder: new TextDecoder() };
-    const response = await send(withQuery(address, { attempt, offset: log.offset }));
-    log.text += log.decoder.decode(await response.arrayBuffer(), { stream: true });
-    log.offset = Number(response.headers.get('Tablecue-Next-Offset'));
-    log.attempt = Number(response.headers.get('Tablecue-Attempt'));
-    log.isCut ||= log.text.length > maxLogCharacters;
-    log.text = log.text.slice(-maxLogCharacters);
-    return log;
-  };
-}
-
-async function download(run, attempt) {
-  try {
-    const response = await send(withQuery(path`v1/runs/${run.key}/log`, { attempt }));
-    const href = URL.createObjectURL(await response.blob());
-    html('a', { href, download: `${run.key}.${attempt}.log` }).click();
-    URL.revokeObjectURL(href);
-  } catch (error) {
-    tell(sentence(error.message), true);
-    refresh();
-  }
-}
-
-function logCard(route, run, log) {
-  const offered = Math.min(run.attempt, attemptsOffered);
-  const attempts = Array.from({ length: offered }, (_, index) => run.attempt - offered + index + 1);
-  const choice = (attempt) =>
-    html(
-      'a',
-      {
-        class: 'chip',
-        'aria-current': attempt === log.attempt && 'true',
-        href: changed(route, { attempt }),
-      },
-      attempt,
-    );
-  const tools = html(
-    'div',
-    { class: 'actions' },
-    run.attempt > 1 && [muted('Attempt'), attempts.map(choice)],
-    log.text && html('button', { class: 'quiet', onclick: () => download(run, log.attempt) }, 'Download'),
-  );
-  return card(
-    'Log',
-    tools,
-    log.text
-      ? html('pre', { 'data-follow': true, tabindex: 0, 'aria-label': 'Log' }, log.text.replace(colourCodes, ''))
-      : empty(isUnfinished(run) ? 'No output yet.' : 'There is no output.'),
-    log.isCut && html('p', { class: 'note' }, 'This is the end of the log. Download it to read the rest.'),
-  );
-}
-
 export function runView(key) {
-  const follow = logFollower(path`v1/runs/${key}/log`);
+  const logOf = logCard();
 
   return async (route) => {
     const run = await get(path`v1/runs/${key}`);
-    const log = run.state !== 'skipped' && (await follow(run, route.query.attempt));
+    const log = run.state !== 'skipped' && (await logOf(route, run));
     const parameters = Object.entries(run.parameters).map(([name, value]) => [name, html('code', {}, value)]);
+    const isRetried = runStanding(run).includes('retrying');
+    const details = [card(null, null, summaryOf(run)), log];
     return [
-      heading({ above: jobLink(run.job), title: `Run ${shortKey(run.key)}`, state: run.state, actions: buttons(run) }),
-      run.message && callout(run.state, prose(sentence(run.message))),
+      heading({
+        above: jobLink(run.job),
+        title: `Run ${shortKey(run.key)}`,
+        states: runStanding(run),
+        actions: buttons(run),
+      }),
+      run.message &&
+        callout(isRetried ? 'retrying' : run.state, isRetried && 'The attempt before: ', prose(sentence(run.message))),
       run.trouble && callout('warning', prose(run.trouble)),
       run.cancel_requested && isUnfinished(run) && callout('warning', 'This run is being cancelled.'),
-      card(null, null, summaryOf(run)),
-      log && logCard(route, run, log),
+      run.state === 'failed' || run.state === 'unknown' ? details.reverse() : details,
       Object.keys(run.tables).length > 0 && card('Ranges', null, rangesOf(run)),
       parameters.length > 0 && card('Parameters', null, facts(parameters)),
     ];

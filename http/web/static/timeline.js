@@ -3,7 +3,7 @@
 import { get, path, withQuery } from './api.js';
 import { html } from './dom.js';
 import { clockText, count, duration, now, runTime, shortKey } from './format.js';
-import { card, empty, muted, position, runAddress, tableAddress, tableLink } from './parts.js';
+import { card, commitQuery, empty, muted, position, runAddress, tableAddress, tableLink } from './parts.js';
 
 const maxTables = 6;
 const commitsPerTable = 50;
@@ -16,8 +16,20 @@ async function laneOf(table) {
   return { table, commits, isCut: reply.next_page_token !== null };
 }
 
+// When the oldest change came that no run has taken; false if there is none.
+async function pendingSince(job, runs, lanes) {
+  // Some partitions of a commit may have run while others wait, so its runs tell nothing.
+  if (job.partitioned) return job.open_partitions > 0 && Date.parse((await get(path`v1/jobs/${job.name}/wait`)).since);
+  const lastRun = Date.parse(runs.find((run) => run.cause !== 'backfill')?.created_at) || 0;
+  const times = lanes
+    .filter((lane) => job.pending_tables.includes(lane.table))
+    .flatMap((lane) => lane.commits.filter((commit) => commit.data_change && commit.at >= lastRun))
+    .map((commit) => commit.at);
+  return times.length > 0 && Math.min(...times);
+}
+
 // From the first commit that a run covers until its start, and likewise for the changes that still wait.
-function waitsOf(job, runs, lanes, end) {
+function waitsOf(runs, lanes, pending, end) {
   const commits = lanes.flatMap((lane) => lane.commits).filter((commit) => commit.data_change);
   const waits = runs.map((run) => {
     const own = run.cause === 'backfill' ? [] : commits.filter((commit) => commit.runs.includes(run.key));
@@ -25,18 +37,13 @@ function waitsOf(job, runs, lanes, end) {
     const to = Date.parse(run.started_at ?? run.ended_at) || end;
     return { key: run.key, from, to, text: `Run ${shortKey(run.key)} waited ${duration(to - from)}` };
   });
-  const lastRun = runs.length > 0 ? Date.parse(runs[0].created_at) : 0;
-  const pending = commits.filter(
-    (commit) => commit.runs.length === 0 && commit.at > lastRun && job.pending_tables.includes(commit.table),
-  );
-  if (pending.length === 0) return waits;
-  const from = Math.min(...pending.map((commit) => commit.at));
-  return [...waits, { key: 'pending', from, to: end, text: `Changes have waited ${duration(end - from)}` }];
+  if (!pending) return waits;
+  return [...waits, { key: 'pending', from: pending, to: end, text: `Changes have waited ${duration(end - pending)}` }];
 }
 
-function drawing(job, runs, lanes) {
+function drawing(runs, lanes, pending) {
   const end = now();
-  const waits = waitsOf(job, runs, lanes, end);
+  const waits = waitsOf(runs, lanes, pending, end);
   const moments =
     waits.length > 0
       ? waits.map((wait) => wait.from)
@@ -53,20 +60,17 @@ function drawing(job, runs, lanes) {
       class: commit.data_change ? 'commit' : 'commit inert',
       style: `left: ${percent(commit.at - start)}`,
       tabindex: -1,
-      href: withQuery(
-        tableAddress(commit.table),
-        commit.version === null ? { id: commit.id } : { version: commit.version },
-      ),
+      href: withQuery(tableAddress(commit.table), commitQuery(commit)),
       title: `${position(commit.version, commit.id) ?? commit.event} at ${clockText(commit.at)}. ${commit.why ?? ''}`,
     });
   const runMark = (run) =>
     html('a', {
       class: 'span',
       'data-state': run.state,
-      style: place(Date.parse(run.started_at), Date.parse(run.ended_at) || end),
+      style: place(Date.parse(run.started_at ?? run.ended_at), Date.parse(run.ended_at) || end),
       tabindex: -1,
       href: runAddress(run.key),
-      title: `Run ${shortKey(run.key)}: ${run.state}, ${runTime(run)}`,
+      title: `Run ${shortKey(run.key)}: ${run.state}, ${runTime(run) ?? 'never started'}`,
     });
   const skipMark = (run) =>
     html('a', {
@@ -81,6 +85,8 @@ function drawing(job, runs, lanes) {
     isCut &&
     commits.at(-1)?.at > start &&
     html('span', { class: 'cut', style: place(start, commits.at(-1).at), title: 'Earlier commits are not shown' });
+  const marks = (states) => states.flatMap((state) => runs.filter((run) => run.state === state).reverse()).map(runMark);
+  const failures = marks(['unknown', 'failed']);
 
   return html(
     'div',
@@ -90,16 +96,17 @@ function drawing(job, runs, lanes) {
     ),
     row(
       muted('Waits'),
-      waits.map((wait) => html('span', { class: 'span wait', style: place(wait.from, wait.to), title: wait.text })),
+      waits.map((wait) =>
+        html('span', { class: 'span wait', 'data-key': wait.key, style: place(wait.from, wait.to), title: wait.text }),
+      ),
     ),
     row(
       muted('Runs'),
-      runs
-        .filter((run) => run.started_at)
-        .reverse()
-        .map(runMark),
+      marks(['succeeded', 'running', 'cancelled']),
       runs.filter((run) => run.state === 'skipped').map(skipMark),
     ),
+    // In a lane of their own, where no run beside them can cover them.
+    failures.length > 0 && row(muted('Failures'), failures),
     html(
       'div',
       { class: 'axis' },
@@ -116,5 +123,5 @@ export async function timelineCard(job, runs) {
   const isBlank = runs.length === 0 && lanes.every((lane) => lane.commits.length === 0);
   const withoutTables = job.next_tick ? 'No tick has started a run yet.' : 'This job has no tables, and has not run.';
   const nothing = empty(tables.length > 0 ? 'No commit has come yet.' : withoutTables);
-  return card('Timeline', note, isBlank ? nothing : drawing(job, runs, lanes));
+  return card('Timeline', note, isBlank ? nothing : drawing(runs, lanes, await pendingSince(job, runs, lanes)));
 }

@@ -6,6 +6,7 @@ from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 
 from daemon import ROOT, wait_until
 
@@ -34,8 +35,10 @@ class Browser:
     def set_screen(self, width=1280, height=800, scheme="light", scale=1):
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
                                     {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False})
+        # Without a GPU, an animation keeps a core busy.
+        features = {"prefers-color-scheme": scheme, "prefers-reduced-motion": "reduce"}
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
-                                    {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
+                                    {"features": [{"name": name, "value": value} for name, value in features.items()]})
 
     def evaluate(self, expression, *arguments):
         return self.driver.execute_script(f"return {expression}", *arguments)
@@ -54,11 +57,29 @@ class Browser:
     def click(self, selector, text=""):
         def attempt():
             try:
-                self.find(selector, text).click()
+                element = self.find(selector, text)
+                self.evaluate("arguments[0].scrollIntoView({block: 'center'})", element)  # Clear of what is sticky.
+                element.click()
                 return True
             except StaleElementReferenceException:
                 return False
         wait_until(f"{selector} was clicked", attempt)
+
+    def keys(self, selector):
+        return self.evaluate("[...document.querySelectorAll(arguments[0])].map((e) => e.dataset.key)", selector)
+
+    def wait_for_keys(self, selector, keys):
+        self._wait(f"{selector} had the keys {keys}", lambda: sorted(self.keys(selector)) == sorted(keys))
+
+    def wait_until_seen(self, selector, text=""):
+        """Until its middle is on the screen, with nothing over it."""
+        script = """((e, box = e.getBoundingClientRect()) =>
+            e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)))(arguments[0])"""
+        self._wait(f"{selector} was in view", lambda: self.evaluate(script, self.find(selector, text)))
+
+    def type(self, selector, text):
+        """In place of what the field holds."""
+        self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, text or Keys.DELETE)
 
     def press(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()

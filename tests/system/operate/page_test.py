@@ -5,25 +5,8 @@ import urllib.parse
 
 from selenium.webdriver.common.keys import Keys
 
-from browser import Browser
-from daemon import CLOSED, DISTANT, Daemon, job, scheduled_job, wait_until
-
-MARKUP = "<img src=x onerror=alert(1)> & a/b?c#d%"
-NAMES = "td.lead a"
-STATE = ".title .badge"
-
-CONFIG = {
-    "tables": {name: {} for name in ("orders", "customers", "clean", "days", "gate", "<b>t</b>")},
-    "jobs": {
-        "a_idle": job(["clean"]),
-        "b_waits": job(["orders", "customers"], trigger={"condition": "ALL_UPDATED"}),
-        "c_fails": job(["orders"], "test -e mended"),
-        "cleans": job(["orders"], writes=["clean"]),
-        "daily": job(["days"], trigger={"partition_by": "day"}),
-        "slow": job(["gate"], "echo one; until [ -e go ]; do sleep 0.05; done; echo twö; sleep 60"),
-        MARKUP: job(["<b>t</b>"], ["echo", "<script>alert(2)</script>"], parameters={"<i>": "<u>x</u>"}),
-    },
-}
+from daemon import CLOSED, DISTANT, job, scheduled_job, wait_until
+from page_case import CONFIG, MARKUP, NAMES, STATE, PageCase
 
 TIMED = {
     "tables": {"<b>t</b>": {}},
@@ -38,37 +21,7 @@ TIMED = {
 }
 
 
-class PageTest(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.browser = Browser()
-        cls.addClassCleanup(cls.browser.close)
-
-    def start(self, config=CONFIG, token=None):
-        self.daemon = Daemon(config, token)
-        self.addCleanup(self.daemon.close)
-        self.browser.set_screen()
-        return self.daemon, self.browser
-
-    def open(self, address):
-        self.browser.driver.get(f"{self.daemon.url}/#/{address}")
-
-    def confirm(self, question):
-        self.browser.find("dialog[open]", question)
-        self.browser.click("dialog[open] .primary")
-
-    def check_on_both_screens(self, name):
-        self.assertEqual(self.browser.texts("main :is(img, b)"), [])
-        self.browser.set_screen(360, 1100, "dark")
-        self.browser.screenshot(f"phone_{name}")
-        self.assertLessEqual(self.browser.evaluate("document.documentElement.scrollWidth"), 360, name)
-        self.browser.set_screen()
-        self.browser.screenshot(f"desktop_{name}")
-
-    def tearDown(self):
-        self.browser.screenshot(self.id().split(".")[-1])
-        self.assertEqual(self.browser.errors(), [])
-
+class PageTest(PageCase):
     def test_jobs_come_worst_first_and_update_by_themselves(self):
         daemon, page = self.start()
         self.open("jobs")
@@ -99,21 +52,21 @@ class PageTest(unittest.TestCase):
     def test_pause_run_retry_and_resolve(self):
         daemon, page = self.start()
         self.open("jobs/c_fails")
-        page.click("button", "Pause")
+        self.act("Pause")
         page.find(STATE, "paused")
         self.assertTrue(daemon.get("/v1/jobs/c_fails")["paused"])
-        page.click("button", "Resume")
+        self.act("Resume")
         page.find(STATE, "idle")
 
-        page.click("main button", "Run now")
+        self.act("Run now")
         page.click("dialog[open] button", "Go back")
-        page.click("main button", "Run now")
+        self.act("Run now")
         self.confirm("Run this job now?")
         page.find(STATE, "failed")
-        page.click("main button", "Retry")
+        self.act("Retry")
         self.confirm("Retry this run?")
         page.find(".chip[aria-current]", "2")
-        page.click("main button", "Mark succeeded")
+        self.act("Mark succeeded")
         self.confirm("Mark this run as succeeded?")
         page.find(STATE, "succeeded")
         self.assertEqual([(run["state"], run["attempt"]) for run in daemon.runs("c_fails")], [("succeeded", 2)])
@@ -121,15 +74,15 @@ class PageTest(unittest.TestCase):
     def test_a_skip_is_confirmed_and_leaves_a_run_without_buttons(self):
         daemon, page = self.start()
         self.open("jobs/b_waits")
-        page.click("main button", "Skip")
+        self.act("Skip")
         self.confirm("Skip all that is pending?")
         page.find(".toast", "Nothing was pending.")
         daemon.commit("orders", 1)
-        page.click("main button", "Skip")
+        self.act("Skip")
         page.click("dialog[open] button", "Go back")
         page.find(STATE, "waiting")
         self.assertEqual(daemon.runs("b_waits"), [])
-        page.click("main button", "Skip")
+        self.act("Skip")
         self.confirm("Skip all that is pending?")
         page.find(".toast", "Recorded 1 skipped run.")
         page.find(STATE, "idle")
@@ -141,21 +94,12 @@ class PageTest(unittest.TestCase):
         page.click(".chip", "skipped")
         page.wait_for_texts("td .badge", ["skipped"])
 
-    def test_each_value_of_a_dimension_has_a_row(self):
-        trigger = {"table_update": {"table_names": ["t"]}, "partition_by": ["region", "day"]}
-        jobs = {"j": {"trigger": trigger, "run": {"command": "true"}}}
-        daemon, page = self.start({"tables": {"t": {}}, "jobs": jobs})
-        daemon.commit("t", 1, partitions=[{"region": region, "day": f"2026-01-0{day}"}
-                                          for region in (MARKUP, "eu") for day in (1, 2)])
-        self.open("jobs/j")
-        page.wait_for_texts(".grid-row > .muted", [MARKUP, "eu"])
-        page.wait_for_texts(".cell[data-state=succeeded]", 2 * ["2026-01-01", "2026-01-02"])
-        self.check_on_both_screens("dimensions")
-
     def test_ticks_deadlines_and_pools(self):
         daemon, page = self.start(TIMED)
         self.open("jobs/distant")
-        page.wait_for_texts("dt", ["Next tick", "Next deadline", "Pool"])
+        page.wait_for_texts("dt", ["Schedule", "Next tick", "Deadline", "Next deadline", "Pool"])
+        page.find(".facts div", "Schedule0 0 0 1 1 ? 2099")
+        page.find(".facts div", "0 of 2 running, 0 waiting. Closed until")
         page.find("dd time[datetime^='2099-01-01']")
         page.find("dd", MARKUP)
         self.assertEqual(page.texts(".empty"), ["No tick has started a run yet.", "This job has not run yet.",
@@ -184,7 +128,7 @@ class PageTest(unittest.TestCase):
         page.find(".facts div", "Window2024-01-01T00:00:00")
         self.check_on_both_screens("tick")
         page.click("dd a", "Progress")
-        page.find("[data-key=progress]", "2 ticks has ended")
+        page.find(".progress", "2 ticks has ended")
 
     def test_a_run_shows_its_range_and_its_live_log_and_is_cancelled(self):
         daemon, page = self.start()
@@ -197,50 +141,9 @@ class PageTest(unittest.TestCase):
         page.find("tr[data-key=gate]", "version 9223372036854775807")
         (daemon.folder / "go").touch()
         page.wait_for_texts("pre", ["one\ntwö\n"])
-        page.click("main button", "Cancel run")
+        self.act("Cancel run")
         self.confirm("Cancel this run?")
         page.find(STATE, "cancelled")
-
-    def test_a_range_of_the_grid_is_backfilled(self):
-        daemon, page = self.start()
-        for version, day in enumerate(["2026-01-30", "2026-02-02", "2026-01-30"]):
-            daemon.commit("days", version, partitions=[{"day": day}])
-            daemon.wait_for_runs("daily", "succeeded", version + 1)
-        self.open("jobs/daily")
-        page.wait_for_texts(".cell[data-key='2026-01-30'] sup", ["2"])
-        self.assertEqual(len(page.texts(".cell")), 31 + 28)
-
-        page.click(".cell[data-key='2026-01-31']")
-        page.press(Keys.ARROW_UP, Keys.ARROW_LEFT, Keys.ARROW_LEFT)  # To the end of February, and two days back.
-        self.assertEqual(page.evaluate("document.activeElement.dataset.key"), "2026-02-26")
-        page.click(".cell[data-key='2026-02-02']")
-        page.wait_for_texts(".cell[aria-pressed=true]", ["01", "02", "31"])
-        page.click("label", "Even if inputs are missing")
-        page.click("button", "Backfill")
-        page.find("dialog[open]")
-        self.assertEqual(len(daemon.runs("daily")), 3)
-        self.confirm("Backfill 3 partitions?")
-        page.find("[data-key=progress]", "has ended3 succeeded")
-        self.assertEqual(sorted(run["partition"] for run in daemon.runs("daily") if run["cause"] == "backfill"),
-                         ["2026-01-31", "2026-02-01", "2026-02-02"])
-
-    def test_hours_and_plain_values_have_grids_and_a_typed_backfill_is_cancelled(self):
-        jobs = {f"by_{column}": job(["t"], trigger={"partition_by": column}) for column in ("hour", "region")}
-        daemon, page = self.start({"tables": {"t": {}}, "jobs": jobs})
-        daemon.commit("t", 1, partitions=[{"hour": "2026-01-01T05", "region": MARKUP}])
-        self.open("jobs/by_region")
-        page.wait_for_texts(".cell[data-state=succeeded]", [MARKUP])
-        self.open("jobs/by_hour")
-        page.wait_for_texts(".cell", [f"{hour:02}" for hour in range(24)])
-        page.click("button", "Backfill")
-        page.find(".toast.error", "Choose the first")
-        page.click(".toast button")
-        page.find("[name=from]").send_keys("2026-01-01T06", Keys.TAB, "2026-01-01T07")
-        page.click("button", "Backfill")
-        self.confirm("2 runs will wait for missing inputs")
-        page.click("main button", "Cancel backfill")
-        self.confirm("Cancel this backfill?")
-        page.find("[data-key=progress]", "has ended2 cancelled")
 
     def test_the_graph_leads_to_a_table_and_its_receipts(self):
         daemon, page = self.start()
@@ -262,7 +165,8 @@ class PageTest(unittest.TestCase):
         self.open("jobs")
         page.click(NAMES, MARKUP)
         page.wait_for_texts("h1", [MARKUP])
-        for address, selector, text in [(f"runs/{key}", "pre", "<script>alert(2)</script>"), ("graph", ".node", MARKUP),
+        for address, selector, text in [(f"runs/{key}", "pre", "<script>alert(2)</script>"),
+                                        ("graph", ".node", MARKUP[-20:]),
                                         ("tables/" + urllib.parse.quote("<b>t</b>", safe=""), "td", "<b>WRITE</b>"),
                                         ("jobs/<b>", ".empty", 'no job "<b>"'), ("jobs/%", ".empty", "no such page")]:
             self.open(address)
@@ -277,11 +181,14 @@ class PageTest(unittest.TestCase):
         page.press("wrong", Keys.ENTER)
         page.find(".refusal", "not known")
         page.find("[name=token]").clear()
-        page.find("[name=token]").send_keys("hush-read", Keys.ENTER)
+        page.find("[name=token]").send_keys("hush-read")
+        page.wait_for_texts(".refusal", [])
+        page.press(Keys.ENTER)
         self.assertFalse(page.find("button", "Pause").is_enabled() or page.find("button", "Skip").is_enabled())
+        page.find("#caller", "read-only token")
         page.click("#sign-out")
         page.find("[name=token]").send_keys("hush-operate", Keys.ENTER)
-        page.click("button", "Pause")
+        self.act("Pause")
         page.find(STATE, "paused")
 
     def test_it_says_when_the_daemon_is_gone_and_recovers(self):
@@ -301,7 +208,7 @@ class PageTest(unittest.TestCase):
         key = daemon.wait_for_runs("c_fails", "failed")["key"]
         page.set_screen(360, 740, "dark")
         views = {"jobs": "Jobs", "jobs/daily": "daily", "runs": "Runs", f"runs/{key}": "Run tc-", "tables": "Tables",
-                 "tables/orders?version=1": "orders", "graph": "Graph", "alerts": "Alerts"}
+                 "tables/orders?version=1": "orders", "graph": "Graph", "alerts": "Alerts", "audit": "Audit"}
         for number, (address, title) in enumerate(views.items()):
             self.open(address)
             page.find("h1", title)
