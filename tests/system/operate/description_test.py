@@ -214,6 +214,9 @@ class DescriptionTest(unittest.TestCase):
         def named_in(file):
             return set(re.findall(r"\btablecue_\w+", (ROOT / file).read_text()))
         served = set(re.findall(r"# TYPE (\w+)", metrics()))
+        # Only a node whose journal is in PostgreSQL has these.
+        served |= {f"tablecue_{name}" for name in ("journal_reachable", "lease_seconds_left", "journal_last_row",
+                                                   "journal_lag_rows", "journal_lag_seconds")}
         self.assertLessEqual(named_in("configs/prometheus/alerts.yml"), served)
         self.assertEqual(named_in("docs/monitoring.md"), served)
 
