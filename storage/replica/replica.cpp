@@ -151,6 +151,8 @@ bool Replica::take_over(SharedLog& log, const Term& term) {
     if (status.lease != term || standing == Standing::partial) return false;
     if (standing == Standing::behind) continue;
     if (standing == Standing::ahead) return seed(log, status, term);
+    // Its reply was lost. A second opening row could still be on its way when the first group takes that index.
+    if (position_.term == term.value && !TC_PLANTED("term-opened-twice")) return true;
     // The last leader may have a row on its way. Only one of the two gets the index.
     ReplicaPosition next = position_;
     ++next.index;

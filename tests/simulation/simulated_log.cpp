@@ -33,7 +33,8 @@ template <class Statement>
 auto SimulatedLog::call(const Statement& statement) {
   meanwhile_();
   if (server_.now < server_.away_until) throw LogError("away");
-  switch (server_.drops_calls ? server_.dice.below(120) : SIZE_MAX) {
+  shaky_calls_ -= shaky_calls_ > 0 ? 1 : 0;
+  switch (server_.drops_calls ? server_.dice.below(shaky_calls_ > 0 ? 8 : 120) : SIZE_MAX) {
     case 0: throw LogError("lost");
     case 1: server_.late.emplace_back(statement); throw LogError("late");
     case 2:
@@ -66,6 +67,8 @@ LogStatus SimulatedLog::status(std::uint64_t index) {
 }
 
 bool SimulatedLog::take_lease(const std::string& node, const Term& term) {
+  // A takeover must stand several errors in a row.
+  if (server_.dice.one_in(2)) shaky_calls_ = 12;
   return call([this, node, term] {
     if (tables_.holder != node && !server_.is_expired()) return false;
     tables_.holder = node;

@@ -73,6 +73,7 @@ class SimulatedLog final : public SharedLog {
   LogServer& server_;
   LogTables& tables_;
   std::function<void()> meanwhile_;
+  int shaky_calls_{};
 };
 
 }  // namespace tablecue::simulation
