@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "connectors/feeds/commits.h"
 #include "connectors/feeds/registry.h"
-#include "http/api/routes.h"
+#include "http/api/job_access.h"
 #include "storage/records/keys.h"
 #include "storage/records/records.h"
 
@@ -13,14 +13,17 @@ namespace {
 
 namespace json = boost::json;
 
-std::string outside_grant(const TableName& table) {
-  return fmt::format("the table {} is not among this token's tables", quote(table.value));
+std::string outside_grant(const Grant& grant, const Notice& notice) {
+  if (grant.is_limited_to_jobs() && notice.commit.event != Event::commit)
+    return "a token that is limited to some jobs can report commits only";
+  return fmt::format("the table {} is not among this token's tables", quote(notice.table.value));
 }
 
-void keep_granted(FeedResult& result, const Grant& grant) {
+void keep_granted(FeedResult& result, const Call& call) {
+  const auto may_report = intake_filter(call);
   std::erase_if(result.notices, [&](const Notice& notice) {
-    if (grant.may_ingest(notice.table)) return false;
-    result.rejected.add(outside_grant(notice.table));
+    if (may_report(notice)) return false;
+    result.rejected.add(outside_grant(call.grant, notice));
     return true;
   });
 }
@@ -69,7 +72,7 @@ void serve_feed(Call& call, const std::string& name) {
   StoredSenderMemory memory(services, name);
   FeedResult result = read_feed(name, {request.method, request.headers, request.query, request.body, &memory},
                                 *services.host.locations());
-  keep_granted(result, call.grant);
+  keep_granted(result, call);
   if (!result.notices.empty() || memory.has_writes()) services.host.require_disk_space();
   FeedActivity& activity = services.host.feed_activity();
   activity.note_request(name, result, services.clock.now().wall);
@@ -119,10 +122,11 @@ void post_commits(Call& call) {
   call.services.host.require_disk_space();
   std::vector<Notice> notices = parse_commits(call.request.body, call.request.header("idempotency-key"));
   const std::shared_ptr<const Locations> locations = call.services.host.locations();
+  const auto may_report = intake_filter(call);
   for (Notice& notice : notices) {
     notice.table = locations->resolve_alias(std::move(notice.table));
-    if (!call.grant.may_ingest(notice.table)) {
-      throw Refusal(Refusal::Kind::forbidden, outside_grant(notice.table) + ". Nothing is stored.");
+    if (!may_report(notice)) {
+      throw Refusal(Refusal::Kind::forbidden, outside_grant(call.grant, notice) + ". Nothing is stored.");
     }
   }
   call.services.scheduler.ingest(

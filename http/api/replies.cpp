@@ -3,6 +3,7 @@
 #include <boost/json/serialize.hpp>
 
 #include "base/check.h"
+#include "base/encoding.h"
 #include "http/api/arguments.h"
 #include "http/api/job_access.h"
 
@@ -29,7 +30,7 @@ AuditEntry entry_for(const Call& call, std::string action) {
   constexpr std::size_t max_reason_bytes = 1024;
   std::string reason = query_text(call.request, "reason");
   // Routes that had no use for a body have always taken any.
-  if (call.request.body.find("\"reason\"") != std::string::npos)
+  if (utf8_from_utf16(call.request.body).value_or(call.request.body).find("\"reason\"") != std::string::npos)
     reason = Body(call.request).text("reason", max_reason_bytes).value_or(reason);
   if (reason.size() > max_reason_bytes)
     throw Refusal(Refusal::Kind::bad_input, fmt::format("reason is longer than {} bytes", max_reason_bytes));

@@ -96,7 +96,9 @@ void list_teams(Call& call) {
     const bool is_limited = call.grant.is_limited_to_jobs();
     json::array teams;
     for (const TeamSpec& team : call.services.host.teams()) {
-      if (is_limited && counts[team.name] == 0) continue;
+      // A team that has never had good files has no jobs.
+      const auto is_granted = [&](const std::string& glob) { return call.grant.may_see(glob); };
+      if (counts[team.name] == 0 && !std::ranges::all_of(team.jobs, is_granted)) continue;
       // Its globs and its mistakes may name jobs that the token must not know of.
       const std::string error = is_limited ? "its files have a mistake, which `tablecue check` shows" : team.error;
       teams.push_back({{"name", team.name},

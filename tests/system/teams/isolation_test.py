@@ -35,7 +35,7 @@ SALES = {
     "sales.gated_daily": job(["checked"], trigger={"passed": ["finance.gate"], **DAILY}),
     "sales.pooled": job(["own"], pool="one"),
     "sales.derived": job(["derived"], trigger=DAILY),
-    "sales.above": job(["days"], trigger=DAILY, writes=["handed"]),
+    "sales.above": job(["days"], trigger=DAILY, writes=["handed"], announce_writes=True),
 }
 
 FOR_ALL_JOBS = {"reload", "backUp", "resetTable", "simulate", "getMetrics"}
@@ -84,9 +84,11 @@ class IsolationTest(TeamCase):
         self.reaching = daemon.post("/v1/jobs/sales.above/runs", {**DAYS, "downstream": True, "token": "a"})["id"]
         for name in ("finance.fails", "finance.gate", "finance.removed", "finance.old", "sales.fails", "sales.given"):
             daemon.wait_for_runs(name, "failed")
-        for name, count in (("sales.derived", 2), ("sales.above", 2), ("salesxfine", 1), ("sales.fine", 1)):
+        for name, count in (("finance.below", 2), ("sales.derived", 2), ("sales.above", 2), ("salesxfine", 1),
+                            ("sales.fine", 1)):
             daemon.wait_for_runs(name, "succeeded", count)
         daemon.wait_for_job("finance.retries", problems=["retrying"])
+        daemon.post("/v1/jobs/finance.below/pause")  # The token's own runs would start it, as any writer's do.
         self.own_backfill = daemon.post("/v1/jobs/sales.above/runs", {**DAYS, "token": "b"})["id"]
         daemon.wait_for_runs("sales.above", "succeeded", 4)
         for name in ("sales.after", "sales.gated", "finance.late"):
@@ -98,20 +100,19 @@ class IsolationTest(TeamCase):
         foreign = [name for name in jobs if name not in SALES] + ["finance.removed", "finance.old", "finance.typo"]
         runs = self.daemon.items("/v1/runs", "runs")
         self.own = {"job": list(SALES), "run": [run["key"] for run in runs if run["job"] in SALES],
-                    "backfill": [self.own_backfill], "table": TABLES, "feed": ["s3", "cloudevents"],
-                    "file": ["main.js"]}
+                    "backfill": [self.own_backfill, self.reaching], "table": TABLES,
+                    "feed": ["s3", "cloudevents"], "file": ["main.js"]}
         self.foreign = {"job": foreign, "run": [run["key"] for run in runs if run["job"] not in SALES]}
         self.foreign["backfill"] = [self.backfill, self.foreign["run"][0]]
         self.secrets = {*foreign, *self.foreign["run"], self.backfill, "finance"}
         # The id of a commit that a job announces is its run's key, and belongs to the table.
         self.announced = [run["key"] for run in runs if run["job"] == "finance.daily"]
         self.foreign["job"] += ["finance.fail", "finance.missing"]
-        self.foreign["backfill"].append(self.reaching)
         self.missing = ["sales.xfine", "sales.fin", "sales.given", "tc-0", "bf-0"]
 
     def state_of_others(self):
         daemon = self.daemon
-        return ({name: (job["state"], job["paused"], job["pending_tables"], job["problems"])
+        return ({name: (job["state"], job["paused_by"], job["problems"])
                  for name, job in daemon.jobs().items() if name not in SALES},
                 [run | {"retry_at": None} for run in daemon.items("/v1/runs", "runs") if run["job"] not in SALES],
                 [entry for entry in daemon.items("/v1/audit", "entries") if entry["job"] not in SALES])
@@ -175,7 +176,7 @@ class IsolationTest(TeamCase):
         statuses = set()
         for number, subject in enumerate(self.own[kind] if kind else [None]):
             statuses |= {call(subject, body=body) for body in bodies}
-            for query in queries if kind == "table" or number < 3 else []:
+            for query in queries if kind != "run" or number < 3 else []:
                 statuses.add(status := call(subject, query))
                 if query.get("job") in self.foreign["job"]:
                     self.assertEqual(status, 403, query)
@@ -187,6 +188,7 @@ class IsolationTest(TeamCase):
         for path in ("/v1/jobs/sales.after", "/v1/jobs/sales.gated", "/v1/runs?job=sales.derived",
                      "/v1/alerts?job=sales.after", "/v1/alerts?job=sales.given", "/v1/teams", "/v1/discovery"):
             self.assertTrue(self.leaks_in("", daemon.send("GET", path)[2]), path)
+        self.assertEqual(daemon.get(f"/v1/backfills/{self.reaching}")["total"], 4)
         before = self.state_of_others()
         operations = [(method.upper(), path, operation) for path, methods in self.description["paths"].items()
                       for method, operation in methods.items()]
@@ -198,6 +200,7 @@ class IsolationTest(TeamCase):
             self.assertEqual([(team["name"], bool(team["error"])) for team in daemon.get("/v1/teams")["teams"]],
                              [("sales", True)])
             self.assertEqual({run["backfill"] for run in daemon.runs("sales.derived")}, {None})
+            self.assertEqual(daemon.get(f"/v1/backfills/{self.reaching}")["total"], 2)
             self.assertIn(self.own_backfill, [run["backfill"] for run in daemon.runs("sales.above")])
             self.assertEqual(self.call("POST", "/v1/jobs/sales.above/runs", body={**DAYS, "downstream": True}), 403)
             for method, path, operation in operations:
