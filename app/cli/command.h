@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <variant>
 #include <vector>
@@ -46,6 +47,12 @@ struct Program {
   std::string version{};
   std::vector<Argument> arguments{};  // Those that may stand before the command.
   std::vector<Command> commands{};
+};
+
+// Thrown by a command whose arguments do not go together.
+class WrongUsage : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 // Thrown by a command that has reported its failure itself.

@@ -252,7 +252,10 @@ class Tree {
              {{"job", &given_.subject, "JOB", "A job's name, or a glob"},
               {"--paused-by", &given_.detail, "NAME", "Only those that this token, or restore, has paused"}},
              {"revenue", "--paused-by restore"},
-             [this] { client::change_job(given_.options, given_.subject, "resume", given_.detail); }});
+             [this] {
+               if (given_.subject.empty() && given_.detail.empty()) throw WrongUsage("job or --paused-by is required");
+               client::change_job(given_.options, given_.subject, "resume", given_.detail);
+             }});
     add_act(
         {"reload",
          "Apply the configuration file again",

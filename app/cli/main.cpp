@@ -58,6 +58,11 @@ std::string advice_on(const CLI::App& app) {
   return nearest ? fmt::format("Did you mean `tablecue {}`?", *nearest) : "`tablecue --help` lists the commands.";
 }
 
+int report_wrong_usage(const CLI::App& app, const std::exception& error) {
+  fmt::print(stderr, "{}\n{}\n", client::printable(error.what()), advice_on(app));
+  return exit_wrong_usage;
+}
+
 int run_command_line(int count, char** words) {
   CLI::App app(program().summary, "tablecue");
   app.set_version_flag("--version", "tablecue " + program().version);
@@ -74,9 +79,9 @@ int run_command_line(int count, char** words) {
     app.parse(count, words);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
   } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    fmt::print(stderr, "{}\n{}\n", client::printable(error.what()), advice_on(app));
-    return exit_wrong_usage;
+    return error.get_exit_code() == 0 ? app.exit(error) : report_wrong_usage(app, error);
+  } catch (const WrongUsage& error) {
+    return report_wrong_usage(app, error);
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw std::runtime_error("the output could not be written");
   return 0;

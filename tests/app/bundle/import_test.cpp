@@ -225,7 +225,7 @@ BOOST_FIXTURE_TEST_CASE(mistakes_are_named, Folder) {
   BOOST_CHECK_THROW(import_bundle(path(), "", {}), std::runtime_error);
   refused("", "is empty");
   refused("- a", "must be a map");
-  refused(with_job("timeout_seconds: 1h"), "databricks.yml:3:");
+  refused(with_job("timeout_seconds: an hour"), "databricks.yml:3:");
   refused(with_job("", "targets: {a: , b: }"), "no default target. Choose with --target from a, b");
   refused(with_job("", "targets: {a: }"), "no target \"z\". It has a", "z");
   refused(with_job(""), "--var sets \"z\"", "", {{"z", "1"}});

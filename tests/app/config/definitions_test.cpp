@@ -33,6 +33,8 @@ BOOST_AUTO_TEST_SUITE(definitions)
 
 BOOST_AUTO_TEST_CASE(every_example_loads_again_from_its_definitions) {
   for (const char* name : {"AIRFLOW_PASSWORD", "SMTP_PASSWORD"}) setenv(name, "hunter2", 1);
+  for (const std::string name : {"ADMIN_TOKEN", "SALES_TOKEN", "FINANCE_TOKEN"})
+    setenv(name.c_str(), ("hunter2-" + name).c_str(), 1);
   setenv("CHAT_WEBHOOK_URL", "https://chat.example.com/hunter2", 1);
   std::size_t examples = 0;
   for (const auto& entry : std::filesystem::directory_iterator(source_path("configs"))) {

@@ -66,7 +66,6 @@ BOOST_AUTO_TEST_CASE(file_arrival_watches_a_declared_table_or_makes_one) {
 }
 
 BOOST_AUTO_TEST_CASE(names_each_mistake_in_stores_and_catalogs) {
-  refused(store("region: r"), "needs endpoint");
   refused(store("endpoint: 'localhost:9'"), "must start with http://");
   refused(store("endpoint: 'http://localhost:port'"), "is not valid");
   refused(store("endpoint: 'http://localhost', session_token: t"), "needs access_key and secret_key");

@@ -347,10 +347,11 @@ BOOST_AUTO_TEST_CASE(tokens_are_sent_kept_and_renewed) {
   BOOST_TEST(logins() == 1);
   catalog.require_client("id", "hush", 0);
   BOOST_TEST(next() == "ok");  // Revoked.
-  BOOST_TEST(next() == "ok");  // Expired.
-  BOOST_TEST(logins() == 3);
+  // One that has expired already is used for a moment, since the two clocks may differ.
+  wait_until("it is renewed", [&] { return Follower::summary(follower.check()) == "ok" && logins() == 3; });
   catalog.require_client("id", "changed");
-  const Reading refused = publish();
+  Reading refused;
+  wait_until("it has logged in again", [&] { return refused = follower.check(), logins() > 3; });
   BOOST_TEST(Follower::summary(refused) == "forbidden");
   BOOST_TEST((contains(refused.cause, "invalid_client") && !contains(refused.cause, "hush")));
 }

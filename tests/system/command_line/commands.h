@@ -31,8 +31,9 @@ inline void check_fails(const TestDaemon& daemon, const Words& words, int status
 
 // Runs a command that takes --config on each example in configs/, with the secrets that they ask for.
 inline void check_on_every_example(const TestDaemon& daemon, const std::string& command, std::string_view output_part) {
-  const Environment environment{
-      {"TABLECUE_URL", daemon.url()}, {"SMTP_PASSWORD", "unused"}, {"CHAT_WEBHOOK_URL", daemon.url()}};
+  const Environment environment{{"TABLECUE_URL", daemon.url()},     {"SMTP_PASSWORD", "unused"},
+                                {"CHAT_WEBHOOK_URL", daemon.url()}, {"ADMIN_TOKEN", "unused-1"},
+                                {"SALES_TOKEN", "unused-2"},        {"FINANCE_TOKEN", "unused-3"}};
   std::size_t tried = 0;
   for (const auto& entry : std::filesystem::directory_iterator(source_path("configs"))) {
     const auto file = entry.is_directory() ? entry.path() / "tablecue.yaml" : entry.path();

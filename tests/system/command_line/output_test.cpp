@@ -47,12 +47,6 @@ std::string in_shell(const std::string& shell, const std::string& script) {
   return finished.output;
 }
 
-auto needs(std::string program) {
-  return boost::unit_test::precondition([program = std::move(program)](auto) {
-    return boost::test_tools::assertion_result(run_program({"sh", "-c", "command -v " + program}).status == 0);
-  });
-}
-
 BOOST_AUTO_TEST_SUITE(output)
 
 BOOST_AUTO_TEST_CASE(every_command_has_examples_that_parse_and_a_place_in_the_man_page) {
@@ -91,7 +85,7 @@ BOOST_AUTO_TEST_CASE(bash_completes_commands_options_and_values) {
   for (const std::string& name : command_names()) BOOST_TEST(offers(name + " --he") == "--help\n");
 }
 
-BOOST_AUTO_TEST_CASE(fish_completes_commands_options_and_values, *needs("fish")) {
+BOOST_AUTO_TEST_CASE(fish_completes_commands_options_and_values) {
   const auto offers = [](const std::string& words) {
     return in_shell(
         "fish", fmt::format("function tablecue; end; source completion; complete -C 'tablecue {}' | cut -f1", words));
@@ -101,7 +95,7 @@ BOOST_AUTO_TEST_CASE(fish_completes_commands_options_and_values, *needs("fish"))
   BOOST_TEST(offers("runs --state c") == "cancelled\n");
 }
 
-BOOST_AUTO_TEST_CASE(zsh_completes_commands_options_and_values, *needs("zsh")) {
+BOOST_AUTO_TEST_CASE(zsh_completes_commands_options_and_values) {
   // Its completion works on a terminal only. The shell there runs each line once a tab has completed it.
   const std::string screen = in_shell("zsh", R"(
     zmodload zsh/zpty; TERM=xterm zpty shell zsh -f

@@ -174,6 +174,14 @@ class Templates(Case):
         self.restart()
         self.assertEqual(self.job("j.old")["tables"], ["s.old"])
 
+    def test_nor_does_a_third_take_that_of_the_second(self):
+        self.begin({"j.${each.table}": TEMPLATE})
+        self.create("z/new")
+        self.ranges("j.new", "z.new", 0)
+        self.create("a/new")
+        self.wait("the clash is told", lambda: self.get("/v1/discovery")["warnings"])
+        self.assertEqual(self.job("j.new")["tables"], ["z.new"])
+
     def test_a_cycle_fails_the_listing(self):
         self.begin({"j.${each}": TEMPLATE | {"for_each": {"tables": "t.*"}, "writes": ["s.old"]},
                     "back": job("s.old") | {"writes": ["t.loop"]}})

@@ -232,7 +232,7 @@ class Views(Case):
         self.assertIn("does not have SELECT", self.job_is("j", "error"))
         self.unity.forbidden.clear()
         self.assertEqual(self.commit_runs(A, 3), [(-1, 2), (2, 3)])
-        self.assertEqual(self.alert_kinds().count("trigger_error"), 2)
+        self.assertEqual(self.alert_kinds(), ["trigger_error", "trigger_recovered"] * 2)
 
     def test_a_definition_that_does_not_fit_its_job(self):
         self.create(A, B)

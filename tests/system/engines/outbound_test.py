@@ -88,6 +88,9 @@ class Connections(OutboundTest):
     def test_open_runs_take_a_mended_proxy_and_certificate_at_a_restart(self):
         self.mend_under_open_runs(self.restart)
 
+    def test_and_at_a_reload(self):
+        self.mend_under_open_runs(lambda: self.post("/v1/reload"))
+
     def test_a_proxy_from_the_environment_is_neither_stored_nor_shown(self):
         proxy, dead_port = Proxy(self, f"BasicAuth robot {PASSWORD}"), self.unused_port()
         self.enterContext(unittest.mock.patch.dict(

@@ -19,7 +19,7 @@ class FixtureTest(MigrationTest):
         replies = {path: exchange("GET", self.url + path) for path in PATHS}
         self.assertEqual({status for status, _ in replies.values()}, {200})
         self.assertEqual(self.post("/v1/commits", REPEATS)["duplicates"], len(REPEATS))
-        return replies
+        return replies | {"/v1/alerts": self.get("/v1/alerts")["alerts"]}  # Failing recipients are of this process.
 
     def test_a_kill_at_any_step_changes_no_answer(self):
         print(f"killed at {self.kill_at_each_step(FIXTURE, self.answers)} steps")

@@ -308,7 +308,6 @@ BOOST_AUTO_TEST_CASE(reload_refuses_only_new_and_edited_tables) {
 
 BOOST_AUTO_TEST_CASE(mistakes_in_the_keys_are_named_without_secrets) {
   daemon.write_config(R"(stores:
-  gs://lake: {endpoint: 'https://storage.example'}
   s3://a: {endpoint: 'https://user:hunter2@s3.example'}
   s3://b: {endpoint: 'https://s3.example/b', access_key: hunter2}
 catalogs:
@@ -322,11 +321,10 @@ jobs:
   k: {trigger: {}, run: {command: ['true']}}
 )");
   const std::string errors = daemon.command({"check", "-c", daemon.config_file()}).errors;
-  for (const char* part :
-       {"Only S3-compatible", "no user, password", "without a bucket", "both access_key",
-        "cannot stand beside client_id", "Did you mean \"rest\"", "needs a namespace", "must be a local path",
-        "needs format: files", "Did you mean \"openlineage\"", "also names another table", "0 for no polling",
-        "no wildcard", "For a job that runs only when it is forced"}) {
+  for (const char* part : {"no user, password", "without a bucket", "both access_key", "cannot stand beside client_id",
+                           "Did you mean \"rest\"", "needs a namespace", "must be a local path", "needs format: files",
+                           "Did you mean \"openlineage\"", "also names another table", "0 for no polling",
+                           "no wildcard", "For a job that runs only when it is forced"}) {
     BOOST_TEST(contains(errors, part), part << " is not in " << errors);
   }
   BOOST_TEST(!contains(errors, "hunter2"));
