@@ -20,7 +20,7 @@ from node import TOKEN, Node
 from postgres_server import Postgres, address_of
 
 BENCH = Path(PROGRAM).with_name("tablecue-bench")
-REPEATS = 7
+REPEATS = 5
 RATE_SECONDS = 2
 SIZE_SECONDS = 400
 MIB = 1 << 20
