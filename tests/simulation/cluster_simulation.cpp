@@ -69,6 +69,7 @@ class ClusterSimulation final : public Player {
   // Some fault, most often the leader's.
   void crash() override {
     ClusterNode* const leader = any_leader();
+    if (leader != nullptr && dice_.one_in(2)) retry_failed_runs(*leader);
     ClusterNode& node = leader != nullptr && dice_.one_in(2) ? *leader : any_node();
     const std::size_t roll = dice_.below(10);
     if (roll < 1) {
@@ -227,6 +228,14 @@ class ClusterSimulation final : public Player {
     const Run& run = runs[dice_.below(runs.size())];
     if (run.is_elsewhere) report_.count(Fault::foreign_command_ruled_on);
     run.unfinished() ? change_run(*leader, run, ChangeRun::Action::cancel) : rule_on(*leader, run);
+  }
+
+  // So that a takeover finds retries that wait for a slot.
+  void retry_failed_runs(ClusterNode& leader) {
+    for (const Run& run : open_runs_in(leader.world.disk)) {
+      if (run.uncovered()) rule_on(leader, run);
+    }
+    take_turns(100);
   }
 
   // The operator finds out the truth, and first ends what still runs.
