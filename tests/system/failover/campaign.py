@@ -188,8 +188,10 @@ def main(rounds, loses_writes):
     campaign.report_outages()
     print("\n".join(findings[:50]) or "The audit found nothing.")
     if not findings:
-        for process in [*(node.process for node in campaign.hosts), campaign.primary.process, campaign.standby.process]:
-            process.kill()
+        for host in campaign.hosts.values():
+            host.power_off()
+        for server in campaign.primary, campaign.standby:
+            server.crash()
         shutil.rmtree(folder, ignore_errors=True)
     sys.stdout.flush()
     os._exit(1 if findings else 0)  # The namespace ends what is left, and callbacks would wait for ever.
