@@ -78,7 +78,10 @@ bool Member::follow(bool refuses_mistakes, const std::stop_token& stop) {
       const Replica::Progress progress = replica_.follow(*log_);
       note_answer(progress);
       if (may_take_lease(progress) && take_lease()) return true;
-      if (progress.standing == Replica::Standing::current) left_commands.look_after(*log_, progress.log.lease);
+      // Until another node has opened its term, a row of this node's own may still be on its way.
+      const bool is_led = progress.log.last.term == progress.log.lease && progress.log.holder != node_;
+      if (progress.standing == Replica::Standing::current && is_led)
+        left_commands.look_after(*log_, progress.log.lease);
       pause = progress.standing == Replica::Standing::behind ? Duration{} : follow_interval;
     } catch (const LogError& error) {
       if (error.is_mistake() && refuses_mistakes && !is_checked) throw;

@@ -119,7 +119,7 @@ std::function<bool(JobId)> job_filter(const Call& call) {
 }
 
 std::shared_ptr<const JobList> visible_jobs(const Call& call) {
-  const auto all = call.services.job_index.job_list();
+  auto all = call.services.job_index.job_list();
   if (!call.grant.is_limited_to_jobs()) return all;
   return all->only([&](const JobSpec& job) { return call.grant.may_see(job.name); });
 }

@@ -121,7 +121,7 @@ class PostgresLog final : public SharedLog {
       INSERT INTO tablecue_log AS log SELECT $1::text, $2::bigint, $3::text, $4::bytea
       WHERE EXISTS (SELECT FROM tablecue_lease WHERE instance = $1 AND term = $3)
         AND EXISTS (SELECT FROM tablecue_log WHERE instance = $1 AND index = $5 AND term = $6)
-      ON CONFLICT (instance, index) DO UPDATE SET term = $3 WHERE log.term = $3 RETURNING true)",
+      ON CONFLICT (instance, index) DO UPDATE SET term = $3 WHERE log.term = $3 AND log.data = $4 RETURNING true)",
                    {instance_, row.id.index, row.id.term.value, row.data, previous.index, previous.term.value});
   }
 
@@ -161,6 +161,8 @@ class PostgresLog final : public SharedLog {
       replace_snapshot(head, parts);
       for (const RowId& row : rows)
         query("INSERT INTO tablecue_log VALUES ($1, $2, $3, '')", {instance_, row.index, row.term.value});
+      // These rows need not follow the last, so no index keeps another leader from going on before they are committed.
+      query("SELECT FROM tablecue_lease WHERE instance = $1 FOR SHARE", {instance_});
       return holds(head.row);
     });
   }

@@ -118,7 +118,8 @@ bool ClusterNode::follow() {
       return true;
     }
   }
-  if (progress.standing == Replica::Standing::current) report_left_commands(progress.log.lease);
+  const bool is_led = progress.log.last.term == progress.log.lease && progress.log.holder != world.machine.files_id();
+  if (progress.standing == Replica::Standing::current && is_led) report_left_commands(progress.log.lease);
   return true;
 }
 

@@ -102,7 +102,10 @@ bool SimulatedLog::holds(const RowId& last) {
 
 bool SimulatedLog::append(const RowId& previous, const Row& row) {
   return write_if([this, previous, term = row.id.term] { return tables_.lease == term && tables_.has(previous); },
-                  [this, row] { return tables_.rows.emplace(row.id.index, row).first->second.id == row.id; });
+                  [this, row] {
+                    const Row& stored = tables_.rows.emplace(row.id.index, row).first->second;
+                    return stored.id == row.id && stored.data == row.data;
+                  });
 }
 
 std::vector<Row> SimulatedLog::rows_after(const RowId& last) {

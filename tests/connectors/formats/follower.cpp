@@ -38,7 +38,7 @@ Follower::Follower(TableSpec::Format format, std::string location, const StandIn
 
 Reading Follower::read(const std::stop_token& stop) {
   const std::shared_ptr<const KnownTable> unowned(&known, [](const KnownTable*) {});
-  Reading reading = read_table({{table, cursor, unowned, is_history, false, std::move(carried)}, stop});
+  Reading reading = read_table({{table, cursor, unowned, is_history, false, std::move(carried)}, {stop}});
   cursor = reading.cursor;
   carried = std::exchange(reading.carried, {});
   for (const Commit& commit : reading.commits) known.ids.insert(commit.id);

@@ -166,7 +166,7 @@ BOOST_AUTO_TEST_CASE(the_graph_follows_reads_and_writes) {
   const json::value whole = daemon.get_json("/v1/graph");
   BOOST_TEST(names_in(whole) == "apart first second sibling third");
   BOOST_TEST(json::serialize(whole.at("jobs").at(1)) ==
-             R"({"name":"first","state":"idle","watches":["t"],"requires":[],"writes":["u"]})");
+             R"({"name":"first","state":"idle","problems":[],"watches":["t"],"requires":[],"writes":["u"]})");
   BOOST_TEST(!whole.at("truncated").as_bool());
   BOOST_TEST(names_in(daemon.get_json("/v1/graph?job=third")) == "first second third");
   BOOST_TEST(names_in(daemon.get_json("/v1/graph?table=T")) == "first second sibling third");
