@@ -106,7 +106,6 @@ class Daemon {
             .free_disk_bytes = directory_.free_bytes(),
             .min_free_disk_bytes = settings_.limits.min_free_disk_bytes,
             .last_reload_failed = last_reload_failed_,
-            .http_errors = server_.errors(),
             .cluster = member_->status()};
   }
 

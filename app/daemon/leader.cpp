@@ -175,7 +175,6 @@ class RunningLeader final : public Leader, Host {
             .free_disk_bytes = directory_.free_bytes(),
             .min_free_disk_bytes = fixed_.limits.min_free_disk_bytes,
             .last_reload_failed = last_reload_failed_,
-            .http_errors = node_.server.errors(),
             .cluster = node_.member != nullptr ? std::optional(node_.member->status()) : std::nullopt};
   }
 
