@@ -1,7 +1,8 @@
 tablecue_library(fuzz_targets
-  SOURCES configuration.cpp feeds.cpp parquet.cpp records.cpp table_logs.cpp targets.cpp
+  SOURCES configuration.cpp expressions.cpp feeds.cpp files.cpp parquet.cpp records.cpp replies.cpp requests.cpp
+    table_logs.cpp targets.cpp
   PUBLIC tablecue_rules
-  PRIVATE tablecue_any_sender tablecue_client tablecue_config tablecue_formats tablecue_maintenance tablecue_replica
+  PRIVATE tablecue_any_sender tablecue_bundle tablecue_client tablecue_daemon tablecue_replica tablecue_simulate
     tablecue_test_support spdlog::spdlog ${ZSTD_LIBRARY})
 
 tablecue_test(fuzz SOURCES mutation_test.cpp LIBRARIES tablecue_fuzz_targets)

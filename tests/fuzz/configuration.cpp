@@ -4,8 +4,6 @@
 #include <array>
 #include <set>
 
-#include <unistd.h>
-
 #include "app/config/load.h"
 #include "base/refusal.h"
 #include "rules/calendar/calendar.h"
@@ -52,20 +50,6 @@ bool check_partition_value(std::string_view text) {
   }
   return is_dated;
 }
-
-// Stands in for the environment, for as long as it lives.
-class OneSecret {
- public:
-  static constexpr std::string_view value = "Zq8Xw3Jv5Kp1";
-
-  OneSecret() { environ = variables_.data(); }
-  ~OneSecret() { environ = real_; }
-
- private:
-  char** real_{environ};
-  std::string assignment_{fmt::format("SECRET={}", value)};
-  std::array<char*, 2> variables_{assignment_.data(), nullptr};
-};
 
 bool check_configuration(std::string_view text) {
   const OneSecret secret;

@@ -9,8 +9,6 @@
 namespace tablecue::testing {
 namespace {
 
-constexpr unsigned mutations_per_target = 3000;
-
 constexpr auto awkward_pieces =
     std::to_array<std::string_view>({"\"",      "{",       "}",    "[",    "]",  ",",    ": ",    "\n",
                                      "\\u0000", "\\ud800", "\xff", "\xc3", "-",  "null", "1e999", "9223372036854775808",
@@ -47,7 +45,7 @@ BOOST_AUTO_TEST_CASE(every_parser_takes_its_corpus) {
 BOOST_AUTO_TEST_CASE(every_parser_keeps_its_invariants_under_mutation) {
   for (const FuzzTarget& target : fuzz_targets()) {
     unsigned taken = 0;
-    for (unsigned seed = 0; seed < mutations_per_target; ++seed) {
+    for (unsigned seed = 0; seed < target.mutations; ++seed) {
       const std::string input = mutation(target, seed);
       try {
         taken += target.check(input) ? 1 : 0;
@@ -56,7 +54,7 @@ BOOST_AUTO_TEST_CASE(every_parser_keeps_its_invariants_under_mutation) {
       }
     }
     // Else the mutations test only one side of the parser.
-    BOOST_TEST((taken > 0 && taken < mutations_per_target), target.name << " took " << taken);
+    BOOST_TEST((taken > 0 && taken < target.mutations), target.name << " took " << taken);
   }
 }
 
@@ -65,6 +63,13 @@ BOOST_AUTO_TEST_CASE(a_fuzzed_configuration_reaches_no_file_and_no_variable) {
   BOOST_TEST(target->check("tables: {t: {}}"));
   BOOST_TEST(!target->check("tables: {t: {}}\ninclude: 'none/*.yaml'"));
   BOOST_TEST(!target->check("tables: {t: {}}\ninstance: '${env.PATH}'"));
+}
+
+BOOST_AUTO_TEST_CASE(a_fuzzed_bundle_names_no_other_file) {
+  const auto target = std::ranges::find(fuzz_targets(), "bundle", &FuzzTarget::name);
+  BOOST_TEST(target->check("bundle: {name: b}"));
+  BOOST_TEST(!target->check("bundle: {name: b}\ninclude: ['none/*.yml']"));
+  BOOST_TEST(!target->check("bundle: {name: b}\ntargets: {..: {}}"));
 }
 
 }  // namespace tablecue::testing

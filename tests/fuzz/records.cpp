@@ -4,6 +4,8 @@
 
 #include <zstd.h>
 
+#include "connectors/formats/delta_cursor.h"
+#include "connectors/targets/shim_protocol.h"
 #include "rules/chain/state.h"
 #include "storage/migration/format_1.h"
 #include "storage/records/journal.h"
@@ -99,6 +101,52 @@ std::vector<std::string> shared_rows() {
   return {row, content};
 }
 
+bool check_reader_cursor(std::string_view text) {
+  const TextMap fields{{std::string(text), "&" + std::string(text)}};
+  INVARIANT(decode_fields(encode_fields(fields)) == fields);
+  const DeltaCursor cursor = DeltaCursor::decode(text);
+  const std::string again = cursor.encode();
+  // -1 stands for none, and no reader writes less.
+  if (std::min(cursor.version, cursor.first_newest) >= -1) INVARIANT(DeltaCursor::decode(again).encode() == again);
+  const bool is_delta = !fields_of_cursor(text, "delta").empty();
+  INVARIANT(is_delta || again == DeltaCursor{}.encode());
+  return is_delta;
+}
+
+std::vector<std::string> reader_cursors() {
+  return {DeltaCursor{}.encode(),
+          DeltaCursor{.version = 7, .identity = {"a", "b", "c"}, .columns = {{"col-1", "d&y"}}, .first_newest = 9}
+              .encode()};
+}
+
+// Under a checksum that fits, since no mutation gets past one that does not.
+std::string resealed(std::string_view bytes) {
+  bytes = bytes.substr(0, bytes.rfind("checksum "));
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return fmt::format("{}checksum {}\n", bytes, hash);
+}
+
+bool check_shim_record(std::string_view bytes) {
+  const std::string sealed = resealed(bytes);
+  const auto is_taken_by = [&](const auto& read, const auto& is_sound) {
+    INVARIANT(bytes == sealed || !read(bytes));
+    const auto record = read(sealed);
+    if (record) INVARIANT(is_sound(*record) && encode(read(encode(*record)).value()) == encode(*record));
+    return record.has_value();
+  };
+  return is_taken_by(decode_order, [](const ShimOrder& order) { return !order.arguments.empty(); }) ||
+         is_taken_by(decode_claim, [](const Claim& claim) { return claim.shim.pid > 1 && claim.command.pid > 1; }) ||
+         is_taken_by(decode_exit_record,
+                     [](const ExitRecord& end) { return end.verdict <= ExitRecord::Verdict::cancelled; });
+}
+
+std::vector<std::string> shim_records() {
+  return {encode(ShimOrder{{"/data", "tc-1.1"}, "/", std::chrono::seconds(5), 100, {"echo", "a\nb"}, {"A=b"}}),
+          encode(Claim{"boot", {20, 300}, {21, 301}}),
+          encode(ExitRecord{.verdict = ExitRecord::Verdict::failed, .exit_code = 3, .message = "checksum 1"})};
+}
+
 }  // namespace
 
 std::vector<FuzzTarget> record_targets() {
@@ -107,7 +155,9 @@ std::vector<FuzzTarget> record_targets() {
                          Alert, Delivery, PartitionState, Slice, LogPlace, Partitioning, Backfill, RunWrites>,
            stored_records()},
           {"format_1", check_format_1, format_1_records()},
-          {"shared_rows", check_shared_row, shared_rows()}};
+          {"shared_rows", check_shared_row, shared_rows()},
+          {"reader-cursor", check_reader_cursor, reader_cursors()},
+          {"shim-records", check_shim_record, shim_records()}};
 }
 
 }  // namespace tablecue::testing

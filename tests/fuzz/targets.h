@@ -16,6 +16,8 @@ struct FuzzTarget {
   std::function<bool(std::string_view input)> check{};
   // Inputs that the parser takes.
   std::vector<std::string> corpus{};
+  // In the seeded suite. Fewer for a slow check, such as one that goes through a file or a socket.
+  unsigned mutations{3000};
 };
 
 std::span<const FuzzTarget> fuzz_targets();
