@@ -21,6 +21,7 @@ class Boxed {
 
   bool has_value() const { return value_ != nullptr; }
   explicit operator bool() const { return has_value(); }
+  void reset() { value_.reset(); }
   T& emplace() { return *(value_ = std::make_unique<T>()); }
 
   T& operator*() { return *value_; }
@@ -30,6 +31,23 @@ class Boxed {
 
  private:
   std::unique_ptr<T> value_;
+};
+
+// A part that most of its many owners leave at its default, which then takes one pointer.
+template <class T>
+class Rare {
+ public:
+  const T& operator*() const {
+    static const T usual;
+    return value_ ? *value_ : usual;
+  }
+  const T* operator->() const { return &**this; }
+  T& edit() { return value_ ? *value_ : value_.emplace(); }
+
+  bool operator==(const Rare& other) const { return **this == *other; }
+
+ private:
+  Boxed<T> value_;
 };
 
 // The fields of a stored record that a later release has added. They are written back as they were read.

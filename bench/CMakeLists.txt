@@ -3,9 +3,9 @@ set_target_properties(tablecue-slow-sync PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIR
 
 tablecue_library(bench OPTIMISE 1
   SOURCES audit.cpp child.cpp commits.cpp compare.cpp comparison_report.cpp configured_daemon.cpp daemon_api.cpp
-    load.cpp measures.cpp peers.cpp plot.cpp poller.cpp receiver.cpp rows_growth.cpp rows_partitions.cpp rows_peers.cpp
-    rows_released.cpp rows_schedules.cpp rows_size.cpp rows_speed.cpp run.cpp session.cpp sockets.cpp system.cpp
-    usage.cpp workload.cpp
+    load.cpp measures.cpp peers.cpp plot.cpp poller.cpp receiver.cpp rows_growth.cpp rows_mixed.cpp rows_partitions.cpp
+    rows_peers.cpp rows_polling.cpp rows_released.cpp rows_schedules.cpp rows_size.cpp rows_speed.cpp run.cpp session.cpp
+    sockets.cpp system.cpp usage.cpp workload.cpp
   PUBLIC tablecue_rules
   PRIVATE tablecue_client Boost::json)
 

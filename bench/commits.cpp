@@ -41,6 +41,9 @@ void CommitSource::on_refused(std::size_t connection) {
   for (const auto& [table, version] : under_way_[connection]) ledger_.tables[table].unacknowledged.insert(version);
 }
 
-std::size_t CommitSource::pick_table() { return traffic_.skew > 0 ? skewed_(random_) : random_() % openings_.size(); }
+std::size_t CommitSource::pick_table() {
+  if (traffic_.starts_in_turn && next_in_turn_ < openings_.size()) return next_in_turn_++;
+  return traffic_.skew > 0 ? skewed_(random_) : random_() % openings_.size();
+}
 
 }  // namespace tablecue::bench

@@ -8,10 +8,11 @@
 namespace tablecue::bench {
 
 struct Traffic {
-  std::size_t batch{1};  // Commits a request.
-  bool mixed{};          // Each commit of a request picks its own table.
-  double duplicates{};   // The share that repeats an earlier version.
-  double skew{};         // The exponent of Zipf's law over the tables; 0 is even.
+  std::size_t batch{1};   // Commits a request.
+  bool mixed{};           // Each commit of a request picks its own table.
+  double duplicates{};    // The share that repeats an earlier version.
+  double skew{};          // The exponent of Zipf's law over the tables; 0 is even.
+  bool starts_in_turn{};  // The first commits go to each table once.
 };
 
 // Writes requests for /v1/commits, and keeps the ledger of them.
@@ -33,6 +34,7 @@ class CommitSource final : public RequestSource {
   Ledger ledger_;
   std::vector<std::string> openings_;  // By table: a commit's JSON up to its version.
   std::vector<std::vector<std::pair<std::size_t, std::int64_t>>> under_way_;  // By connection: new tables and versions.
+  std::size_t next_in_turn_{};
   std::minstd_rand random_;
   std::discrete_distribution<std::size_t> skewed_;
 };

@@ -18,6 +18,8 @@ struct Contender {
 // Measures the contenders in turn, again and again, so that a machine that drifts treats them alike.
 std::vector<Side> interleave(const CompareOptions& options, const std::vector<Contender>& contenders);
 
+inline RowResult without_released() { return {.skipped = "give --released PROGRAM"}; }
+
 // Commits a second in a closed loop. Each repeat starts a new server.
 struct RateTrial {
   Workload workload{};  // Its quiet period becomes as long as the load, so the jobs fire after it.

@@ -12,11 +12,11 @@ RowResult slow_sync(const CompareOptions& options);
 RowResult http_latency(const CompareOptions& options);
 RowResult command_latency(const CompareOptions& options);
 RowResult busy_table(const CompareOptions& options);
-RowResult http_runs(const CompareOptions& options);
-RowResult command_runs(const CompareOptions& options);
 
 // rows_size.cpp
 RowResult many_tables(const CompareOptions& options);
+RowResult million_tables(const CompareOptions& options);
+RowResult restart_many(const CompareOptions& options);
 RowResult start_tables(const CompareOptions& options);
 RowResult start_history(const CompareOptions& options);
 RowResult rest(const CompareOptions& options);
@@ -38,7 +38,15 @@ RowResult growth_partitioned_inputs(const CompareOptions& options);
 RowResult growth_depth(const CompareOptions& options);
 RowResult wide_backfill(const CompareOptions& options);
 
+// rows_polling.cpp
+RowResult polling(const CompareOptions& options);
+
+// rows_mixed.cpp
+RowResult mixed_day(const CompareOptions& options);
+
 // rows_released.cpp
+RowResult http_runs(const CompareOptions& options);
+RowResult command_runs(const CompareOptions& options);
 RowResult wait_reload(const CompareOptions& options);
 RowResult wait_backfill(const CompareOptions& options);
 RowResult wait_commit(const CompareOptions& options);

@@ -76,7 +76,7 @@ RowResult batch(const CompareOptions& options) {
 RowResult postgres(const CompareOptions& options) {
   if (options.peers.empty()) return {.skipped = std::string(no_peers)};
   Postgres database(options);
-  return {{against(options, {"PostgreSQL", [&] { return database.rows_per_second(1); }}, 2.5)}};
+  return {{against(options, {"PostgreSQL", [&] { return database.rows_per_second(1); }}, 4)}};
 }
 
 RowResult airflow(const CompareOptions& options) {

@@ -5,8 +5,6 @@
 namespace tablecue::bench::rows {
 namespace {
 
-RowResult without_released() { return {.skipped = "give --released PROGRAM"}; }
-
 // `wait_millis` gets the released program, or an empty path for ours.
 RowResult compare_waits(const CompareOptions& options, const std::string& work,
                         const std::function<double(const std::filesystem::path&)>& wait_millis) {
@@ -16,7 +14,35 @@ RowResult compare_waits(const CompareOptions& options, const std::string& work,
   return {{{"longest wait during " + work, "ms", sides[0], sides[1], at_most(0.05)}}};
 }
 
+// Commits come faster than the jobs can run, so each of the 200 starts again as soon as its run ends.
+double runs_per_second(const CompareOptions& options, TargetKind target, const std::filesystem::path& program) {
+  Session session({.data_dir = options.data_dir, .program = program},
+                  {.tables = 4, .watchers = 50, .quiet_seconds = 0, .target = target}, {});
+  const double seconds = 2 * options.seconds;
+  const LoadResult load = session.load({.connections = usual_connections, .seconds = seconds, .rate = 1000});
+  session.settle_or_throw();
+  const Time end = load.began + span_of(seconds);
+  const auto started = std::ranges::count_if(session.runs(), [&](const StartedRun& run) { return run.at <= end; });
+  return static_cast<double>(started) / seconds;
+}
+
+RowResult compare_starts(const CompareOptions& options, const std::string& work, TargetKind target, double times) {
+  if (options.released.empty()) return without_released();
+  const auto sides =
+      interleave(options, {{"tablecue", [&] { return runs_per_second(options, target, {}); }},
+                           {"released", [&] { return runs_per_second(options, target, options.released); }}});
+  return {{{"sustained starts of " + work, "runs/s", sides[0], sides[1], at_least(times)}}};
+}
+
 }  // namespace
+
+RowResult http_runs(const CompareOptions& options) {
+  return compare_starts(options, "HTTP targets", TargetKind::http, 2);
+}
+
+RowResult command_runs(const CompareOptions& options) {
+  return compare_starts(options, "commands", TargetKind::command, 1.5);
+}
 
 RowResult wait_reload(const CompareOptions& options) {
   std::vector<ConfiguredJob> jobs;

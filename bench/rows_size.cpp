@@ -7,6 +7,7 @@ namespace tablecue::bench::rows {
 namespace {
 
 constexpr double brief_quiet_seconds = 0.25;
+constexpr double ample_seconds = 600;
 
 Finding lone(std::string work, std::string unit, double value, std::optional<Bound> target = {}) {
   return {.work = std::move(work), .unit = std::move(unit), .ours = {"tablecue", {value}}, .target = target};
@@ -14,7 +15,6 @@ Finding lone(std::string work, std::string unit, double value, std::optional<Bou
 
 // Gives the daemon history: that many requests, and the runs that they cause.
 void feed(Session& session, std::size_t requests) {
-  constexpr double ample_seconds = 600;
   session.load({.connections = usual_connections, .seconds = ample_seconds, .max_requests = requests});
   session.settle_or_throw();
 }
@@ -24,6 +24,31 @@ Contender restarts(std::string name, Session& session) {
             session.restart();
             return session.start_up_millis();
           }};
+}
+
+// Both daemons last through all repeats, as the large one is slow to start and has up to 100,000 runs to audit. The
+// warm-up is one commit to each busy table: a job hears of its table's first change, and of no more until it fires.
+RowResult against_usual_tables(const CompareOptions& options, const std::string& name, Workload workload,
+                               double least_ratio, double most_mib) {
+  constexpr double ample_warm_up_seconds = 12;
+  workload.quiet_seconds = ample_warm_up_seconds + 2 * options.seconds * options.repeats;  // No job fires sooner.
+  const Traffic traffic{.starts_in_turn = true};
+  Session large({.data_dir = options.data_dir}, workload, traffic);
+  Session usual({.data_dir = options.data_dir}, {.quiet_seconds = workload.quiet_seconds}, traffic);
+  const LoadResult warm_up =
+      large.load({.connections = usual_connections, .seconds = ample_seconds, .max_requests = workload.tables});
+  usual.load({.connections = usual_connections, .seconds = ample_seconds, .max_requests = usual_tables});
+  const LoadPlan plan{.connections = usual_connections, .seconds = options.seconds};
+  const auto sides = interleave(options, {{"tablecue", [&] { return large.load(plan).requests_per_second(); }},
+                                          {"1,000 tables", [&] { return usual.load(plan).requests_per_second(); }}});
+  const double peak_after_load = large.usage()->peak_resident_mib;
+  large.settle_or_throw();
+  usual.settle_or_throw();
+  return {{{name, "commits/s", sides[0], sides[1], at_least(least_ratio)},
+           {"the warm-up", "commits/s", {"tablecue", {warm_up.requests_per_second()}}, sides[1]},
+           lone("peak memory, from the first start through the load", "MiB", peak_after_load, at_most(most_mib)),
+           lone("peak memory, once all jobs have fired", "MiB", large.usage()->peak_resident_mib, at_most(most_mib)),
+           lone("the first start", "ms", large.start_up_millis())}};
 }
 
 // RocksDB rolls its log and drops the oldest part, so events are gathered as they appear.
@@ -53,23 +78,33 @@ class RocksEvents {
 
 }  // namespace
 
-// Both daemons last through all repeats, as the large one is slow to start and has up to 100,000 runs to audit.
 RowResult many_tables(const CompareOptions& options) {
-  const LoadPlan plan{.connections = usual_connections, .seconds = options.seconds / 2};
-  const double quiet = options.seconds * options.repeats + 0.5;  // No job fires until the last repeat is over.
-  Session large({.data_dir = options.data_dir}, {.tables = 100 * usual_tables, .quiet_seconds = quiet}, {});
-  const double peak_at_start = large.usage()->peak_resident_mib;
-  Session usual({.data_dir = options.data_dir}, {.quiet_seconds = quiet}, {});
-  const auto sides = interleave(options, {{"100,000 tables", [&] { return large.load(plan).requests_per_second(); }},
-                                          {"1,000 tables", [&] { return usual.load(plan).requests_per_second(); }}});
-  const double peak_after_load = large.usage()->peak_resident_mib;
-  large.settle_or_throw();
-  usual.settle_or_throw();
-  return {{{"100,000 tables and triggers", "commits/s", sides[0], sides[1], at_least(0.8)},
-           lone("100,000: peak memory, start to last run", "MiB", large.usage()->peak_resident_mib, at_most(600)),
-           lone("100,000: peak memory by the end of start-up", "MiB", peak_at_start),
-           lone("100,000: peak memory before the jobs fire", "MiB", peak_after_load),
-           lone("100,000: first start-up", "ms", large.start_up_millis())}};
+  return against_usual_tables(options, "100,000 tables and jobs", {.tables = 100 * usual_tables}, 0.85, 250);
+}
+
+RowResult million_tables(const CompareOptions& options) {
+  return against_usual_tables(options, "a million tables, 10,000 busy", {.tables = 10'000, .idle_tables = 990'000}, 0.8,
+                              1024);
+}
+
+RowResult restart_many(const CompareOptions& options) {
+  if (options.released.empty()) return without_released();
+  const Workload workload{.tables = 100 * usual_tables, .quiet_seconds = 0};
+  const Traffic traffic{.starts_in_turn = true};
+  Session ours({.data_dir = options.data_dir}, workload, traffic);
+  feed(ours, workload.tables);
+  Session released({.data_dir = options.data_dir, .program = options.released}, workload, traffic);
+  feed(released, workload.tables);
+  const auto restarts_of = [](Session& session) {
+    return [&session] {
+      const double millis = session.restart_millis();
+      session.settle_or_throw();
+      return millis;
+    };
+  };
+  const auto sides = interleave(options, {{"tablecue", restarts_of(ours)}, {"released", restarts_of(released)}});
+  return {{{"100,000 tables and jobs that have run: restart to the first 200", "ms", sides[0], sides[1], at_most(0.1)},
+           lone("the same: peak memory of a restart", "MiB", ours.usage()->peak_resident_mib)}};
 }
 
 RowResult start_tables(const CompareOptions& options) {

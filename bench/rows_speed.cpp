@@ -2,25 +2,11 @@
 #include "bench/rows.h"
 
 namespace tablecue::bench::rows {
-namespace {
-
-// Commits come faster than the jobs can run, so each of the 200 starts again as soon as its run ends.
-double runs_per_second(const CompareOptions& options, TargetKind target) {
-  Session session({.data_dir = options.data_dir}, {.tables = 4, .watchers = 50, .quiet_seconds = 0, .target = target},
-                  {});
-  const LoadResult load = session.load({.connections = usual_connections, .seconds = options.seconds, .rate = 1000});
-  session.settle_or_throw();
-  const Time end = load.began + span_of(options.seconds);
-  const auto started = std::ranges::count_if(session.runs(), [&](const StartedRun& run) { return run.at <= end; });
-  return static_cast<double>(started) / options.seconds;
-}
-
-}  // namespace
 
 RowResult single(const CompareOptions& options) {
   const auto sides = interleave(
       options, {{"tablecue", [&] { return daemon_rate(options); }}, {"bare", [&] { return bare_rate(options); }}});
-  return {{{"one commit a request", "commits/s", sides[0], sides[1], at_least(0.7)}}};
+  return {{{"one commit a request", "commits/s", sides[0], sides[1], at_least(0.8)}}};
 }
 
 RowResult slow_sync(const CompareOptions& options) {
@@ -41,7 +27,7 @@ RowResult command_latency(const CompareOptions& options) {
   const auto sides =
       interleave(options, {{"tablecue", [&] { return daemon_start_millis(options, TargetKind::command); }},
                            {"a direct spawn", [&] { return direct_spawn_millis(options); }}});
-  return {{{"commit to command, p50", "ms", sides[0], sides[1], at_most(4)}}};
+  return {{{"commit to command, p50", "ms", sides[0], sides[1], at_most(3)}}};
 }
 
 RowResult busy_table(const CompareOptions& options) {
@@ -49,16 +35,6 @@ RowResult busy_table(const CompareOptions& options) {
   const auto sides = interleave(options, {{"one table", [&] { return daemon_rate(options, busy); }},
                                           {"1,000 tables", [&] { return daemon_rate(options); }}});
   return {{{"1,000 triggers on one busy table", "commits/s", sides[0], sides[1], at_least(0.5)}}};
-}
-
-RowResult http_runs(const CompareOptions& options) {
-  const auto sides = interleave(options, {{"tablecue", [&] { return runs_per_second(options, TargetKind::http); }}});
-  return {{{"sustained starts of HTTP targets", "runs/s", sides[0]}}};
-}
-
-RowResult command_runs(const CompareOptions& options) {
-  const auto sides = interleave(options, {{"tablecue", [&] { return runs_per_second(options, TargetKind::command); }}});
-  return {{{"sustained starts of commands", "runs/s", sides[0]}}};
 }
 
 }  // namespace tablecue::bench::rows

@@ -4,6 +4,7 @@
 
 #include "bench/daemon_api.h"
 #include "bench/progress.h"
+#include "connectors/client/fetch.h"
 
 namespace tablecue::bench {
 namespace {
@@ -30,7 +31,8 @@ Session::Session(Subject subject, const Workload& workload, const Traffic& traff
     return;
   }
   folder_.emplace(subject_.data_dir);
-  write_text(folder_->path() / "tablecue.yaml", "listen: 127.0.0.1:0\n" + config_text(workload, receiver_.port()));
+  write_text(folder_->path() / "tablecue.yaml",
+             "listen: 127.0.0.1:0\ninclude: ['more*.yaml']\n" + config_text(workload, receiver_.port()));
   restart();
   source_.emplace(traffic, std::vector<std::int64_t>(workload.tables, -1));
 }
@@ -44,6 +46,23 @@ void Session::restart() {
   subject_.url = daemon_->wait_for_url();
   start_up_millis_ = in_millis(now() - daemon_->spawned_at());
   subject_.pid = daemon_->pid();
+}
+
+double Session::restart_millis() {
+  restart();
+  load({.connections = 1, .max_requests = 1});
+  return in_millis(now() - daemon_->spawned_at());
+}
+
+void Session::include(const std::string& text) const {
+  write_text(folder_->path() / "more.yaml", text);
+  post("/v1/reload", "{}");
+}
+
+void Session::post(const std::string& path, std::string body) const {
+  const OutboundReply reply = fetch({.method = "POST", .url = subject_.url + path, .body = std::move(body)});
+  if (reply.status != 200)
+    throw std::runtime_error(fmt::format("{} gave {}: {}{:.500}", path, reply.status, reply.error, reply.body));
 }
 
 LoadResult Session::load(const LoadPlan& plan, const OnTick& on_tick) try {

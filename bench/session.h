@@ -46,7 +46,16 @@ class Session {
   // These are for a daemon that the session started. Start-up lasts from the spawn until it listens.
   void restart();
   double start_up_millis() const { return start_up_millis_; }
+  // From the spawn until it has acknowledged a commit.
+  double restart_millis();
+  // Puts more tables and jobs in force, as the text of an included file.
+  void include(const std::string& text) const;
   std::filesystem::path data_folder() const { return folder_->path() / "data"; }
+
+  // Safe on any thread. Throws unless the answer is 200.
+  void post(const std::string& path, std::string body) const;
+  // It turns only during a load, or while the session settles.
+  Poller& poller() { return poller_; }
 
  private:
   // How many jobs have been told of a table's last acknowledged commit by the runs from `first_run` on.

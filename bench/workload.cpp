@@ -47,7 +47,7 @@ std::string config_text(const Workload& workload, std::uint16_t target_port) {
   if (workload.max_wait_seconds > 0) timers += fmt::format(", max_wait_seconds: {:.3f}", workload.max_wait_seconds);
 
   std::string text = "tables:\n";
-  for (std::size_t table = 0; table < workload.tables; ++table)
+  for (std::size_t table = 0; table < workload.tables + workload.idle_tables; ++table)
     text += fmt::format("  {}{}: {{}}\n", table_prefix, table);
   text += "jobs:\n";
   const std::string separator = fmt::format(", {}", table_prefix);

@@ -16,7 +16,8 @@ enum class TargetKind { http, command };
 // The tables and jobs that the daemon is given. Each table's watchers are the next jobs in turn.
 struct Workload {
   std::size_t tables{1000};
-  std::size_t triggers{};  // 0 gives every watcher of every table a job of its own.
+  std::size_t idle_tables{};  // More, which nothing watches or commits to.
+  std::size_t triggers{};     // 0 gives every watcher of every table a job of its own.
   std::size_t watchers{1};
   double quiet_seconds{1};
   double max_wait_seconds{};

@@ -29,6 +29,7 @@ set(TABLECUE_SANITIZE "" CACHE STRING "The value of -fsanitize, or empty")
 if(TABLECUE_SANITIZE)
   add_compile_options(-fsanitize=${TABLECUE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TABLECUE_SANITIZE})
+  add_compile_definitions(TABLECUE_SANITIZED)
 endif()
 if(TABLECUE_SANITIZE STREQUAL thread)
   add_compile_options(-Wno-tsan)  # Asio has fences that ThreadSanitizer cannot follow, beside locks that it can.

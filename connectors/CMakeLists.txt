@@ -1,4 +1,4 @@
-tablecue_library(client OPTIMISE 1 PUBLIC tablecue_rules PRIVATE CURL::libcurl OpenSSL::Crypto Threads::Threads)
+tablecue_library(client PUBLIC tablecue_rules PRIVATE CURL::libcurl OpenSSL::Crypto Threads::Threads)
 tablecue_library(documents PUBLIC tablecue_rules Boost::json)
 tablecue_library(alerts OPTIMISE g PUBLIC tablecue_client PRIVATE tablecue_documents tablecue_formats CURL::libcurl)
 tablecue_library(feeds PUBLIC tablecue_rules PRIVATE OpenSSL::Crypto simdjson::simdjson)

@@ -20,7 +20,10 @@ install_peer() {
   local folder=$peers/$1 packages
   [[ -e $folder/.complete ]] && return
   read -ra packages <<<"${peer_packages[$1]}"
-  command -v micromamba >/dev/null || skip "micromamba is a prerequisite, to install ${packages[*]} into $folder"
+  if ! command -v micromamba >/dev/null; then
+    echo "${0##*/}: micromamba is a prerequisite, to install ${packages[*]} into $folder" >&2
+    exit 1
+  fi
   micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "${packages[@]}"
   touch "$folder/.complete"
 }

@@ -6,6 +6,9 @@ namespace tablecue {
 
 class StoppableRuntime : public Runtime {
  public:
+  // Whether any table or trigger has.
+  virtual bool has_mail() = 0;
+
   // Ends every actor, dropping its unread messages, and waits. Sends after this are dropped too.
   virtual void stop() = 0;
 };

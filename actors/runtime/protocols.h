@@ -35,6 +35,8 @@ class Mailbox {
  public:
   virtual ~Mailbox() = default;
   virtual void send(Message message) = 0;
+  // Has the actor take it on this thread. Only before anything is sent to that actor.
+  virtual void prime(Message message) = 0;
   virtual void send_after(Duration delay, Message message) = 0;
   // When the wall clock shows that time, however it is set meanwhile.
   virtual void send_at(WallTime time, Message message) = 0;
@@ -67,6 +69,12 @@ struct Refresh {
   TriggerMailbox* watcher{};
   Interest interest{};
   bool is_in_chain{};
+};
+
+// The same, for a job that has the table's view already.
+struct Watch {
+  JobId job{};
+  TriggerMailbox* watcher{};
 };
 
 struct Unwatch {
@@ -109,7 +117,7 @@ struct ReadStalled {
 };
 
 struct TableMessage {
-  std::variant<Deliver, Refresh, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone, ReadStored,
+  std::variant<Deliver, Refresh, Watch, Unwatch, DescribeTable, ForgetLogFiles, Follow, ReadDue, ReadDone, ReadStored,
                ReadStalled>
       body{};
 };
@@ -126,12 +134,16 @@ struct ChainLinks {
 
 // Handled before any other message.
 struct Configure {
-  std::shared_ptr<const JobSpec> spec{};  // Null removes the job.
-  std::map<TableName, TableMailbox*> tables{};
+  std::shared_ptr<const JobSpec> spec{};      // Null removes the job.
   std::shared_ptr<const ChainLinks> chain{};  // Null for a job that is in no chain.
   std::vector<TableChanged> missed{};         // In the first message only,
   std::optional<std::string> restore_note{};  // as is this: see DataDirectory::restore_note.
   std::function<void()> on_durable{};
+};
+
+// In place of the first Configure, for a job that a start leaves asleep. Its tables are told to Watch.
+struct SleepOn {
+  std::shared_ptr<const JobSpec> spec{};
 };
 
 struct Changed {
@@ -252,7 +264,7 @@ struct ChangeRun {
 };
 
 struct TriggerMessage {
-  std::variant<Configure, Changed, View, Continue, Drain, Drained, Announced, Wake, Tick, Passed, LimitReached,
+  std::variant<Configure, SleepOn, Changed, View, Continue, Drain, Drained, Announced, Wake, Tick, Passed, LimitReached,
                Permitted, Started, Reported, Ended, NodeReport, DescribeJob, SetPaused, Force, CancelBackfill,
                DescribeBackfill, ChangeRun>
       body{};

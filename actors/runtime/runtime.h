@@ -64,6 +64,14 @@ struct Context {
   // the views hold all of a request or none of it.
   std::mutex fan_out{};
 
+  // The scheduler sets these two.
+  DispatcherMailbox* dispatcher{};
+  std::function<TableMailbox&(const TableName&)> table_named{};
+
+  // While more are awake, each that can goes to sleep after its message: see rules/trigger/sleep.h.
+  std::size_t max_awake_triggers{4000};
+  std::atomic<std::size_t> awake_triggers{};
+
   LogReads* reads{};  // Needed only if a table is readable.
 
   // Neither may wait. The first sees each step of each trigger, on that actor's thread, before it is durable.

@@ -1,11 +1,12 @@
 // The half of Scheduler that applies definitions.
 
-#include "storage/records/definitions.h"
-
 #include "actors/scheduler/scheduler.h"
-#include "actors/trigger/trigger_actor.h"
+#include "actors/trigger/sleeper.h"
+#include "base/seams.h"
 #include "rules/chain/state.h"
 #include "rules/definition/graph.h"
+#include "rules/trigger/sleep.h"
+#include "storage/records/records.h"
 
 namespace tablecue {
 namespace {
@@ -13,9 +14,13 @@ namespace {
 // More jobs than this are not told of their definitions at once, so that a table's turn never comes after thousands.
 constexpr std::size_t max_configuring = 128;
 
-std::set<TableName> watched_by(const JobSpec* spec) {
-  const std::vector<TableName> tables = spec != nullptr ? spec->trigger.watched_tables() : std::vector<TableName>{};
-  return {tables.begin(), tables.end()};
+std::vector<TableName> watched_by(const JobSpec* spec) {
+  return spec != nullptr ? spec->trigger.watched_tables() : std::vector<TableName>{};
+}
+
+RecoveredJob* find_recovered(std::deque<RecoveredJob>& jobs, JobId id) {
+  const auto found = std::ranges::lower_bound(jobs, id, {}, &RecoveredJob::id);
+  return found != jobs.end() && found->id == id ? &*found : nullptr;
 }
 
 void add_upstream(Neighbours& neighbours, const JobSpec& job, JobId id, const JobSpec& upstream) {
@@ -34,20 +39,22 @@ void add_upstream(Neighbours& neighbours, const JobSpec& job, JobId id, const Jo
 void Scheduler::start(Recovered recovered, const Config& config, const std::optional<std::string>& restore_note,
                       std::function<void()> on_durable) {
   dispatcher_.send({Reserve{std::move(recovered.launched_commands)}});
-  while (!recovered.tables.empty()) {
-    auto table = recovered.tables.extract(recovered.tables.begin());
-    table_entry(table.key(), std::move(table.mapped()));
+  table_index_.reserve(std::max(recovered.tables.size(), config.tables.size()));
+  for (; !recovered.tables.empty(); recovered.tables.pop_front()) {
+    auto& [name, stored] = recovered.tables.front();
+    NamedTable& table = table_entry(name);
+    table.second.is_followed = is_readable(stored);
+    mailbox_of(table, std::move(stored));
   }
   restore_note_ = restore_note;
-  while (!recovered.jobs.empty()) {
-    RecoveredJob stored = std::move(recovered.jobs.extract(recovered.jobs.begin()).mapped());
-    const JobRecord& record = stored.job.record;
-    job_names_.restore(record.name, {record.id, record.removed});
-    if (!stored.missed.empty()) missed_[record.id] = std::move(stored.missed);
-    add_job(std::move(stored.job));
+  recovered_ = std::move(recovered.jobs);
+  for (RecoveredJob& stored : recovered_) {
+    job_names_.restore(stored.name, {stored.id, stored.removed});
+    add_job(stored);
   }
   reload(config, std::move(on_durable));
   restore_note_.reset();
+  recovered_.clear();
 }
 
 void Scheduler::share_unchanged(Config& config) const {
@@ -75,16 +82,17 @@ void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
   }
 
   std::deque<Order> orders;
-  for (Batch& batch : definition_changes(context_.journal.durable(), config.definitions)) {
-    orders.push_back({.batch = std::move(batch)});
-  }
   const auto apply = [&](JobId id, JobEntry& entry, const std::shared_ptr<const JobSpec>& spec) {
     auto links = chains.extract(id);
     const bool has_same_links = links ? entry.chain && *entry.chain == links.mapped() : !entry.chain;
     const bool has_same_spec = entry.spec == spec || (entry.spec && spec && *entry.spec == *spec);
     if (std::exchange(entry.is_configured, true) && has_same_spec && has_same_links) return;
     entry.chain = links ? std::make_shared<const ChainLinks>(std::move(links.mapped())) : nullptr;
-    orders.push_back(apply_job(id, entry, spec));
+    apply_job(id, entry, spec);
+    if (leaves_asleep(id, entry)) return;
+    RecoveredJob* const stored = find_recovered(recovered_, id);
+    orders.push_back({entry.mailbox, spec, entry.chain});
+    if (stored != nullptr) orders.back().missed = std::move(stored->missed);
   };
   for (const auto& [name, named] : job_names_.all()) {
     if (named.removed || jobs_.at(named.id).reload == reloads_) continue;
@@ -98,12 +106,13 @@ void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
 
   // Readings begin only when every job watches its tables, since a job may need to hear of the first commit.
   const std::lock_guard lock(orders_mutex_);
-  reloads_under_way_.push_back(
-      {std::move(orders), [this, pools, follows = std::move(follows), on_durable = std::move(on_durable)] {
-         if (pools.pools) dispatcher_.send({pools});
-         for (const auto& [table, follow] : follows) table->send({follow});
-         on_durable();
-       }});
+  reloads_under_way_.push_back({std::move(orders),
+                                [this, pools, follows = std::move(follows), on_durable = std::move(on_durable)] {
+                                  if (pools.pools) dispatcher_.send({pools});
+                                  for (const auto& [table, follow] : follows) table->send({follow});
+                                  on_durable();
+                                },
+                                restore_note_});
   if (reloads_under_way_.size() == 1) send_orders();
 }
 
@@ -112,25 +121,32 @@ SetPools Scheduler::with_pools_in_force(Pools pools) const {
   return {std::make_shared<const Pools>(std::move(pools))};
 }
 
-Scheduler::Order Scheduler::apply_job(JobId id, JobEntry& entry, const std::shared_ptr<const JobSpec>& spec) {
-  const std::set<TableName> before = watched_by(entry.spec.get());
-  const std::set<TableName> watched = watched_by(spec.get());
-  Order order{entry.mailbox, {.spec = spec, .chain = entry.chain, .restore_note = restore_note_}};
-  if (auto missed = missed_.extract(id)) order.request.missed = std::move(missed.mapped());
+void Scheduler::apply_job(JobId id, JobEntry& entry, const std::shared_ptr<const JobSpec>& spec) {
+  const std::vector<TableName> before = watched_by(entry.spec.get());
+  const std::vector<TableName> watched = watched_by(spec.get());
   const std::lock_guard lock(mutex_);
   for (const TableName& name : before) {
-    if (!watched.contains(name)) tables_.at(name).watchers.erase(id);
+    if (!std::ranges::binary_search(watched, name)) std::erase(known_table(name).second.watchers, id);
   }
   for (const TableName& name : watched) {
-    TableEntry& table = tables_.at(name);
-    table.watchers.insert(id);
-    order.request.tables[name] = table.mailbox;
-  }
-  if (spec) {
-    for (const TableName& name : spec->trigger.required_tables()) order.request.tables[name] = tables_.at(name).mailbox;
+    std::vector<JobId>& watchers = known_table(name).second.watchers;
+    if (!std::ranges::binary_search(before, name)) watchers.insert(std::ranges::lower_bound(watchers, id), id);
   }
   entry.spec = spec;
-  return order;
+}
+
+// Only at a start, before any table or job has been sent a message.
+bool Scheduler::leaves_asleep(JobId id, const JobEntry& entry) {
+  const RecoveredJob* const stored = find_recovered(recovered_, id);
+  if (stored == nullptr || stored->job || restore_note_ || !entry.spec || entry.chain ||
+      entry.spec->name != stored->name || !only_waits_for_changes(*entry.spec) ||
+      entry.spec->trigger.watched_tables() != stored->watched) {
+    return false;
+  }
+  entry.mailbox->prime({SleepOn{entry.spec}});
+  if (TC_PLANTED("sleeper-watches-nothing")) return true;
+  for (const TableName& name : stored->watched) context_.table_named(name).prime({Watch{id, entry.mailbox}});
+  return true;
 }
 
 // Needs orders_mutex_ held. Each answer comes back here, on the journal's thread.
@@ -150,9 +166,9 @@ void Scheduler::send_orders() {
     if (done) done();
   };
   for (; !orders.empty() && configuring_ < max_configuring; orders.pop_front(), ++configuring_) {
-    auto& [to, request, batch] = orders.front();
-    request.on_durable = arrived;
-    to != nullptr ? to->send({std::move(request)}) : context_.journal.submit(std::move(batch), arrived);
+    auto& [to, spec, chain, missed] = orders.front();
+    const auto& restore_note = reloads_under_way_.front().restore_note;
+    to->send({Configure{std::move(spec), std::move(chain), std::move(missed), restore_note, arrived}});
   }
   if (configuring_ > 0) return;
   ++configuring_;
@@ -161,33 +177,37 @@ void Scheduler::send_orders() {
 
 std::vector<std::pair<TableMailbox*, Follow>> Scheduler::apply_tables(const Config& config) {
   std::vector<std::pair<TableMailbox*, Follow>> follows;
-  const auto follow = [&](TableEntry& entry, const TableSpec* spec) {
-    const bool is_same = spec != nullptr ? entry.followed && *entry.followed == *spec : !entry.is_followed;
-    if (is_same) return;
-    entry.is_followed = spec != nullptr;
-    entry.followed = spec != nullptr ? std::make_shared<const TableSpec>(*spec) : nullptr;
-    follows.emplace_back(entry.mailbox, Follow{entry.followed, config.limits.max_read_failure});
+  const auto apply = [&](NamedTable& table, const TableSpec* spec) {
+    TableEntry& entry = table.second;
+    declared_tables_ += spec != nullptr ? 1 : 0;
+    declared_tables_ -= std::exchange(entry.declared, spec != nullptr) ? 1 : 0;
+    const bool is_readable = spec != nullptr && spec->readable;
+    std::shared_ptr<const TableSpec> followed = entry.details->followed;
+    const bool is_same = is_readable ? followed && *followed == *spec : !entry.is_followed;
+    if (!is_same) {
+      followed = is_readable ? std::make_shared<const TableSpec>(*spec) : nullptr;
+      follows.emplace_back(&mailbox_of(table), Follow{followed, config.limits.max_read_failure});
+    }
+    entry.is_followed = is_readable;
+    entry.details = {};
+    if (spec != nullptr && (followed || spec->found || !spec->source.empty()))
+      entry.details.edit() = {std::move(followed), spec->found, spec->source};
   };
-  std::vector<TableEntry*> before = std::exchange(declared_, {});
+  std::vector<NamedTable*> before = std::exchange(declared_, {});
   if (reloads_ == 1) {
-    for (auto& [name, entry] : tables_) before.push_back(&entry);
+    for (NamedTable& table : tables_) before.push_back(&table);
   }
+  declared_.reserve(config.tables.size());
   for (const TableSpec& spec : config.tables) {
     const std::lock_guard lock(mutex_);
-    TableEntry& entry = *declared_.emplace_back(&table_entry(spec.name));
-    entry.reload = reloads_;
-    declared_tables_ += std::exchange(entry.declared, true) ? 0 : 1;
-    entry.only_source = spec.source;
-    entry.found = spec.found;
-    follow(entry, spec.readable ? &spec : nullptr);
+    NamedTable& table = *declared_.emplace_back(&table_entry(spec.name));
+    table.second.reload = reloads_;
+    apply(table, &spec);
   }
-  for (TableEntry* const entry : before) {
-    if (entry->reload == reloads_) continue;
+  for (NamedTable* const table : before) {
+    if (table->second.reload == reloads_) continue;
     const std::lock_guard lock(mutex_);
-    declared_tables_ -= std::exchange(entry->declared, false) ? 1 : 0;
-    entry->only_source.clear();
-    entry->found.reset();
-    follow(*entry, nullptr);
+    apply(*table, nullptr);
   }
   return follows;
 }
@@ -210,7 +230,7 @@ std::map<JobId, ChainLinks> Scheduler::chains_for(const Config& config, const st
     for (const std::size_t upstream : feeders) chains[ids[upstream]].neighbours.longest_grace = longest_grace;
   }
   for (std::size_t job = 0; job < ids.size(); ++job) {
-    for (const Gate& gate : config.jobs[job]->trigger.gates) {
+    for (const Gate& gate : config.jobs[job]->trigger.special->gates) {
       const JobId id = job_names_.all().at(gate.job).id;
       if (!chains[ids[job]].neighbours.gates.emplace(gate.job, id).second) continue;
       chains[id].neighbours.is_gate = true;
@@ -220,21 +240,22 @@ std::map<JobId, ChainLinks> Scheduler::chains_for(const Config& config, const st
   }
   for (const auto& [id, tables] : ever_written_) {
     const std::lock_guard lock(mutex_);
-    for (const TableName& table : tables) chains[id].written[table] = table_entry(table).mailbox;
+    for (const TableName& table : tables) chains[id].written[table] = &mailbox_of(table_entry(table));
   }
   const std::lock_guard lock(mutex_);
   below_.swap(below);
   return chains;
 }
 
-void Scheduler::add_job(Job job) {
-  const JobId id = job.record.id;
-  if (job.chain) {
-    for (const auto& [run, writes] : job.chain->writes) {
-      for (const Write& write : writes.tables) ever_written_[id].insert(write.table);
+void Scheduler::add_job(RecoveredJob& stored) {
+  if (stored.job && stored.job->chain) {
+    for (const auto& [run, writes] : stored.job->chain->writes) {
+      for (const Write& write : writes.tables) ever_written_[stored.id].insert(write.table);
     }
   }
-  jobs_[id].mailbox = &runtime_.spawn(make_trigger_actor(context_, dispatcher_, std::move(job)));
+  jobs_.try_emplace(jobs_.end(), stored.id)->second.mailbox =
+      &runtime_.spawn(stored.job ? make_trigger_actor(context_, std::move(*stored.job))
+                                 : make_trigger_actor(context_, std::move(stored.asleep)));
 }
 
 JobId Scheduler::claim_job(const JobSpec& spec) {
@@ -243,7 +264,9 @@ JobId Scheduler::claim_job(const JobSpec& spec) {
   const std::lock_guard lock(mutex_);
   return job_names_.claim(spec, [&] {
     const JobId id{context_.journal.next_sequence().value};
-    add_job({.record = {.id = id}});
+    RecoveredJob fresh{.id = id, .asleep = encode(SleepingJob{.record = {.id = id}})};
+    fresh.asleep.shrink_to_fit();
+    add_job(fresh);
     return id;
   });
 }

@@ -56,19 +56,31 @@ Scheduler::Scheduler(Context& context, Runtime& runtime, Launcher& launcher, con
     : context_(context),
       runtime_(runtime),
       dispatcher_(runtime.spawn(make_dispatcher_actor(context, launcher, limits.max_running_commands))) {
+  context.dispatcher = &dispatcher_;
+  context.table_named = [this](const TableName& name) -> TableMailbox& {
+    const std::lock_guard lock(mutex_);
+    return mailbox_of(table_entry(name));
+  };
   context.daemon.max_waiting_partitions = limits.max_waiting_partitions;
   context.daemon.files_id = [&launcher] { return launcher.files_id(); };
   context.daemon.is_draining = [this] { return is_draining_.load(); };
   context.daemon.is_at_rest = [&activity = context.activity](JobId job) { return activity.is_at_rest(job); };
 }
 
-Scheduler::TableEntry& Scheduler::table_entry(const TableName& name, Table stored) {
-  auto& [key, entry] = *tables_.try_emplace(name).first;
-  if (entry.mailbox != nullptr) return entry;
-  table_index_.emplace(key.value, &entry);
-  entry.is_followed = is_readable(stored);
-  entry.mailbox = &runtime_.spawn(make_table_actor(context_, name, std::move(stored)));
-  return entry;
+Scheduler::NamedTable& Scheduler::table_entry(const TableName& name) {
+  if (const auto found = table_index_.find(std::string_view(name.value)); found != table_index_.end()) return **found;
+  // A start brings them in order.
+  return **table_index_.insert(&*tables_.try_emplace(tables_.end(), name)).first;
+}
+
+TableMailbox& Scheduler::mailbox_of(NamedTable& table, Table stored) {
+  TableMailbox*& mailbox = table.second.mailbox;
+  if (mailbox == nullptr) mailbox = &runtime_.spawn(make_table_actor(context_, table.first, std::move(stored)));
+  return *mailbox;
+}
+
+void Scheduler::describe(NamedTable& table, Reply<TableStatus> reply) {
+  mailbox_of(table).send({DescribeTable{table.second.declared, std::move(reply), table.second.details->found}});
 }
 
 void Scheduler::ingest(std::vector<Notice> notices, std::string_view source,
@@ -87,23 +99,23 @@ void Scheduler::ingest(std::vector<Notice> notices, std::string_view source,
   std::unique_lock lock(mutex_);
   for (auto first = notices.begin(), last = first; first != notices.end(); first = last) {
     last = std::find_if(first, notices.end(), [&](const Notice& notice) { return notice.table != first->table; });
-    const auto found = table_index_.find(first->table.value);
+    const auto found = table_index_.find(std::string_view(first->table.value));
     if (found == table_index_.end() && tables_.size() - declared_tables_ >= max_undeclared_tables) {
       const auto count = static_cast<std::size_t>(last - first);
       progress->tally += {.accepted = count, .unwatched = count};
       continue;
     }
-    const TableEntry& table = found != table_index_.end() ? *found->second : table_entry(first->table);
-    Deliver delivery{.source = std::string(source), .only_source = table.only_source};
+    NamedTable& table = found != table_index_.end() ? **found : table_entry(first->table);
+    Deliver delivery{.source = std::string(source), .only_source = table.second.details->only_source};
     delivery.notices.assign(std::make_move_iterator(first), std::make_move_iterator(last));
-    delivery.on_durable = [progress, declared = table.declared](const Tally& tally) {
+    delivery.on_durable = [progress, declared = table.second.declared](const Tally& tally) {
       progress->tally += tally;
       if (!declared) progress->tally.unwatched += tally.accepted;
       if (--progress->awaited > 0) return;
       if (progress->spread != nullptr) --progress->spread->spread_requests;
       progress->on_durable(progress->tally);
     };
-    deliveries.emplace_back(table.mailbox, std::move(delivery));
+    deliveries.emplace_back(&mailbox_of(table), std::move(delivery));
   }
   lock.unlock();
 
@@ -122,30 +134,27 @@ void Scheduler::ingest(std::vector<Notice> notices, std::string_view source,
 
 void Scheduler::describe_table(const TableName& name, Reply<TableStatus> reply) {
   const std::lock_guard lock(mutex_);
-  const TableEntry& table = known_table(name);
-  table.mailbox->send({DescribeTable{table.declared, std::move(reply), table.found}});
+  describe(known_table(name), std::move(reply));
 }
 
 void Scheduler::list_tables(const PageRequest& request, std::string_view search, Reply<Page<TableStatus>> reply) {
   const std::lock_guard lock(mutex_);
-  std::vector<const TableEntry*> tables;
+  std::vector<NamedTable*> tables;
   auto at = tables_.lower_bound(TableName{name_in_token(request.token)});
   for (; at != tables_.end() && tables.size() < request.limit; ++at) {
-    if (search.empty() || ascii_lower(at->first.value).find(search) != std::string::npos) tables.push_back(&at->second);
+    if (search.empty() || ascii_lower(at->first.value).find(search) != std::string::npos) tables.push_back(&*at);
   }
   gather(context_.journal, tables, at == tables_.end() ? "" : token_for_name(at->first.value), std::move(reply),
-         [](const TableEntry* table, Reply<TableStatus> item) {
-           table->mailbox->send({DescribeTable{table->declared, std::move(item), table->found}});
-         });
+         [this](NamedTable* table, Reply<TableStatus> item) { describe(*table, std::move(item)); });
 }
 
 void Scheduler::reset_table(const TableName& name, Reply<TableStatus> reply, Act act) {
   const std::lock_guard lock(mutex_);
-  const TableEntry& table = known_table(name);
+  NamedTable& table = known_table(name);
   Deliver reset{.source = "operator", .on_durable = [](const Tally&) {}, .act = std::move(act)};
   reset.notices.push_back({.table = name, .commit = {.event = Event::reset}});
-  table.mailbox->send({std::move(reset)});
-  table.mailbox->send({DescribeTable{table.declared, std::move(reply), table.found}});
+  mailbox_of(table).send({std::move(reset)});
+  describe(table, std::move(reply));
 }
 
 void Scheduler::describe_job(const std::string& name, DescribeJob request) {
@@ -208,7 +217,7 @@ JobId Scheduler::id_of(const std::string& job) const {
 std::vector<Watcher> Scheduler::watchers_of(const TableName& name) const {
   const std::lock_guard lock(mutex_);
   std::vector<Watcher> watchers;
-  for (const JobId id : known_table(name).watchers) {
+  for (const JobId id : known_table(name).second.watchers) {
     const JobSpec& spec = *jobs_.at(id).spec;
     watchers.push_back({id, spec.name, spec.trigger.partition_by});
   }
@@ -223,11 +232,11 @@ std::shared_ptr<const PartitionSpec> Scheduler::partition_by_of(JobId job) const
 
 void Scheduler::forget_log_files(const TableName& name, ForgetLogFiles request) {
   const std::lock_guard lock(mutex_);
-  table_entry(name).mailbox->send({std::move(request)});
+  mailbox_of(table_entry(name)).send({std::move(request)});
 }
 
-const Scheduler::TableEntry& Scheduler::known_table(const TableName& name) const {
-  if (const auto found = tables_.find(name); found != tables_.end()) return found->second;
+Scheduler::NamedTable& Scheduler::known_table(const TableName& name) const {
+  if (const auto found = table_index_.find(std::string_view(name.value)); found != table_index_.end()) return **found;
   const auto name_of = [](const TableName& table) -> std::string_view { return table.value; };
   throw unknown_name("table", name.value, neighbours(tables_, name, name_of));
 }

@@ -5,7 +5,8 @@
 #include <deque>
 #include <map>
 #include <mutex>
-#include <unordered_map>
+
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "actors/runtime/runtime.h"
 #include "connectors/targets/launcher.h"
@@ -63,15 +64,27 @@ class Scheduler {
   void forget_log_files(const TableName& name, ForgetLogFiles request);
 
  private:
-  struct TableEntry {
-    TableMailbox* mailbox{};
-    std::uint32_t reload{};  // The last that declared it.
-    bool declared{};
-    bool is_followed{};  // It was readable when it was last told.
+  struct TableDetails {
     std::shared_ptr<const TableSpec> followed{};
     std::shared_ptr<const FoundTable> found{};
     std::string only_source{};
-    std::set<JobId> watchers{};
+  };
+  struct TableEntry {
+    TableMailbox* mailbox{};  // Null until it is needed: see mailbox_of.
+    std::uint32_t reload{};   // The last that declared it.
+    bool declared{};
+    bool is_followed{};  // It was readable when it was last told.
+    Rare<TableDetails> details{};
+    std::vector<JobId> watchers{};  // Sorted.
+  };
+  using NamedTable = std::pair<const TableName, TableEntry>;
+  // Lets a set of pointers be searched by name.
+  struct ByName {
+    using is_transparent = void;
+    static std::string_view name_of(std::string_view name) { return name; }
+    static std::string_view name_of(const NamedTable* table) { return table->first.value; }
+    std::size_t operator()(const auto& key) const { return std::hash<std::string_view>{}(name_of(key)); }
+    bool operator()(const auto& one, const auto& other) const { return name_of(one) == name_of(other); }
   };
   struct JobEntry {
     TriggerMailbox* mailbox{};
@@ -80,31 +93,36 @@ class Scheduler {
     std::shared_ptr<const JobSpec> spec{};
     std::shared_ptr<const ChainLinks> chain{};
   };
-  // A message to a job, or else a batch of stored definitions.
+  // A Configure that has yet to be sent.
   struct Order {
     TriggerMailbox* to{};
-    Configure request{};
-    Batch batch{};
+    std::shared_ptr<const JobSpec> spec{};
+    std::shared_ptr<const ChainLinks> chain{};
+    std::vector<TableChanged> missed{};
   };
   struct Reload {
     std::deque<Order> orders{};
     std::function<void()> on_durable{};
+    std::optional<std::string> restore_note{};
   };
 
   std::vector<std::pair<TableMailbox*, Follow>> apply_tables(const Config& config);
-  Order apply_job(JobId id, JobEntry& entry, const std::shared_ptr<const JobSpec>& spec);
+  void apply_job(JobId id, JobEntry& entry, const std::shared_ptr<const JobSpec>& spec);
+  bool leaves_asleep(JobId id, const JobEntry& entry);
   std::map<JobId, ChainLinks> chains_for(const Config& config, const std::vector<JobId>& ids);
   SetPools with_pools_in_force(Pools pools) const;
   JobId claim_job(const JobSpec& spec);
   void send_orders();
 
   // These need the lock held.
-  void add_job(Job job);
-  TableEntry& table_entry(const TableName& name, Table stored = {});
+  void add_job(RecoveredJob& stored);
+  NamedTable& table_entry(const TableName& name);
+  TableMailbox& mailbox_of(NamedTable& table, Table stored = {});
+  void describe(NamedTable& table, Reply<TableStatus> reply);
   TriggerMailbox& trigger_of(JobId job) const;
   std::vector<JobId> job_and_those_below(JobId job) const;
   std::vector<TriggerMailbox*> triggers_below(JobId job) const;
-  const TableEntry& known_table(const TableName& name) const;
+  NamedTable& known_table(const TableName& name) const;
   JobId known_job(const std::string& name, bool even_if_removed) const;
 
   Context& context_;
@@ -115,7 +133,7 @@ class Scheduler {
 
   mutable std::mutex mutex_;
   std::map<TableName, TableEntry> tables_;
-  std::unordered_map<std::string_view, TableEntry*> table_index_;  // For intake, which has no use for the order.
+  boost::unordered_flat_set<NamedTable*, ByName, ByName> table_index_;  // For all that has no use for the order.
   std::size_t declared_tables_{};
   std::map<JobId, JobEntry> jobs_;
   JobNames job_names_;
@@ -123,10 +141,10 @@ class Scheduler {
 
   // For whoever reloads.
   std::uint32_t reloads_{};
-  std::vector<TableEntry*> declared_;
+  std::vector<NamedTable*> declared_;
   std::shared_ptr<const Pools> pools_;
   std::map<JobId, std::set<TableName>> ever_written_;  // An announcement outlives an edit of its job.
-  std::map<JobId, std::vector<TableChanged>> missed_;
+  std::deque<RecoveredJob> recovered_;                 // During the start, by id.
   std::optional<std::string> restore_note_;
 
   std::mutex orders_mutex_;

@@ -135,6 +135,9 @@ class TableActor final : public Actor<TableMessage> {
     refresh.watcher->send({View{name_, table_.view}});
   }
 
+  // Whether the job needs to hear of late commits is known only once it is awake.
+  void on(const Watch& watch) { watchers_.refresh(watch.job, {watch.watcher}, {.late_commits = true}); }
+
   void on(const Unwatch& unwatch) { watchers_.remove(unwatch.job); }
 
   void on(DescribeTable& request) {

@@ -13,7 +13,9 @@
 #include "rules/chain/origins.h"
 #include "rules/chain/writes.h"
 #include "rules/partition/status.h"
+#include "rules/trigger/sleep.h"
 #include "storage/records/archives.h"
+#include "storage/records/records.h"
 
 namespace tablecue {
 namespace {
@@ -40,10 +42,25 @@ void record_act(Step& step, AuditEntry act) {
   step.record(std::move(act));
 }
 
-class TriggerActor final : public Actor<TriggerMessage> {
+class TriggerActor final : public AwakeTrigger {
  public:
-  TriggerActor(Context& context, DispatcherMailbox& dispatcher, Job job)
-      : context_(context), dispatcher_(dispatcher), archive_(context.journal), job_(std::move(job)) {}
+  TriggerActor(Context& context, Job job) : context_(context), archive_(context.journal), job_(std::move(job)) {}
+
+  TriggerActor(Context& context, Sleep sleep, TriggerMailbox& self)
+      : context_(context), archive_(context.journal), self_(&self), configured_(true), wake_at_(sleep.wake_at) {
+    Step step = begin_step();
+    wake(step, decode<SleepingJob>(sleep.job), std::move(sleep.spec));
+    link_inputs();
+    carry_out(step, {});
+  }
+
+  std::optional<Sleep> fall_asleep() override {
+    if (!configured_ || task_ || !deferred_.empty() || chain_ || tick_at_ || !can_sleep(job_)) return std::nullopt;
+    Sleep sleep{.spec = job_.spec, .wake_at = wake_at_};
+    sleep.job = encode(put_to_sleep(std::move(job_)));
+    sleep.job.shrink_to_fit();
+    return sleep;
+  }
 
   void receive(TriggerMessage message, TriggerMailbox& self) override {
     self_ = &self;
@@ -96,19 +113,24 @@ class TriggerActor final : public Actor<TriggerMessage> {
     std::visit([this](auto& body) { on(body); }, message.body);
   }
 
-  void on(Configure& request) {
-    for (const auto& [name, link] : links_) {
-      if (!request.tables.contains(name)) link.table->send({Unwatch{job_.record.id}});
+  void link_inputs() {
+    for (const auto& [name, input] : job_.inputs.items) {
+      if (input.in_use()) links_[name] = {.table = &context_.table_named(name), .is_input = true};
     }
-    links_.clear();
+  }
+
+  void on(Configure& request) {
+    const std::map<TableName, Link> before = std::exchange(links_, {});
     chain_ = std::move(request.chain);
     if (chain_) {
       for (const auto& [name, table] : chain_->written) links_[name] = {table};
     }
-    for (const auto& [name, table] : request.tables) links_[name] = {.table = table, .is_input = true};
-
     Step step = begin_step();
     configure(step, std::move(request.spec), chain_ ? chain_->neighbours : Neighbours{});
+    link_inputs();
+    for (const auto& [name, link] : before) {
+      if (!links_.contains(name) || !links_.at(name).is_input) link.table->send({Unwatch{job_.record.id}});
+    }
     if (job_.chain) {
       report_activity(false);
       context_.activity.set_upstream(job_.record.id, job_.chain->neighbours);
@@ -131,6 +153,8 @@ class TriggerActor final : public Actor<TriggerMessage> {
     carry_out(step, {}, is_first);
     refresh(Views::complete, std::move(task));
   }
+
+  static void on(const SleepOn& /*order*/) { fail_process("internal error: a job that is awake was told to sleep on"); }
 
   void on(Changed& changed) {
     const auto link = links_.find(changed.change.table);
@@ -373,24 +397,26 @@ class TriggerActor final : public Actor<TriggerMessage> {
     const auto passes = std::move(effects.save_passes);
     const auto asks = std::move(effects.asks);
     const auto answers = std::move(effects.answers);
+    DispatcherMailbox& dispatcher = *context_.dispatcher;
     if (TC_PLANTED("start-before-sync")) {
-      for (Run& run : std::exchange(effects.starts, {})) dispatcher_.send({Start{std::move(run), self_, resumes}});
+      for (Run& run : std::exchange(effects.starts, {})) dispatcher.send({Start{std::move(run), self_, resumes}});
     }
     if (TC_PLANTED("release-before-sync")) {
-      for (AttemptId& id : std::exchange(effects.releases, {})) dispatcher_.send({Release{std::move(id)}});
+      for (AttemptId& id : std::exchange(effects.releases, {})) dispatcher.send({Release{std::move(id)}});
     }
     if (answer || !batch.writes.empty() || !effects.starts.empty()) {
       effects.save_partitions = {};
-      context_.journal.submit(std::move(batch),
-                              [this, resumes, answer = std::move(answer), effects = std::move(effects)]() mutable {
-                                for (AttemptId& id : effects.releases) dispatcher_.send({Release{std::move(id)}});
-                                for (Run& run : effects.starts)
-                                  dispatcher_.send({Start{std::move(run), self_, resumes}});
-                                for (AttemptId& id : effects.cancels) dispatcher_.send({Cancel{std::move(id)}});
-                                if (!effects.alerts.empty() && context_.on_alerts) context_.on_alerts();
-                                log_effects(effects);
-                                if (answer) answer();
-                              });
+      // The job may be asleep by then.
+      auto on_durable = [&context = context_, self = self_, resumes, answer = std::move(answer),
+                         effects = std::move(effects)]() mutable {
+        for (AttemptId& id : effects.releases) context.dispatcher->send({Release{std::move(id)}});
+        for (Run& run : effects.starts) context.dispatcher->send({Start{std::move(run), self, resumes}});
+        for (AttemptId& id : effects.cancels) context.dispatcher->send({Cancel{std::move(id)}});
+        if (!effects.alerts.empty() && context.on_alerts) context.on_alerts();
+        log_effects(effects);
+        if (answer) answer();
+      };
+      context_.journal.submit(std::move(batch), std::move(on_durable));
     }
     for (const Notice& notice : announcements) announce(notice);
     for (auto pass = passes.begin(); pass != passes.end(); ++pass) {
@@ -419,7 +445,6 @@ class TriggerActor final : public Actor<TriggerMessage> {
   }
 
   Context& context_;
-  DispatcherMailbox& dispatcher_;
   StoredJobArchive archive_;
   TriggerMailbox* self_{};
   Job job_;
@@ -437,8 +462,12 @@ class TriggerActor final : public Actor<TriggerMessage> {
 
 }  // namespace
 
-std::unique_ptr<Actor<TriggerMessage>> make_trigger_actor(Context& context, DispatcherMailbox& dispatcher, Job job) {
-  return std::make_unique<TriggerActor>(context, dispatcher, std::move(job));
+std::unique_ptr<AwakeTrigger> make_awake_trigger(Context& context, Job job) {
+  return std::make_unique<TriggerActor>(context, std::move(job));
+}
+
+std::unique_ptr<AwakeTrigger> wake_trigger(Context& context, Sleep sleep, TriggerMailbox& self) {
+  return std::make_unique<TriggerActor>(context, std::move(sleep), self);
 }
 
 }  // namespace tablecue

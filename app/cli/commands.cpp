@@ -66,7 +66,9 @@ class Tree {
   Argument limit() { return {"--limit", &given_.query.limit, "N", "How many; 20 by default"}; }
   Argument job(std::string& into) { return {"job", &into, "JOB", "The job's name", required}; }
   Argument key() { return {"key", &given_.subject, "KEY", "The run's key", required}; }
-  Argument token() { return {"--token", &given_.request.token, "TEXT", "The same token always gives the same runs"}; }
+  Argument token() {
+    return {"--token", &given_.request.token, "TEXT", "An idempotency key: the same one gives the same runs"};
+  }
 
   void add(Command command) {
     command.group = group_;
@@ -179,7 +181,7 @@ class Tree {
   }
 
   void add_run_commands() {
-    group_ = "Starting and mending runs";
+    group_ = "Starting and fixing runs";
     client::Notification& notice = given_.notification;
     const std::vector<std::string> events{"commit", "create", "drop", "access_lost", "access_restored"};
     add_client({"notify",
@@ -204,7 +206,7 @@ class Tree {
               token()},
              {"revenue --wait", "revenue --full --token rebuild-1"},
              [this] { client::force_run(given_.options, given_.request); }});
-    add_act({"skip", "Pass over all that is pending, and start nothing", {job(given_.subject)}, {"revenue"}, [this] {
+    add_act({"skip", "Mark all pending changes as done, without a run", {job(given_.subject)}, {"revenue"}, [this] {
                client::skip(given_.options, given_.subject);
              }});
     add_act({"backfill",
@@ -243,12 +245,12 @@ class Tree {
   void add_operations() {
     group_ = "Operating the daemon";
     add_act({"pause",
-             "Hold jobs; changes gather",
+             "Pause jobs; their changes wait for the resume",
              {{"job", &given_.subject, "JOB", "A job's name, or a glob", required}},
              {"revenue", "'sales.*' --reason 'warehouse upgrade'"},
              [this] { client::change_job(given_.options, given_.subject, "pause"); }});
     add_act({"resume",
-             "Release paused jobs",
+             "Resume paused jobs",
              {{"job", &given_.subject, "JOB", "A job's name, or a glob"},
               {"--paused-by", &given_.detail, "NAME", "Only those that this token, or restore, has paused"}},
              {"revenue", "--paused-by restore"},

@@ -339,6 +339,11 @@ std::string describe_ranges(const json::value& run) {
   for (const auto& [table, range] : run.at("tables").as_object()) {
     if (!range.at("updated").as_bool()) continue;
     const json::value& from = range.at("from_version");
+    // Commits without a version have come since a numbered one.
+    if (!from.is_null() && from == range.at("version") && !range.at("id").is_null()) {
+      parts.push_back(fmt::format("{} up to {}", printable(table), cell(range, "id")));
+      continue;
+    }
     const bool from_start = from.is_null() || from.to_number<std::int64_t>() < 0;
     const std::string start = from_start ? "up to " : fmt::format("{}..", from.to_number<std::uint64_t>() + 1);
     parts.push_back(fmt::format("{} {}{}", printable(table), start, cell(range, from.is_null() ? "id" : "version")));

@@ -50,7 +50,7 @@ class JobReader {
       run_.retry_interval = to_duration(as_number(value, 0, max_seconds * 1000, "milliseconds") / 1000);
     };
     const auto read_renamed_from = [&](const Value& value) {
-      job_.renamed_from = as_name(value);
+      job_.labels.edit().renamed_from = as_name(value);
       old_names.push_back(value);
     };
     reader_.read_keys(
@@ -77,8 +77,9 @@ class JobReader {
          {"upstream_grace_seconds", [&](const Value& value) { job_.upstream_grace = as_seconds(value); }},
          {"fingerprint", [&](const Value& value) { read_fingerprint(value, folder); }},
          {"expect_every_seconds", [&](const Value& value) { job_.expect_every = as_seconds(value); }},
-         {"description", [&](const Value& value) { job_.description = as_shown_text(value, max_description_bytes); }},
-         {"owner", [&](const Value& value) { job_.owner = as_shown_text(value, max_name_bytes); }},
+         {"description",
+          [&](const Value& value) { job_.labels.edit().description = as_shown_text(value, max_description_bytes); }},
+         {"owner", [&](const Value& value) { job_.labels.edit().owner = as_shown_text(value, max_name_bytes); }},
          {"tags", [&](const Value& value) { read_tags(value); }},
          {"email_notifications", [&](const Value& value) { emails = value; }},
          {"webhook_notifications", [&](const Value& value) { webhooks = value; }}});
@@ -111,12 +112,12 @@ class JobReader {
       reader_.read_entries(tags, "a tag", [&](const Entry& entry) {
         const Value value = reader_.value_of(entry.value, "a tag's value");
         const std::string text = as_shown_text(value, max_name_bytes);
-        job_.tags.push_back(as_name(entry.key) + (text.empty() ? "" : ":" + text));
+        job_.labels.edit().tags.push_back(as_name(entry.key) + (text.empty() ? "" : ":" + text));
       });
     } else if (tags.node.kind == Node::Kind::text) {
-      job_.tags.push_back(as_name(tags));
+      job_.labels.edit().tags.push_back(as_name(tags));
     } else {
-      reader_.read_items(tags, [&](const Value& tag) { job_.tags.push_back(as_name(tag)); });
+      reader_.read_items(tags, [&](const Value& tag) { job_.labels.edit().tags.push_back(as_name(tag)); });
     }
   }
 
@@ -235,7 +236,7 @@ Jobs::ReadJob Jobs::read(const Entry& entry) {
   job.spec = reader.read(reader_.value_of(entry.value, "the job"), around_, job.old_names);
   job.spec.name = entry.key.text;
   const TeamSpec& team = around_.team_at(job.place);
-  job.spec.team = team.name;
+  if (!team.name.empty()) job.spec.labels.edit().team = team.name;
   const auto require_own = [&](const Value& name) {
     if (team.name.empty() || matches_any_glob(team.jobs, name.text)) return;
     name.refuse(fmt::format("{} is not among the jobs of team {}, which are {}", name.shown(), quote(team.name),
@@ -285,10 +286,11 @@ void Jobs::resolve_gates() {
       if (shared.empty() && !is_unsure) refuse("watches none of these tables, so it could hold nothing back");
       for (const TableName& table : shared) {
         const Gate gate{table, other.name, have_same_partitions(job, other, table)};
-        if (std::ranges::count(job.trigger.gates, gate) == 0) job.trigger.gates.push_back(gate);
+        if (std::ranges::count(job.trigger.special.edit().gates, gate) == 0)
+          job.trigger.special.edit().gates.push_back(gate);
       }
     }
-    std::ranges::stable_sort(job.trigger.gates, {}, &Gate::table);
+    std::ranges::stable_sort(job.trigger.special.edit().gates, {}, &Gate::table);
     specs_[place] = std::make_shared<const JobSpec>(std::move(job));
   }
   reader_.mistakes().set_subject("");

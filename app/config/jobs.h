@@ -3,8 +3,9 @@
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <unordered_map>
 #include <vector>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "app/config/reader.h"
 #include "app/config/tables.h"
@@ -54,7 +55,7 @@ class Jobs {
   std::vector<std::pair<Entry, Node>> templates_;  // Each with its for_each.
   std::vector<std::string> left_out_;
   std::vector<std::shared_ptr<const JobSpec>> specs_;
-  std::unordered_map<std::string, Declaration> declared_;
+  boost::unordered_flat_map<std::string, Declaration, std::hash<std::string>> declared_;
   std::vector<Value> old_names_;
   std::map<std::size_t, std::vector<NamedGate>> gates_;  // By place in specs_.
 };

@@ -14,6 +14,7 @@
 #include "app/config/jobs.h"
 #include "app/config/notifications.h"
 #include "app/config/outbound.h"
+#include "app/config/parsed_files.h"
 #include "app/config/patterns.h"
 #include "app/config/reader.h"
 #include "app/config/schedule.h"
@@ -28,6 +29,7 @@
 #include "base/refusal.h"
 #include "base/text.h"
 #include "rules/definition/secrets.h"
+#include "rules/run/keys.h"
 
 namespace tablecue {
 namespace config {
@@ -46,8 +48,9 @@ bool lacks_a_variable(const std::string& definition) try {
 // files and sections never matters.
 class Loader {
  public:
-  Loader(const fs::path& file, const TextMap& overrides, Includes includes, const Found& found)
+  Loader(const fs::path& file, const TextMap& overrides, Includes includes, const Found& found, Reuse reuse = {})
       : file_(file),
+        reuse_(std::move(reuse)),
         found_(found),
         includes_(includes),
         main_(mistakes_.add_file(file.native())),
@@ -60,7 +63,13 @@ class Loader {
       return std::move(config_);
     }
     variables_.check(refused_.empty());
+    if (reuse_.create_folder && config_.teams.empty() && config_.journal.postgres.empty()) {
+      config_.sources = digest_of({folder_.native(), parsed_.digests(), variables_.stored_values()});
+      has_definitions_ = parsed_.are_all_known() && reuse_.has_definitions && reuse_.has_definitions(config_);
+    }
     Config config = read_definitions(!config_.smtp.url.empty());
+    if (!config.searches.empty() || parsed_.digests().empty()) config.sources.clear();
+    if (reuse_.create_folder) keep_parsed_files(config);
     for (const std::string& job : jobs_of_new_teams_) {
       if (config.definitions.contains(job)) continue;
       mistakes_.stop(main_, fmt::format("the job {} would be lost, since its team has no last good definitions yet",
@@ -138,9 +147,16 @@ class Loader {
 
  private:
   Config read_definitions(bool has_smtp) {
+    read_tables_and_jobs(has_smtp);
+    if (!has_definitions_) write_definitions();
+    return std::move(config_);
+  }
+
+  void read_tables_and_jobs(bool has_smtp) {
     around_.has_smtp = has_smtp;
     for (const FeedSpec& feed : config_.feeds) around_.feeds.push_back(feed.name);
     Tables tables(reader_, around_, found_);
+    tables.reserve(count_entries("tables"));
     read_sections("tables", "table", [&](const Entry& entry) { tables.read_table(entry); });
     read_sections("views", "view", [&](const Entry& entry) { tables.read_view(entry); });
     tables.resolve();
@@ -149,8 +165,20 @@ class Loader {
     jobs.give_to(config_);
     tables.give_to(config_);
     mistakes_.stop_if_any();
-    write_definitions();
-    return std::move(config_);
+  }
+
+  void keep_parsed_files(Config& config) const try {
+    parsed_.keep(config.data_dir, reuse_.create_folder);
+  } catch (const std::runtime_error& error) {
+    config.warnings.push_back(fmt::format("the next start will have to parse the files again: {}", error.what()));
+  }
+
+  // From that line alone, since the point is not to parse the rest. A wrong one only finds no parsed file.
+  void look_in_data_dir(std::string_view text) try {
+    const std::size_t key = text.starts_with("data_dir:") ? 0 : text.find("\ndata_dir:");
+    const std::string line(key == text.npos ? "" : text.substr(key, text.find('\n', key + 1) - key));
+    parsed_.look_in(line.empty() ? config_.data_dir : load_config_text(line, file_, {}, Includes::refuse).data_dir);
+  } catch (const ConfigError&) {  // NOLINT(bugprone-empty-catch): the whole file will show a true mistake.
   }
 
   // All of it has been read within the limits, so this second walk is not charged to them.
@@ -167,11 +195,11 @@ class Loader {
         config_.definitions[section.label] = writer.json_of(section.node).value();
         continue;
       }
-      for (const Entry& entry : reader.entries_of(section, "the name")) {
+      reader.read_entries(section, "the name", [&](const Entry& entry) {
         const std::string name = section.label + "/" + entry.key.stored_text();
         config_.definitions[name] = writer.json_of(entry.value).value();
         if (!team.empty()) teams[team].definitions.push_back(name);
-      }
+      });
     }
     for (auto& [team, files] : teams) {
       std::ranges::sort(files.definitions);
@@ -186,6 +214,7 @@ class Loader {
     if (error) throw Mistake(main_, "cannot be found: " + error.message());
     config_.data_dir = path_from(folder_, "data");
     is_new(file_);
+    if (reuse_.create_folder) look_in_data_dir(*text);
     const Node root = parse(std::move(*text), main_);
     if (root.kind == Node::Kind::null) throw Mistake(main_, "is empty. Declare tables and jobs in it");
     read_top(root);
@@ -195,9 +224,11 @@ class Loader {
   Node parse(std::string bytes, Place file) {
     if (bytes.size() > bytes_left_) throw Mistake(file, fmt::format("is larger than {} MiB", max_config_bytes >> 20));
     bytes_left_ -= bytes.size();
-    std::string text = decode_text(std::move(bytes), file);
-    if (trimmed(text).empty()) throw Mistake(file, "is empty. Declare tables and jobs in it");
-    return tree_.parse(std::move(text), file);
+    return parsed_.add(std::move(bytes), file, [&](std::string unknown) {
+      std::string text = decode_text(std::move(unknown), file);
+      if (trimmed(text).empty()) throw Mistake(file, "is empty. Declare tables and jobs in it");
+      return tree_.parse(std::move(text), file);
+    });
   }
 
   // An included file matters here only for its variables, and one that is missing is a mistake where it is used.
@@ -386,26 +417,36 @@ class Loader {
     return files_.insert(error ? path : real).second;
   }
 
+  std::size_t count_entries(std::string_view key) const {
+    std::size_t count = 0;
+    for (const Value& section : sections_) {
+      if (section.label == key && section.node.kind == Node::Kind::map) count += section.node.size / 2;
+    }
+    return count;
+  }
+
   void read_sections(std::string_view key, std::string_view kind, const std::function<void(const Entry&)>& read) {
     for (const Value& section : sections_) {
       if (section.label != key) continue;
       mistakes_.attempt([&] {
         reader_.read_entries(section, "the name", [&](const Entry& entry) {
           mistakes_.set_subject(fmt::format("{} {}", kind, entry.key.shown()));
-          read(entry);
+          mistakes_.attempt([&] { read(entry); });
+          mistakes_.set_subject("");
         });
       });
-      mistakes_.set_subject("");
     }
   }
 
   fs::path file_;
+  Reuse reuse_;
   const Found& found_;
   Includes includes_;
   fs::path folder_;
   Mistakes mistakes_;
   Place main_;
   Tree tree_;
+  ParsedFiles parsed_{tree_};
   Variables variables_;
   Reader reader_{tree_, mistakes_, variables_};
   std::set<std::string> files_;
@@ -418,6 +459,7 @@ class Loader {
   const TeamSpec* team_{};                      // Whose files are being read.
   std::vector<std::string> jobs_of_new_teams_;  // Stored ones, where such a team is refused.
   bool has_auth_{};
+  bool has_definitions_{};       // They are stored already.
   bool has_unread_file_{};       // Then every name that it declares would be reported as undeclared.
   std::vector<Value> sections_;  // Those that hold definitions, each with its key as its label.
   Surroundings around_;
@@ -432,13 +474,13 @@ Config load_config(const std::filesystem::path& file, const TextMap& variable_ov
 }
 
 Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides, const Found& found,
-                   std::vector<std::string>& secrets, const LastGood& last_good) {
+                   std::vector<std::string>& secrets, const LastGood& last_good, const Reuse& reuse) {
   std::optional<TextMap> stored;
   const auto load_without = [&](TextMap refused) {
     refused.insert(last_good.refused.begin(), last_good.refused.end());
     if (!refused.empty() && !stored) stored = last_good.stored();
     const TextMap none;
-    config::Loader loader(file, variable_overrides, Includes::read, found);
+    config::Loader loader(file, variable_overrides, Includes::read, found, reuse);
     auto result = loader.load_without(refused, stored ? *stored : none, last_good.is_to_come);
     if (const auto* const failed = std::get_if<config::FailedLoad>(&result); failed != nullptr && !last_good.stored)
       throw ConfigError(failed->mistakes);

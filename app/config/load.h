@@ -31,9 +31,17 @@ struct LastGood {
   bool is_to_come{};  // A configuration with teams then gives only its settings.
 };
 
+// How the daemon spares itself work that it has done before. By default a load reads and writes no data directory.
+struct Reuse {
+  std::function<void(const std::filesystem::path&)> create_folder{};  // With this, it keeps its parsed_files.h.
+  // Gets the settings and `sources` when all large files were kept, and before tables and jobs are read. If it
+  // returns true, the Config has no `definitions`.
+  std::function<bool(const Config&)> has_definitions{};
+};
+
 // The same, and adds to `secrets` every token, store key and catalog credential, also those that no table uses.
 Config load_config(const std::filesystem::path& file, const TextMap& variable_overrides, const Found& found,
-                   std::vector<std::string>& secrets, const LastGood& last_good = {});
+                   std::vector<std::string>& secrets, const LastGood& last_good = {}, const Reuse& reuse = {});
 
 // For checking only: variables without a value have made-up ones, and a mistake that those may cause is a warning.
 Config load_config_offline(const std::filesystem::path& file, const TextMap& variable_overrides);

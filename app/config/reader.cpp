@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-#include <memory_resource>
 #include <ranges>
 #include <set>
 
+#include <boost/container/small_vector.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <fmt/format.h>
 
 #include "app/config/files.h"
@@ -20,13 +20,10 @@ constexpr std::size_t max_expanded_bytes = 2 * max_config_bytes;
 
 struct Reader::Gathered {
   std::string_view key_label{};
-  std::vector<Entry> entries{};
-  // Most maps are small, and allocating would be most of what it costs to read them.
-  std::array<std::byte, 2048> buffer;
-  std::pmr::monotonic_buffer_resource memory{buffer.data(), buffer.size()};
+  const std::function<void(Entry&)>& take;
   // Each key, with where it last stood and the map that it stood in.
-  std::pmr::map<std::string, std::pair<Place, std::uint32_t>> keys{&memory};
-  std::pmr::set<std::uint32_t> merged_maps{&memory};
+  boost::unordered_flat_map<std::string, std::pair<Place, std::uint32_t>, std::hash<std::string>> keys{};
+  std::set<std::uint32_t> merged_maps{};
 };
 
 Value Reader::value_of(const Node& node, std::string label) {
@@ -46,16 +43,22 @@ void Reader::charge(Place place, std::size_t nodes, std::size_t bytes) {
 }
 
 void Reader::read_keys(const Value& map, std::initializer_list<Key> keys, std::span<const Key> more) {
-  const std::vector<Entry> entries = entries_of(map, "a key");
-  for (const Entry& entry : entries) {
-    const auto is_among = [&](const auto& known) {
-      return std::ranges::find(known, entry.key.text, &Key::name) != known.end();
-    };
-    if (!is_among(keys) && !is_among(more)) refuse_unknown(map, entry.key, keys, more);
-  }
+  struct Found {
+    const Key* key{};
+    Place place{};
+    Node value{};
+  };
+  boost::container::small_vector<Found, 8> entries;
+  walk(map, "a key", [&](Entry& entry) {
+    for (const std::span<const Key> known : {std::span<const Key>(keys), more}) {
+      if (const auto key = std::ranges::find(known, entry.key.text, &Key::name); key != known.end())
+        return entries.push_back({&*key, entry.key.node.place, entry.value});
+    }
+    refuse_unknown(map, entry.key, keys, more);
+  });
   const std::array<std::span<const Key>, 2> both{keys, more};
   for (const Key& key : both | std::views::join) {
-    const auto found = std::ranges::find_if(entries, [&](const Entry& entry) { return entry.key.text == key.name; });
+    const auto found = std::ranges::find(entries, &key, &Found::key);
     if (found == entries.end()) {
       if (key.presence == Key::Presence::required) {
         mistakes_.add(map.node.place, fmt::format("{} needs {}", map.label, key.name));
@@ -63,13 +66,13 @@ void Reader::read_keys(const Value& map, std::initializer_list<Key> keys, std::s
     } else if (key.read) {
       mistakes_.attempt([&] { key.read(value_of(found->value, std::string(key.name))); });
     } else {
-      mistakes_.add(found->key.node.place, fmt::format("{} is not supported by this version", key.name));
+      mistakes_.add(found->place, fmt::format("{} is not supported by this version", key.name));
     }
   }
 }
 
 void Reader::read_entries(const Value& map, std::string_view key_label, const std::function<void(const Entry&)>& read) {
-  for (const Entry& entry : entries_of(map, key_label)) mistakes_.attempt([&] { read(entry); });
+  walk(map, key_label, [&](Entry& entry) { read(entry); });
 }
 
 void Reader::read_items(const Value& list, const ReadValue& read) {
@@ -81,11 +84,15 @@ void Reader::read_items(const Value& list, const ReadValue& read) {
 }
 
 std::vector<Entry> Reader::entries_of(const Value& map, std::string_view key_label) {
-  if (map.node.kind == Node::Kind::null) return {};
-  Gathered gathered;
-  gathered.key_label = key_label;
+  std::vector<Entry> entries;
+  walk(map, key_label, [&](Entry& entry) { entries.push_back(std::move(entry)); });
+  return entries;
+}
+
+void Reader::walk(const Value& map, std::string_view key_label, const std::function<void(Entry&)>& take) {
+  if (map.node.kind == Node::Kind::null) return;
+  Gathered gathered{key_label, take};
   gather(map, 0, gathered);
-  return std::move(gathered.entries);
 }
 
 // A map's own keys win over merged ones, and an earlier merge over a later one.
@@ -93,14 +100,18 @@ void Reader::gather(const Value& map, std::size_t depth, Gathered& gathered) {
   // Text in place of a map is not shown: it may be a header or a variable with a secret in it.
   if (map.node.kind != Node::Kind::map) map.refuse("must be a map, with a `key: value` on each line");
   if (depth == max_depth) map.refuse(fmt::format("nests deeper than {} levels", max_depth));
-  if (map.node.size == 0 || !gathered.merged_maps.insert(map.node.first).second) return;
+  if (map.node.size == 0 || gathered.merged_maps.contains(map.node.first)) return;
+  if (depth > 0) gathered.merged_maps.insert(map.node.first);
 
-  if (depth == 0) gathered.entries.reserve(map.node.size / 2);
+  // Many maps have one key, and to note it would be most of what it costs to read them.
+  const bool is_alone = depth == 0 && map.node.size == 2;
+  if (depth == 0 && !is_alone) gathered.keys.reserve(map.node.size / 2);
   std::optional<Node> merge;
   for (std::size_t index = 0; index < map.node.size; index += 2) {
     mistakes_.attempt([&] {
       Entry entry{value_of(tree_.child(map.node, index), std::string(gathered.key_label)),
                   tree_.child(map.node, index + 1)};
+      if (is_alone && as_text(entry.key) != "<<") return gathered.take(entry);
       const std::pair here(entry.key.node.place, map.node.first);
       const auto [last, is_new] = gathered.keys.try_emplace(as_text(entry.key), here);
       if (!is_new && last->second.second == map.node.first) {
@@ -111,11 +122,12 @@ void Reader::gather(const Value& map, std::size_t depth, Gathered& gathered) {
       if (entry.key.text == "<<") {
         merge = entry.value;
       } else if (is_new) {
-        gathered.entries.push_back(std::move(entry));
+        gathered.take(entry);
       }
     });
   }
   if (!merge) return;
+  gathered.merged_maps.insert(map.node.first);
   const Value merged = value_of(*merge, "<<");
   if (merged.node.kind == Node::Kind::list) {
     read_items(merged, [&](const Value& item) { gather(item, depth + 1, gathered); });

@@ -58,6 +58,7 @@ class Reader {
  private:
   struct Gathered;
 
+  void walk(const Value& map, std::string_view key_label, const std::function<void(Entry&)>& take);
   void gather(const Value& map, std::size_t depth, Gathered& gathered);
   void refuse_unknown(const Value& map, const Value& key, std::span<const Key> keys, std::span<const Key> more);
 

@@ -20,6 +20,12 @@ TableName Tables::declare(const Value& name, std::optional<std::size_t> view) {
   return found->first;
 }
 
+void Tables::reserve(std::size_t tables) {
+  specs_.reserve(tables);
+  declared_.reserve(tables);
+  indexes_.reserve(tables);
+}
+
 void Tables::read_table(const Entry& entry) {
   TableSpec table{.name = declare(entry.key, std::nullopt)};
   TableClaims claims = read_table_keys(reader_, entry, around_, table);

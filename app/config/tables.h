@@ -6,6 +6,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "app/config/reader.h"
 #include "app/config/table_spec.h"
 #include "rules/definition/spec.h"
@@ -22,6 +24,7 @@ class Tables {
   Tables(Reader& reader, const Surroundings& around, const Found& found)
       : reader_(reader), around_(around), found_(found) {}
 
+  void reserve(std::size_t tables);
   void read_table(const Entry& entry);
   void read_view(const Entry& entry);
   void resolve();
@@ -111,7 +114,7 @@ class Tables {
   std::unordered_map<TableName, Declaration> declared_;
   std::vector<std::string_view> spellings_;  // The keys of declared_ that messages may show.
   std::unordered_map<std::string, Located> locations_;
-  std::unordered_map<TableName, std::size_t> indexes_;  // In specs_.
+  boost::unordered_flat_map<TableName, std::size_t, std::hash<TableName>> indexes_;  // In specs_.
   std::vector<Value> aliases_;
   std::vector<TableName> alias_owners_;  // Of each of aliases_.
 };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <istream>
-#include <optional>
-#include <vector>
+#include <ostream>
+#include <span>
 
 #include <boost/json/value.hpp>
 #include <fmt/core.h>
@@ -11,6 +11,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include "app/config/files.h"
 #include "base/text.h"
 
 namespace tablecue::config {
@@ -77,6 +78,22 @@ std::string syntax_advice(std::string_view text, std::uint32_t number) {
     return "Put a value with ${...} or {{...}} in quotes, and look for an unclosed quote above";
   }
   return "Check the indentation, and look for an unclosed quote or bracket here or above";
+}
+
+struct SavedHead {
+  Tree::Size begin{};
+  Tree::Size length{};
+  Node root{};
+};
+
+template <class T>
+std::string_view raw_bytes(std::span<const T> items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
+}
+
+std::array<std::size_t, 3> checksums_of(const std::array<std::string_view, 3>& parts) {
+  const std::hash<std::string_view> hash;
+  return {hash(parts[0]), hash(parts[1]), hash(parts[2])};
 }
 
 }  // namespace
@@ -208,6 +225,51 @@ Node Tree::parse(std::string text, Place file) {
     throw Mistake(place, fmt::format("is not valid YAML: {}. {}", quote(error.msg), syntax_advice(text, place.line)));
   }
   return builder.root();
+}
+
+Tree::Size Tree::size() const {
+  return {static_cast<std::uint32_t>(text_.size()), static_cast<std::uint32_t>(children_.size())};
+}
+
+void Tree::save(std::ostream& out, Size begin, Size end, const Node& root) const {
+  const SavedHead head{begin, {end.text - begin.text, end.children - begin.children}, root};
+  const std::array parts{raw_bytes(std::span(&head, 1)), std::string_view(text_).substr(begin.text, head.length.text),
+                         raw_bytes(std::span(children_).subspan(begin.children, head.length.children))};
+  const auto checksums = checksums_of(parts);
+  out << parts[0] << parts[1] << parts[2] << raw_bytes<std::size_t>(checksums);
+}
+
+std::optional<Node> Tree::restore(std::istream& in, Place file) {
+  const auto read = [&]<class T>(std::span<T> items) {
+    in.read(reinterpret_cast<char*>(items.data()), static_cast<std::streamsize>(items.size_bytes()));
+    return raw_bytes<T>(items);
+  };
+  const Size begin = size();
+  SavedHead head;
+  const std::string_view head_bytes = read(std::span(&head, 1));
+  if (!in || head.length.text > 2 * max_config_bytes || head.length.children >= max_nodes - begin.children)
+    return std::nullopt;
+  text_.resize(begin.text + head.length.text);
+  children_.resize(begin.children + head.length.children);
+  const std::span<Node> children = std::span(children_).subspan(begin.children);
+  const auto found = checksums_of({head_bytes, read(std::span<char>(text_).subspan(begin.text)), read(children)});
+  std::array<std::size_t, 3> expected{};
+  read(std::span<std::size_t>(expected));
+  if (!in || found != expected) {
+    text_.resize(begin.text);
+    children_.resize(begin.children);
+    return std::nullopt;
+  }
+  // Other files may have come before it, or grown.
+  const auto move_here = [&](Node& node) {
+    node.place.file = file.file;
+    if (node.kind == Node::Kind::text) node.first += begin.text - head.begin.text;
+    if (node.kind == Node::Kind::list || node.kind == Node::Kind::map)
+      node.first += begin.children - head.begin.children;
+  };
+  std::ranges::for_each(children, move_here);
+  move_here(head.root);
+  return head.root;
 }
 
 Node Tree::add(const boost::json::value& json, Place file) {

@@ -3,9 +3,11 @@
 // The YAML of all files, held in a fraction of the memory that YAML::Node takes.
 
 #include <cstdint>
-#include <deque>
+#include <iosfwd>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <boost/json/fwd.hpp>
 
@@ -36,7 +38,19 @@ class Tree {
   // The same for JSON that holds only objects, arrays, strings and null.
   Node add(const boost::json::value& json, Place file);
 
-  // Valid until the next file is added.
+  // What lies between two of these is one file's.
+  struct Size {
+    std::uint32_t text{};
+    std::uint32_t children{};
+  };
+  Size size() const;
+
+  // Writes a file's part of the tree, in a form that only this program reads back.
+  void save(std::ostream& out, Size begin, Size end, const Node& root) const;
+  // In place of `parse`. It adds nothing, and gives nothing, if that is damaged or would pass a limit.
+  std::optional<Node> restore(std::istream& in, Place file);
+
+  // These two are valid until the next file is added.
   std::string_view text(const Node& node) const { return std::string_view(text_).substr(node.first, node.size); }
 
   const Node& child(const Node& node, std::size_t index) const { return children_[node.first + index]; }
@@ -45,7 +59,7 @@ class Tree {
   class Builder;
 
   std::string text_;
-  std::deque<Node> children_;
+  std::vector<Node> children_;
 };
 
 }  // namespace tablecue::config

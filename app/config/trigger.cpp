@@ -30,10 +30,10 @@ class TriggerReader {
     for (const TableName& name : result_.watched) {
       const TableSpec* const table = tables_.find(name);
       if (table == nullptr) continue;
-      if (table->has_snapshots()) spec.snapshot_tables.push_back(name);
-      if (table->has_values()) spec.value_tables.push_back(name);
-      if (table->has_files()) spec.file_tables.push_back(name);
-      if (table->expect_every != Duration::zero()) spec.expected.emplace_back(name, table->expect_every);
+      if (table->has_snapshots()) spec.special.edit().snapshot_tables.push_back(name);
+      if (table->has_values()) spec.special.edit().value_tables.push_back(name);
+      if (table->has_files()) spec.special.edit().file_tables.push_back(name);
+      if (table->expect_every != Duration::zero()) spec.special.edit().expected.emplace_back(name, table->expect_every);
     }
     const auto may_be_view = [&](const TableName& name) { return tables_.may_be_view(name); };
     result_.may_have_other_tables =

@@ -1,6 +1,7 @@
 #include "app/config/variables.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -52,6 +53,16 @@ void Variables::check(bool has_all) {
     mistakes_.add({},
                   fmt::format("--var sets {}, which is not declared under variables{}", quote(name), suggest(name)));
   }
+}
+
+std::string Variables::stored_values() const {
+  std::map<std::string_view, std::string> lines;
+  for (const auto& [name, variable] : variables_) {
+    if (!variable.value) continue;
+    const std::string& text = variable.value->stored_text();
+    lines[name] = fmt::format("{} {} {} {}", name, static_cast<int>(variable.value->node.kind), text.size(), text);
+  }
+  return fmt::format("{}", fmt::join(lines | std::views::values, "\n"));
 }
 
 Value Variables::fill_in(const Node& node) {

@@ -36,6 +36,9 @@ class Variables {
   bool has_each() const { return each_ != nullptr; }
 
   // Text that is one ${var.NAME} and nothing else may become a list or a map. Throws a Mistake.
+  // All that `check` has found, as definitions would hold it.
+  std::string stored_values() const;
+
   Value fill_in(const Node& node);
 
  private:

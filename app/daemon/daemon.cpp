@@ -14,18 +14,13 @@
 #include "app/daemon/restart.h"
 #include "http/api/api.h"
 #include "http/api/open_acts.h"
-#include "storage/migration/migrate.h"
+#include "storage/records/keys.h"
 
 namespace tablecue {
 namespace {
 
 // For a follower that is in the middle of a snapshot, or waits for the database. To cut it short loses nothing.
 constexpr auto longest_wait_for_member = std::chrono::seconds(2);
-
-DataDirectory& migrated(DataDirectory& directory) {
-  migrate(directory);
-  return directory;
-}
 
 // Another node may have gone on without it.
 void leave_shared_journal(const DataDirectory& directory, Database& database) {
@@ -35,7 +30,9 @@ void leave_shared_journal(const DataDirectory& directory, Database& database) {
                                    directory.path().string()));
   }
   if (!directory.restore_note()) directory.set_restore_note("the data directory was a copy of a journal in PostgreSQL");
-  database.write(std::array{leave_cluster()}, database.mark().sequence, database.mark().moment);
+  Batch batch = leave_cluster();
+  batch.erase(keys::sources());  // The definitions may have changed since.
+  database.write(std::array{std::move(batch)}, database.mark().sequence, database.mark().moment);
 }
 
 class Daemon {
@@ -44,15 +41,15 @@ class Daemon {
       : source_(source),
         options_(options),
         was_restarted_(socket.has_value()),
-        config_(secrets_.load_for_start(source)),
+        config_(secrets_.load_for_start(source, store_.reuse_at_start())),
         settings_(settings_of(config_)),
         authority_(config_.tokens),
-        directory_(config_.data_dir),
+        directory_(store_.open_directory(config_.data_dir)),
         server_(
             config_.listen, config_.limits, std::bind_front(&Daemon::handle, this),
             [this](Request& request) { return authority_.admit(request, access_to); }, load_identity_and_warn(config_),
             socket),
-        database_(migrated(directory_), options.env) {
+        database_(store_.open_database()) {
     if (settings_.journal.postgres.empty()) {
       leave_shared_journal(directory_, database_);
       serving_ = (leader_ = start_leader(node(), std::exchange(config_, {}))).get();
@@ -90,7 +87,9 @@ class Daemon {
 
  private:
   Node node() {
-    return {source_,    options_, secrets_, authority_, server_, directory_, database_, member_ ? &*member_ : nullptr,
+    return {source_,    options_,  secrets_,
+            authority_, server_,   store_,
+            directory_, database_, member_ ? &*member_ : nullptr,
             started_at_};
   }
 
@@ -106,6 +105,7 @@ class Daemon {
             .free_disk_bytes = directory_.free_bytes(),
             .min_free_disk_bytes = settings_.limits.min_free_disk_bytes,
             .last_reload_failed = last_reload_failed_,
+            .http_errors = server_.errors(),
             .cluster = member_->status()};
   }
 
@@ -146,7 +146,7 @@ class Daemon {
   }
 
   std::string reload_as_follower() try {
-    Config config = secrets_.load_for_start(source_);
+    Config config = secrets_.load_for_start(source_, NodeStore::reuse());
     require_same_settings(config, settings_, source_);
     server_.set_identity(load_identity_and_warn(config));
     authority_.replace(config.tokens);
@@ -199,12 +199,13 @@ class Daemon {
   bool was_restarted_;
   WallTime started_at_{std::chrono::floor<Duration>(std::chrono::system_clock::now())};
   Secrets secrets_;
+  NodeStore store_{options_.env};
   Config config_;  // Until it leads.
   Config settings_;
   Authority authority_;
-  DataDirectory directory_;
+  DataDirectory& directory_;
   Server server_;
-  Database database_;
+  Database& database_;
   OpenActs open_acts_;
 
   std::atomic<bool> is_stopping_{};

@@ -31,6 +31,7 @@
 #include "storage/maintenance/backup.h"
 #include "storage/records/audit.h"
 #include "storage/records/definitions.h"
+#include "storage/records/keys.h"
 
 namespace tablecue {
 namespace {
@@ -42,9 +43,9 @@ constexpr Duration drain_interval = std::chrono::milliseconds(50);
 
 // All that a later change needs of it. Only discovery needs its definitions.
 Config without_tables_and_jobs(Config config) {
-  config.tables = {};
-  config.jobs = {};
-  if (config.searches.empty()) config.definitions = {};
+  // Assigning {} would keep their memory.
+  config.tables = decltype(config.tables)();
+  config.jobs = decltype(config.jobs)();
   return config;
 }
 
@@ -76,18 +77,21 @@ class RunningLeader final : public Leader, Host {
     for (const std::string& warning : config.warnings) spdlog::warn("{}", warning);
     locations_ = std::make_shared<const Locations>(config.tables, config.feeds);
     context_.daemon.has_other_nodes = node.member != nullptr;
+    journal_.linger_while([this] { return runtime_->has_mail(); });
     context_.reads = &poller_;
     context_.on_alerts = [this] { alerts_->wake(); };
     context_.on_step = [this](const Step& step) {
       job_index_.note(step.job);
       metrics_.note(step.effects);
     };
+    const std::string summary = summary_of(config);
     job_index_.configure(config);
+    store_definitions(config);
     start_scheduler(config);
     alerts_->configure(config);
     note_teams(config);
     retention_thread_.emplace(context_, scheduler_, config.data_dir, config.retention);
-    spdlog::info("loaded {}; the data directory is {}", summary_of(config), config.data_dir);
+    spdlog::info("loaded {}; the data directory is {}", summary, config.data_dir);
     const std::lock_guard lock(reload_mutex_);
     in_force_ = without_tables_and_jobs(std::move(config));
     discovery_.configure(in_force_);
@@ -175,6 +179,7 @@ class RunningLeader final : public Leader, Host {
             .free_disk_bytes = directory_.free_bytes(),
             .min_free_disk_bytes = fixed_.limits.min_free_disk_bytes,
             .last_reload_failed = last_reload_failed_,
+            .http_errors = node_.server.errors(),
             .cluster = node_.member != nullptr ? std::optional(node_.member->status()) : std::nullopt};
   }
 
@@ -225,9 +230,9 @@ class RunningLeader final : public Leader, Host {
     for (LastGood last_good{stored()};;) {
       Config config;
       try {
-        config = secrets_.load(source_, config::found_in(definitions), last_good);
+        config = secrets_.load(source_, config::found_in(definitions), last_good, NodeStore::reuse());
       } catch (const ConfigError&) {
-        config = secrets_.load(source_, {}, last_good);  // See with_stored_found.
+        config = secrets_.load(source_, {}, last_good, NodeStore::reuse());  // See with_stored_found.
       }
       const std::size_t refused_before = last_good.refused.size();
       last_good.refused.merge(check_edited_team_tables(config, definitions, caller()));
@@ -249,14 +254,33 @@ class RunningLeader final : public Leader, Host {
     return std::move(takeover.config);
   }
 
-  void start_scheduler(const Config& config) {
-    Recovered recovered = recover(database_);
+  void write(Batch batch) {
+    wait_for([&](std::function<void()> done) { journal_.submit(std::move(batch), std::move(done)); });
+  }
+
+  // It takes them out of `config` unless discovery needs them, so that they are never in memory beside the actors.
+  void store_definitions(Config& config) {
+    if (config.definitions.empty()) return;
+    constexpr std::size_t batches_at_once = 128;  // No commit waits behind more.
+    std::vector<Batch> changes = definition_changes(database_, config.definitions);
+    if (config.searches.empty()) config.definitions = {};
+    const auto sources = node_.member == nullptr ? database_.get(keys::sources()) : std::nullopt;
+    if (sources) journal_.submit({{{keys::sources()}}}, {});
+    for (std::size_t sent = 1; Batch & batch : changes)
+      sent++ % batches_at_once == 0 ? write(std::move(batch)) : journal_.submit(std::move(batch), {});
+    write(config.sources.empty() ? Batch{} : Batch{{{keys::sources(), config.sources}}});
+  }
+
+  // It takes the tables out of `config`, for the same reason.
+  void start_scheduler(Config& config) {
+    Recovered recovered = node_.store.recover();
     recovered.launched_commands = remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
     Member* const member = node_.member;
     const auto restore_note = member != nullptr ? member->restore_note() : directory_.restore_note();
     if (restore_note) audit({.by = std::string(by_restore), .action = "restore", .detail = *restore_note});
     wait_for([&](std::function<void()> done) {
       scheduler_.start(std::move(recovered), config, restore_note, std::move(done));
+      config.tables = std::vector<TableSpec>();
     });
     note_file_in_force();
     if (!restore_note) return;
@@ -266,9 +290,7 @@ class RunningLeader final : public Leader, Host {
 
   void note_file_in_force() {
     if (node_.member == nullptr) return;
-    wait_for([&](std::function<void()> done) {
-      journal_.submit(note_file(database_, node_.member->node(), file_digest_, has_own_file_), std::move(done));
-    });
+    write(note_file(database_, node_.member->node(), file_digest_, has_own_file_));
   }
 
   // Ahead of its act in the journal, so that no part of that is ever durable without it.
@@ -281,7 +303,7 @@ class RunningLeader final : public Leader, Host {
   void note_teams(const Config& config) {
     Batch alerts = alerts_for_refused_teams(config, teams(), journal_, clock_.now());
     if (!alerts.writes.empty()) {
-      wait_for([&](std::function<void()> done) { journal_.submit(std::move(alerts), std::move(done)); });
+      write(std::move(alerts));
       alerts_->wake();
     }
     for (const TeamSpec& team : config.teams) {
@@ -333,6 +355,7 @@ class RunningLeader final : public Leader, Host {
   // Needs reload_mutex_ held.
   void put_in_force(Config config) {
     scheduler_.share_unchanged(config);
+    store_definitions(config);
     alerts_->configure(config);
     job_index_.configure(config);
     wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
@@ -348,7 +371,7 @@ class RunningLeader final : public Leader, Host {
 
   Config read_new_config(std::vector<std::string>& warnings) const try {
     LastGood last_good{stored()};
-    const auto load = [&](const Found& found) { return secrets_.load(source_, found, last_good); };
+    const auto load = [&](const Found& found) { return secrets_.load(source_, found, last_good, NodeStore::reuse()); };
     while (true) {
       Config config = load(in_force_.found);
       require_same_settings(config, fixed_, source_);

@@ -8,6 +8,7 @@
 
 #include "app/cluster/member.h"
 #include "app/config/load.h"
+#include "app/daemon/node_store.h"
 #include "app/daemon/security.h"
 #include "http/api/auth.h"
 #include "http/server/server.h"
@@ -22,6 +23,7 @@ struct Node {
   Secrets& secrets;
   Authority& authority;
   Server& server;
+  NodeStore& store;
   DataDirectory& directory;
   Database& database;
   Member* member{};  // Null with the embedded journal.

@@ -73,7 +73,7 @@ Poller::Origin* Poller::next_origin() {
   return best;
 }
 
-void Poller::hand_out() {
+void Poller::hand_out(bool is_reader) {
   while (reads_ < max_reads) {
     Origin* const origin = next_origin();
     if (origin == nullptr) return;
@@ -84,7 +84,7 @@ void Poller::hand_out() {
     handed_out_.push_back(task);
     ++origin->reads;
     if (++reads_ > threads_.size()) threads_.emplace_back([this] { work(); });
-    has_work_.notify_one();
+    if (!std::exchange(is_reader, false)) has_work_.notify_one();
   }
 }
 
@@ -149,7 +149,7 @@ void Poller::work() try {
     if (reading.status != Reading::Status::failing) origins_.at(task.origin).read_at = std::chrono::steady_clock::now();
     --origins_.at(task.origin).reads;
     remove(task).on_done(std::move(reading), took);
-    hand_out();
+    hand_out(true);
   }
 } catch (const std::exception& error) {
   fail_process(error.what());

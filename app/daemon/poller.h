@@ -59,7 +59,7 @@ class Poller final : public LogReads {
     return task.order.is_prompted ? origin.prompted : origin.polls;
   }
   Origin* next_origin();
-  void hand_out();
+  void hand_out(bool is_reader = false);  // A reader takes the first itself.
   ReadOrder remove(Task& task);
 
   void tell_stalled();

@@ -6,7 +6,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/json/value.hpp>
-#include <malloc.h>
+#include <jemalloc/jemalloc.h>
 #include <spdlog/async.h>
 #include <spdlog/cfg/helpers.h>
 #include <spdlog/sinks/base_sink.h>
@@ -18,6 +18,9 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "base/time.h"
+
+// Each arena holds on to memory of its own, and few threads allocate at once. Freed pages go back without delay.
+const char* malloc_conf = "narenas:2,dirty_decay_ms:1000,muzzy_decay_ms:0,tcache_max:4096";
 
 namespace tablecue {
 namespace {
@@ -54,6 +57,20 @@ class UnlessMuted final : public spdlog::sinks::base_sink<spdlog::details::null_
   std::shared_ptr<spdlog::logger> queue_;
 };
 
+// Comes last behind the queue. Lines that come during its pause wake no thread, which would cost more than a line does.
+class PauseWhenDone final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit PauseWhenDone(spdlog::details::thread_pool& queue) : queue_(queue) {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& /*message*/) override {
+    if (queue_.queue_size() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  void flush_() override {}
+
+  spdlog::details::thread_pool& queue_;
+};
+
 void start_logging() {
   spdlog::init_thread_pool(max_queued_log_lines, 1);
   const bool is_plain = log_style.is_json || !environment_variable("NO_COLOR").value_or("").empty();
@@ -62,6 +79,7 @@ void start_logging() {
                                              std::make_shared<spdlog::sinks::stderr_color_sink_mt>(
                                                  is_plain ? spdlog::color_mode::never : spdlog::color_mode::automatic),
                                              spdlog::thread_pool(), spdlog::async_overflow_policy::overrun_oldest);
+  queue->sinks().push_back(std::make_shared<PauseWhenDone>(*spdlog::thread_pool()));
   queue->set_level(spdlog::level::trace);
   queue->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
   if (log_style.is_json) queue->set_formatter(std::make_unique<JsonLines>());
@@ -139,7 +157,12 @@ void exit_at_once() {
   std::_Exit(0);
 }
 
-void return_free_memory() { malloc_trim(0); }
+void return_free_memory() {
+#ifndef TABLECUE_SANITIZED
+  mallctl("thread.tcache.flush", nullptr, nullptr, nullptr, 0);
+  mallctl(fmt::format("arena.{}.purge", MALLCTL_ARENAS_ALL).c_str(), nullptr, nullptr, nullptr, 0);
+#endif
+}
 
 std::string shim_path() {
   const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();

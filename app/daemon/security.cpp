@@ -26,9 +26,9 @@ std::vector<std::string> security_warnings(const Config& config, const TlsIdenti
   return warnings;
 }
 
-Config Secrets::load(const ConfigSource& source, const Found& found, const LastGood& last_good) {
+Config Secrets::load(const ConfigSource& source, const Found& found, const LastGood& last_good, const Reuse& reuse) {
   std::vector<std::string> secrets;
-  Config config = load_config(source.file, source.variables, found, secrets, last_good);
+  Config config = load_config(source.file, source.variables, found, secrets, last_good, reuse);
   const std::scoped_lock lock(mutex_);
   for (const std::string& secret : secrets) {
     if (!trimmed(secret).empty()) values_.emplace(trimmed(secret));
@@ -36,7 +36,9 @@ Config Secrets::load(const ConfigSource& source, const Found& found, const LastG
   return config;
 }
 
-Config Secrets::load_for_start(const ConfigSource& source) { return load(source, {}, {.is_to_come = true}); }
+Config Secrets::load_for_start(const ConfigSource& source, const Reuse& reuse) {
+  return load(source, {}, {.is_to_come = true}, reuse);
+}
 
 bool Secrets::contains(std::string_view value) const {
   const std::scoped_lock lock(mutex_);

@@ -27,10 +27,11 @@ std::vector<std::string> security_warnings(const Config& config, const TlsIdenti
 class Secrets {
  public:
   // Loads a configuration, and takes note of its secrets. Throws ConfigError.
-  Config load(const ConfigSource& source, const Found& found = {}, const LastGood& last_good = {});
+  Config load(const ConfigSource& source, const Found& found = {}, const LastGood& last_good = {},
+              const Reuse& reuse = {});
 
   // The same. But if there are teams, whose last good definitions are not at hand yet, it has only the settings.
-  Config load_for_start(const ConfigSource& source);
+  Config load_for_start(const ConfigSource& source, const Reuse& reuse);
 
   // White space at the ends does not count.
   bool contains(std::string_view value) const;

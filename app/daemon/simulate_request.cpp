@@ -185,7 +185,7 @@ class Simulation {
   std::map<JobId, std::string> stored_jobs(const Reader& reader) {
     TextMap renamed;
     for (const auto& job : config_.jobs) {
-      if (!job->renamed_from.empty()) renamed[job->renamed_from] = job->name;
+      if (!job->labels->renamed_from.empty()) renamed[job->labels->renamed_from] = job->name;
     }
     std::map<JobId, std::string> names;
     scan(reader, keys::prefix(keys::Kind::job), [&](std::string_view, std::string_view value) {

@@ -195,7 +195,7 @@ std::vector<TableSpec> new_and_edited(std::span<const TableSpec> tables, std::sp
   for (const TableSpec& table : before) known.emplace(table.name, &table);
   std::vector<TableSpec> changed;
   for (const TableSpec& table : tables) {
-    if (table.is_discovered) continue;
+    if (table.is_discovered || table.has_only_a_name()) continue;
     const auto found = known.find(table.name);
     if (found == known.end() || is_edited(table, *found->second)) changed.push_back(table);
   }

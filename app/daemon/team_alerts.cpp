@@ -19,7 +19,7 @@ std::vector<std::string> jobs_to_alert(const Config& config, const TeamSpec& tea
   std::string first;
   std::set<std::string> reached;
   for (const auto& job : config.jobs) {
-    if (job->team != team.name) continue;
+    if (job->labels->team != team.name) continue;
     if (first.empty()) first = job->name;
     const std::size_t before = reached.size();
     for (const Recipient& recipient : job->recipients) {

@@ -54,6 +54,8 @@ class ManualRuntime final : public Runtime {
       mail_.push_back(std::move(message));
     }
 
+    void prime(Message message) override { actor_->receive(std::move(message), *this); }
+
     void send_after(Duration delay, Message message) override {
       runtime_.timers_.emplace(runtime_.monotonic_ + delay, [this, message = std::move(message)] { send(message); });
     }

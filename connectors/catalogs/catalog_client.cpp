@@ -197,7 +197,8 @@ ReadFault CatalogClient::fault_of(const OutboundReply& reply, std::string_view w
                                   type.empty() ? "" : " " + quote(type), wanted);
   // Only Unity Catalog's message says which privilege is missing. Another's may repeat a credential in any form.
   JsonParser parser;
-  std::string message(error_document(parser, reply)["message"].string().substr(0, max_shown_message_bytes));
+  std::string message =
+      valid_utf8(error_document(parser, reply)["message"].string().substr(0, max_shown_message_bytes));
   if (spec_.kind == CatalogSpec::Kind::unity && reply.status != 401 && !message.empty() &&
       !has_control_character(message) && (bearer_.empty() || reply.body.find(bearer_) == std::string::npos)) {
     if (message.ends_with('.')) message.pop_back();

@@ -16,6 +16,8 @@ struct OutboundRequest {
   Duration timeout{std::chrono::seconds(30)};
   std::size_t max_reply_bytes{std::size_t{256} << 20};  // What lies beyond is not read.
   Outbound outbound{};
+  // It may then share a connection. libcurl silently sends it again if that turns out to be closed.
+  bool is_repeatable{};
 };
 
 struct OutboundReply {

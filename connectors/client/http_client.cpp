@@ -6,6 +6,8 @@
 #include <utility>
 
 #include <fmt/core.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/check.h"
 #include "base/text.h"
@@ -13,6 +15,10 @@
 
 namespace tablecue {
 namespace {
+
+// Connections are shared only within a burst. A server with one thread serves nobody else while one is open.
+constexpr Duration longest_idle_connection = std::chrono::milliseconds(50);
+constexpr long longest_shared_connection_seconds = 1;
 
 struct Exchange {
   CURLM* multi;
@@ -39,7 +45,7 @@ struct Exchange {
 
 class HttpClient::Multi {
  public:
-  explicit Multi(EventLoop& loop) : loop_(loop) {
+  Multi(EventLoop& loop, std::size_t max_connections) : loop_(loop) {
     start_curl();
     handle_ = curl_multi_init();
     TC_CHECK(handle_ != nullptr);
@@ -47,13 +53,20 @@ class HttpClient::Multi {
     curl_multi_setopt(handle_, CURLMOPT_SOCKETDATA, this);
     curl_multi_setopt(handle_, CURLMOPT_TIMERFUNCTION, &on_timer);
     curl_multi_setopt(handle_, CURLMOPT_TIMERDATA, this);
+    curl_multi_setopt(handle_, CURLMOPT_MAXCONNECTS, static_cast<long>(max_connections));
+    curl_multi_setopt(handle_, CURLMOPT_MAX_TOTAL_CONNECTIONS, static_cast<long>(max_connections));
   }
   ~Multi() { curl_multi_cleanup(handle_); }
 
   Pending send(OutboundRequest request, std::function<void(OutboundReply)> on_reply) {
     auto exchange = std::make_shared<Exchange>(handle_, std::move(request), std::move(on_reply));
     CURL* easy = exchange->transfer.handle();
-    if (easy != nullptr) curl_easy_setopt(easy, CURLOPT_PRIVATE, exchange.get());
+    if (easy != nullptr) {
+      curl_easy_setopt(easy, CURLOPT_PRIVATE, exchange.get());
+      curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, longest_shared_connection_seconds);
+      curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, &on_close);
+      curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, this);
+    }
     if (easy == nullptr || curl_multi_add_handle(handle_, easy) != CURLM_OK) {
       exchange->refusal = loop_.after({}, [refused = exchange.get()] { refused->finish(CURLE_FAILED_INIT); });
     }
@@ -74,6 +87,11 @@ class HttpClient::Multi {
     return 0;
   }
 
+  static int on_close(void* multi, curl_socket_t socket) {
+    static_cast<Multi*>(multi)->sockets_.erase(socket);
+    return close(socket);
+  }
+
   static int on_timer(CURLM*, long milliseconds, void* multi) {
     auto& self = *static_cast<Multi*>(multi);
     self.timer_.reset();
@@ -91,11 +109,20 @@ class HttpClient::Multi {
     if (!timer_ && curl_multi_timeout(handle_, &left) == CURLM_OK) on_timer(handle_, left, this);
   }
 
+  // libcurl would close it only when it has another request to send. It drops one that it finds shut down.
+  void time_idle_connection(CURL* ended) {
+    curl_socket_t socket = CURL_SOCKET_BAD;
+    curl_easy_getinfo(ended, CURLINFO_ACTIVESOCKET, &socket);
+    if (socket != CURL_SOCKET_BAD && !sockets_.contains(socket))
+      sockets_[socket] = loop_.after(longest_idle_connection, [socket] { shutdown(socket, SHUT_RDWR); });
+  }
+
   void advance(curl_socket_t socket, int events) {
     int count = 0;
     curl_multi_socket_action(handle_, socket, events, &count);
     while (const CURLMsg* message = curl_multi_info_read(handle_, &count)) {
       if (message->msg != CURLMSG_DONE) continue;
+      time_idle_connection(message->easy_handle);
       void* exchange = nullptr;
       curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &exchange);
       static_cast<Exchange*>(exchange)->finish(message->data.result);
@@ -105,10 +132,11 @@ class HttpClient::Multi {
   EventLoop& loop_;
   CURLM* handle_{};
   Pending timer_;
-  std::unordered_map<curl_socket_t, Pending> sockets_;
+  std::unordered_map<curl_socket_t, Pending> sockets_;  // The watch of each, or the timer of an idle one.
 };
 
-HttpClient::HttpClient(EventLoop& loop) : multi_(std::make_unique<Multi>(loop)) {}
+HttpClient::HttpClient(EventLoop& loop, std::size_t max_connections)
+    : multi_(std::make_unique<Multi>(loop, max_connections)) {}
 
 HttpClient::~HttpClient() = default;
 

@@ -12,7 +12,8 @@ namespace tablecue {
 // Sends many requests at once, each as `fetch` would, on the loop's thread.
 class HttpClient {
  public:
-  explicit HttpClient(EventLoop& loop);
+  // At that many connections an idle one is closed to make room, or else the request waits. Zero is no limit.
+  explicit HttpClient(EventLoop& loop, std::size_t max_connections = 0);
   ~HttpClient();
 
   // Calls back once, and never from within this call. Dropping the result closes the connection.

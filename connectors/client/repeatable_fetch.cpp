@@ -70,11 +70,10 @@ OutboundReply fetch_repeatable(OutboundRequest request, const std::stop_token& s
     request.headers.emplace_back(payload_hash_header, sha256_in_hex(request.body));
     if (!signer->session_token.empty()) request.headers.emplace_back("x-amz-security-token", signer->session_token);
   }
+  request.is_repeatable = true;
   Transfer transfer(std::move(request));
   CURL* handle = transfer.handle();
   if (handle == nullptr) return transfer.finish(CURLE_FAILED_INIT);
-  curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, 0L);
-  curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 0L);
   curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);  // In an object's key, ".." is a name like any other.
   if (!target.empty()) {
     curl_easy_setopt(handle, CURLOPT_REQUEST_TARGET, target.c_str());

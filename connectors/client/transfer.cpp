@@ -86,11 +86,10 @@ void Transfer::set_options() {
   set_outbound(handle_.get(), request_.outbound);
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_QUICK_EXIT, 1L);  // Giving up must not wait for a name look-up that hangs.
-  // libcurl silently sends a request again when a reused connection closes, or an HTTP/2 stream is refused.
-  set(CURLOPT_FRESH_CONNECT, 1L);
-  set(CURLOPT_FORBID_REUSE, 1L);
-  set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-  set(CURLOPT_TCP_KEEPALIVE, 1L);  // Notices a peer that vanishes during a long wait.
+  set(CURLOPT_FRESH_CONNECT, request_.is_repeatable ? 0L : 1L);
+  set(CURLOPT_FORBID_REUSE, request_.is_repeatable ? 0L : 1L);
+  set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});  // libcurl also resends when an HTTP/2 stream is refused.
+  set(CURLOPT_TCP_KEEPALIVE, 1L);                          // Notices a peer that vanishes during a long wait.
   set(CURLOPT_CONNECTTIMEOUT, connect_timeout_seconds);
   // Zero would mean no limit.
   set(CURLOPT_TIMEOUT_MS, std::max<long>(1, std::chrono::ceil<std::chrono::milliseconds>(request_.timeout).count()));
@@ -116,7 +115,7 @@ void Transfer::set_options() {
 
 int Transfer::on_connected(void* transfer, char*, char*, int, int) {
   auto& self = *static_cast<Transfer*>(transfer);
-  self.is_connected_ = true;
+  self.was_resent_ = std::exchange(self.is_connected_, true);
   curl_easy_getinfo(self.handle_.get(), CURLINFO_REQUEST_SIZE, &self.tunnel_bytes_);
   return CURL_PREREQFUNC_OK;
 }
@@ -124,7 +123,9 @@ int Transfer::on_connected(void* transfer, char*, char*, int, int) {
 // Under TLS 1.3 a client ends its handshake before the server has judged its certificate, and hears of a refusal only
 // as it sends the request or waits for the reply.
 bool Transfer::was_shut_out(CURLcode result) const {
-  if (header_bytes_ > 0 || (result != CURLE_SEND_ERROR && result != CURLE_RECV_ERROR)) return false;
+  if (was_resent_ || header_bytes_ > 0 || (result != CURLE_SEND_ERROR && result != CURLE_RECV_ERROR)) return false;
+  // libcurl keeps its first complaint. This one says that the connection was reset before anything was sent.
+  if (reply_.error.starts_with("getpeername() failed")) return true;
   for (const std::string_view alert : {"alert certificate", "alert bad certificate", "alert unsupported certificate",
                                        "alert unknown ca", "alert access denied", "alert handshake failure"}) {
     if (reply_.error.find(alert) != std::string::npos) return true;
@@ -165,7 +166,7 @@ OutboundReply Transfer::finish(CURLcode result) {
   reply_.status = static_cast<unsigned>(status);
   // A proxy may reset the connection after its refusal, since it has not read the body.
   if (std::string why = request_.outbound.proxy.empty() ? "" : proxy_refusal(reply_, status_line_); !why.empty()) {
-    return {.error = std::move(why), .unsent = true};
+    return {.error = std::move(why), .unsent = !was_resent_};
   }
   if (result == CURLE_OK || body_capped_) {
     if (status != 0) return std::move(reply_);

@@ -48,6 +48,7 @@ class Transfer {
   std::size_t header_bytes_{};
   bool body_capped_{};
   bool is_connected_{};
+  bool was_resent_{};    // By libcurl, after a shared connection had closed. The first try may have arrived.
   long tunnel_bytes_{};  // Sent to a proxy before the request.
   std::string status_line_;
   std::array<char, CURL_ERROR_SIZE> error_{};

@@ -180,10 +180,10 @@ json::object to_json(const JobStatus& job) {
   object["problems"] = to_json(job.problems);
   object["paused_by"] = null_if_empty(job.paused_by);
   if (!job.spec) return object;
-  object["description"] = null_if_empty(job.spec->description);
-  object["owner"] = null_if_empty(job.spec->owner);
-  object["tags"] = plain(job.spec->tags);
-  object["team"] = null_if_empty(job.spec->team);
+  object["description"] = null_if_empty(job.spec->labels->description);
+  object["owner"] = null_if_empty(job.spec->labels->owner);
+  object["tags"] = plain(job.spec->labels->tags);
+  object["team"] = null_if_empty(job.spec->labels->team);
   add_timetable(object, *job.spec);
   return object;
 }

@@ -83,7 +83,10 @@ std::optional<std::string> normal_azure_url(std::string_view url) {
 }
 
 Locations::Locations(std::span<const TableSpec> tables, std::span<const FeedSpec> feeds)
-    : tables_(tables.begin(), tables.end()), feeds_(feeds.begin(), feeds.end()) {
+    : feeds_(feeds.begin(), feeds.end()) {
+  for (const TableSpec& table : tables) {
+    table.has_only_a_name() ? void(bare_names_.insert(table.name.value)) : tables_.push_back(table);
+  }
   for (const TableSpec& table : tables_) {
     by_name_.emplace(table.name.value, &table);
     for (const std::string& alias : table.aliases) by_alias_.emplace(name_key(alias), &table);
@@ -91,6 +94,13 @@ Locations::Locations(std::span<const TableSpec> tables, std::span<const FeedSpec
     if (!table.known_location().empty()) by_location_[table.known_location()].push_back(&table);
     longest_location_ = std::max(longest_location_, table.known_location().size());
   }
+}
+
+const TableSpec* Locations::find_table(const std::string& name) const {
+  if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
+  if (!bare_names_.contains(name)) return nullptr;
+  const std::lock_guard lock(mutex_);
+  return &bare_tables_.try_emplace(name, TableSpec{.name = {name}}).first->second;
 }
 
 Locations::Tables Locations::tables_at(std::string_view folder) const {
@@ -118,7 +128,7 @@ Locations::Tables Locations::tables_below(std::string_view folder) const {
 
 Locations::Tables Locations::tables_named(std::string_view name) const {
   const std::string key = name_key(name);
-  if (const auto found = by_name_.find(key); found != by_name_.end()) return {found->second};
+  if (const TableSpec* const table = find_table(key)) return {table};
   if (const auto found = by_alias_.find(key); found != by_alias_.end()) return {found->second};
   const auto found = by_catalog_name_.find(key);
   return found == by_catalog_name_.end() ? Tables{} : found->second;
@@ -126,7 +136,7 @@ Locations::Tables Locations::tables_named(std::string_view name) const {
 
 TableName Locations::resolve_alias(TableName name) const {
   const auto found = by_alias_.find(name.value);
-  if (found == by_alias_.end() || by_name_.contains(name.value)) return name;
+  if (found == by_alias_.end() || find_table(name.value) != nullptr) return name;
   return found->second->name;
 }
 

@@ -2,11 +2,14 @@
 
 #include <functional>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
+
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "rules/definition/spec.h"
 
@@ -20,8 +23,8 @@ std::optional<std::string> normal_location(std::string_view text);
 // The same for the https:// address of one Azure object, whose name may hold any character.
 std::optional<std::string> normal_azure_url(std::string_view url);
 
-// What the feeds need of one configuration: its tables, by place and by name, and its mapped feeds. It never changes
-// once built, so any thread may read it.
+// What the feeds need of one configuration: its tables, by place and by name, and its mapped feeds. Any thread may
+// read it.
 class Locations {
  public:
   using Tables = std::vector<const TableSpec*>;
@@ -41,11 +44,18 @@ class Locations {
   // The table that has this alias, or else `name` itself.
   TableName resolve_alias(TableName name) const;
 
+  // Without those that have only a name.
   std::span<const TableSpec> tables() const { return tables_; }
   std::span<const FeedSpec> feeds() const { return feeds_; }
 
  private:
+  const TableSpec* find_table(const std::string& name) const;
+
   std::vector<TableSpec> tables_;
+  // There may be a million that have only a name, so such a table gets its TableSpec when a feed first names it.
+  boost::unordered_flat_set<std::string, std::hash<std::string>> bare_names_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, TableSpec> bare_tables_;
   std::vector<FeedSpec> feeds_;
   std::map<std::string, Tables, std::less<>> by_location_;
   std::size_t longest_location_{};

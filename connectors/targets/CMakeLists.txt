@@ -8,12 +8,12 @@ tablecue_library(commands OPTIMISE 1 SOURCES ${commands} PUBLIC tablecue_client 
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp engines/*.cpp)
 list(REMOVE_ITEM sources ${shared} ${commands})
-tablecue_library(targets OPTIMISE 1 SOURCES ${sources}
+tablecue_library(targets SOURCES ${sources}
   PUBLIC tablecue_rules tablecue_shim_protocol
   PRIVATE tablecue_commands Boost::json OpenSSL::Crypto Threads::Threads)
 
-tablecue_library(shim STANDARD_ONLY SOURCES shim/capped_log.cpp shim/command_process.cpp shim/supervisor.cpp
-  PUBLIC tablecue_shim_protocol)
+tablecue_library(shim STANDARD_ONLY SOURCES shim/capped_log.cpp shim/command_process.cpp shim/fork_server.cpp
+  shim/supervisor.cpp PUBLIC tablecue_shim_protocol)
 # Every command waits for the shim to load. Sanitizers need the dynamic loader.
 if(NOT TABLECUE_SANITIZE)
   target_link_options(tablecue_shim INTERFACE -static)

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include <spdlog/spdlog.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,7 +37,7 @@ Descriptor open_process(pid_t pid) {
 // began.
 class CommandFollower final : public Follower {
  public:
-  CommandFollower(EventLoop& loop, const ShimSpawner& shims, Launch launch)
+  CommandFollower(EventLoop& loop, ShimSpawner& shims, Launch launch)
       : Follower(std::move(launch)), loop_(loop), shims_(shims) {}
 
   void start() override {
@@ -55,7 +56,10 @@ class CommandFollower final : public Follower {
     // No sooner, since a restart would take the log for a sign that the command began.
     if (!start_failure_.empty()) note_in_output(paths_, start_failure_);
     on_released_ = std::move(done);
-    // A living shim has yet to be reaped, and to write its last file.
+    if (report_) send(report_.get(), "s", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    report_watch_.reset();
+    report_ = {};  // Its slot is another command's by now.
+    // A living shim has yet to be reaped, and may be writing its last file.
     if (!shim_) check();
   }
 
@@ -79,7 +83,7 @@ class CommandFollower final : public Follower {
   }
 
   void recover() {
-    if (const auto record = decode_exit_record(reported_.empty() ? "" : reported_.substr(1))) return finish(*record);
+    if (ended()) return;
     make_attempt_folders(paths_.data_dir);
     Descriptor lock = try_lock(paths_.lock());
     TC_CRASH_POINT("daemon_took_lock");
@@ -106,7 +110,7 @@ class CommandFollower final : public Follower {
       child_ = 0;  // Reaped by the kernel, as when SIGCHLD is ignored.
       return false;
     }
-    if (report_ && !started()) {
+    if (report_) {
       report_watch_ = loop_.watch(report_.get(), {EventLoop::Ready::to_read}, [this](auto) { read_report(); });
     }
     follow(std::move(child));
@@ -127,7 +131,7 @@ class CommandFollower final : public Follower {
 
   // Without a claim, the attempt's processes are known by a variable that they inherit.
   std::vector<pid_t> find_processes() const {
-    return processes_with_variable("TABLECUE_RUN_FILE=" + paths_.document());
+    return processes_with_variable(fmt::format("{}={}", run_file_variable, paths_.document()));
   }
 
   std::optional<ProcessId> find_shim() const {
@@ -145,19 +149,20 @@ class CommandFollower final : public Follower {
 
   void pass_on_cancel() const { syscall(SYS_pidfd_send_signal, shim_.get(), shim_cancel_signal, nullptr, 0); }
 
-  // Called when the pipe first has something, and at the shim's end. All that a shim says fits in one read.
   void read_report() {
-    report_watch_.reset();
     std::array<char, PIPE_BUF> bytes;
-    const ssize_t count = read(report_.get(), bytes.data(), bytes.size());
-    if (count <= 0) return;
-    reported_.append(bytes.data(), count);
-    TC_CRASH_POINT("daemon_saw_start");
-    report_start();
+    ssize_t count = 0;
+    while ((count = recv(report_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT)) > 0) {
+      TC_CRASH_POINT("daemon_saw_start");
+      report_start();
+      if (const auto record = decode_exit_record({bytes.data(), static_cast<std::size_t>(count)})) finish(*record);
+    }
+    if (count == 0 || errno != EAGAIN) report_watch_.reset();
   }
 
   void on_shim_end() {
     if (report_) read_report();
+    report_watch_.reset();
     report_ = {};
     siginfo_t status{};
     waitid(P_PIDFD, shim_.get(), &status, WEXITED | WNOHANG);  // An adopted shim has another parent.
@@ -171,6 +176,7 @@ class CommandFollower final : public Follower {
     shim_ = {};
     child_ = 0;
     check();
+    shims_.prepare();
   }
 
   void finish(const ExitRecord& record) {
@@ -239,13 +245,12 @@ class CommandFollower final : public Follower {
   };
 
   EventLoop& loop_;
-  const ShimSpawner& shims_;
+  ShimSpawner& shims_;
   std::function<void()> on_released_;
 
   pid_t child_{};    // A shim of ours that has not been reaped.
   Descriptor shim_;  // A pidfd, of that or of an adopted one.
   Descriptor report_;
-  std::string reported_;
   std::string start_failure_;
   std::optional<ShimEnd> shim_end_;
   bool shim_killed_{};
@@ -264,7 +269,7 @@ class CommandFollower final : public Follower {
 
 }  // namespace
 
-std::unique_ptr<Follower> follow_command(EventLoop& loop, const ShimSpawner& shims, Launch launch) {
+std::unique_ptr<Follower> follow_command(EventLoop& loop, ShimSpawner& shims, Launch launch) {
   return std::make_unique<CommandFollower>(loop, shims, std::move(launch));
 }
 

@@ -7,9 +7,13 @@
 #include <cstdlib>
 #include <cstring>
 
-#define TC_CRASH_POINT(name)                                                                          \
-  if (const char* at = std::getenv("TABLECUE_CRASH_AT"); at != nullptr && std::strcmp(at, name) == 0) \
-  std::raise(SIGKILL)
+#include <unistd.h>
+
+#define TC_CRASHES_AT(name) \
+  (std::getenv("TABLECUE_CRASH_AT") != nullptr && std::strcmp(std::getenv("TABLECUE_CRASH_AT"), name) == 0)
+#define TC_CRASH_POINT(name) \
+  if (TC_CRASHES_AT(name)) kill(getpid(), SIGKILL)
 #else
+#define TC_CRASHES_AT(name) false
 #define TC_CRASH_POINT(name)
 #endif

@@ -79,7 +79,7 @@ class Follower {
 };
 
 // Runs a command under a shim, or picks up what an earlier process left.
-std::unique_ptr<Follower> follow_command(EventLoop& loop, const ShimSpawner& shims, Launch launch);
+std::unique_ptr<Follower> follow_command(EventLoop& loop, ShimSpawner& shims, Launch launch);
 
 // Posts the document, and sends the same request again until an answer settles the attempt. The timeout runs from
 // the first request, so waiting for a first turn never makes an outcome unknown.

@@ -71,7 +71,8 @@ class HttpFollower final : public Follower {
                             .body = attempt_.document,
                             .timeout = 2 * timeout_,  // The attempt's own deadline comes first.
                             .max_reply_bytes = max_reply_bytes,
-                            .outbound = target_.outbound};
+                            .outbound = target_.outbound,
+                            .is_repeatable = true};
     if (target_.wait_for_callback) request.headers.emplace_back("Tablecue-Callback-Token", attempt_.callback_token);
     bool has_type = false;
     for (const auto& header : target_.headers) {

@@ -20,8 +20,9 @@ struct EngineSession {
 // What all attempts on HTTP targets and engines share.
 struct Network {
   EventLoop loop;
-  HttpClient client{loop};
-  RequestTurns turns{loop, affordable_requests(max_requests_in_all)};
+  std::size_t max_requests{affordable_requests(max_requests_in_all)};
+  HttpClient client{loop, max_requests};
+  RequestTurns turns{loop, max_requests};
   std::map<std::string, EngineSession> sessions;
   std::list<Pending> removals;  // Of runs that have ended.
 };

@@ -2,14 +2,24 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
+#include <cstring>
 #include <system_error>
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 namespace tablecue {
+namespace {
+
+constexpr std::size_t max_sent_descriptors = 4;
+
+struct alignas(cmsghdr) ControlBytes : std::array<char, CMSG_SPACE(max_sent_descriptors * sizeof(int))> {};
+
+}  // namespace
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
@@ -34,6 +44,38 @@ Pipe make_pipe() {
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "pipe");
   return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Pipe make_socket_pair() {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+void send_descriptors(const Descriptor& socket, std::span<const int> descriptors, std::string_view note) {
+  ControlBytes control{};
+  iovec text{const_cast<char*>(note.data()), note.size()};
+  msghdr message{nullptr, 0, &text, 1, control.data(), CMSG_SPACE(descriptors.size_bytes()), 0};
+  cmsghdr* const rights = CMSG_FIRSTHDR(&message);
+  rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
+  checked(sendmsg(socket.get(), &message, MSG_NOSIGNAL), "sendmsg");
+}
+
+SentDescriptors receive_descriptors(const Descriptor& socket) {
+  ControlBytes control{};
+  SentDescriptors sent{.note = std::string(PATH_MAX, '\0')};
+  iovec text{sent.note.data(), sent.note.size()};
+  msghdr message{nullptr, 0, &text, 1, control.data(), control.size(), 0};
+  sent.note.resize(checked(recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC), "recvmsg"));
+  const cmsghdr* const rights = CMSG_FIRSTHDR(&message);
+  if (rights == nullptr) return sent;
+  std::vector<int> numbers((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+  std::memcpy(numbers.data(), CMSG_DATA(rights), numbers.size() * sizeof(int));
+  for (const int number : numbers) sent.descriptors.emplace_back(number);
+  return sent;
 }
 
 void write_all(const Descriptor& file, std::string_view bytes, std::string_view what) {

@@ -3,6 +3,7 @@
 // System calls that the daemon and the shim share. A failure throws std::system_error.
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,6 +44,16 @@ bool is_shortage(int error);
 // These are close-on-exec.
 Descriptor open_file(const std::string& path, int flags);
 Pipe make_pipe();
+// Each end may read and write, and one write is one read.
+Pipe make_socket_pair();
+
+// Gives copies of the descriptors to the process at the other end of such a pair, with a note that is not empty.
+void send_descriptors(const Descriptor& socket, std::span<const int> descriptors, std::string_view note);
+struct SentDescriptors {
+  std::vector<Descriptor> descriptors{};  // Fewer than were sent, if this process has no room for them.
+  std::string note{};                     // Empty once the other end is closed.
+};
+SentDescriptors receive_descriptors(const Descriptor& socket);
 
 void write_all(const Descriptor& file, std::string_view bytes, std::string_view what);
 std::string read_all(const Descriptor& file, std::string_view what);

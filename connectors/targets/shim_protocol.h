@@ -16,9 +16,21 @@
 
 namespace tablecue {
 
-constexpr int shim_order_descriptor = 0;   // An encoded ShimOrder.
-constexpr int shim_report_descriptor = 1;  // A pipe: one byte once the command is let go, and later its ExitRecord.
-constexpr int shim_lock_descriptor = 3;    // For a query, where its standard output goes.
+constexpr int shim_order_descriptor = 0;  // An encoded ShimOrder.
+// One byte once the command is let go, and later its ExitRecord. An attempt's is a socket, on which the daemon answers
+// with a byte once the outcome is in its journal.
+constexpr int shim_report_descriptor = 1;
+constexpr int shim_lock_descriptor = 3;  // For a query, where its standard output goes.
+
+// To load a program costs more than all else that a shim does. So attempts' shims are forked by one that was started
+// with this argument and a socket as its standard input, and that ends when the socket is closed. It is sent the
+// report's descriptor, and answers with an int: the pid of a new child of the daemon, or else a negated errno. That
+// child waits to be sent the order's descriptor and the lock's, with the path of the run document.
+constexpr const char* fork_server_argument = "--fork-server";
+
+// All of an attempt's processes have this, by which they are found if its claim is lost. In the fork server's
+// environment it is long enough to be overwritten by any path.
+constexpr const char* run_file_variable = "TABLECUE_RUN_FILE";
 
 // Not SIGTERM, so that `pkill tablecue` cancels no run.
 constexpr int shim_cancel_signal = SIGUSR1;

@@ -67,6 +67,7 @@ class StoredSenderMemory final : public SenderMemory {
 };
 
 void serve_feed(Call& call, const std::string& name) {
+  const auto arrived = std::chrono::steady_clock::now();
   const Services& services = call.services;
   const Request& request = call.request;
   StoredSenderMemory memory(services, name);
@@ -76,11 +77,14 @@ void serve_feed(Call& call, const std::string& name) {
   if (!result.notices.empty() || memory.has_writes()) services.host.require_disk_space();
   FeedActivity& activity = services.host.feed_activity();
   activity.note_request(name, result, services.clock.now().wall);
+  const bool has_commits = !result.notices.empty();
   services.scheduler.ingest(
       std::move(result.notices), name,
-      [&activity, name, respond = memory.store(std::move(call.respond)), ignored = result.ignored(),
+      [&activity, &metrics = services.metrics, arrived, has_commits, name,
+       respond = memory.store(std::move(call.respond)), ignored = result.ignored(),
        handshake = std::move(result.handshake)](const Tally& tally) {
         activity.note_stored(name, tally.accepted, tally.duplicates, tally.ignored);
+        if (has_commits) metrics.note_stored(arrived);
         if (handshake) {
           respond({.body = handshake->body, .headers = handshake->headers});
           return;
@@ -119,6 +123,7 @@ json::object feed_to_json(std::string_view name, const FeedStatus& status) {
 }  // namespace
 
 void post_commits(Call& call) {
+  const auto arrived = std::chrono::steady_clock::now();
   call.services.host.require_disk_space();
   std::vector<Notice> notices = parse_commits(call.request.body, call.request.header("idempotency-key"));
   const std::shared_ptr<const Locations> locations = call.services.host.locations();
@@ -131,8 +136,9 @@ void post_commits(Call& call) {
   }
   call.services.scheduler.ingest(
       std::move(notices), commits_source,
-      [&metrics = call.services.metrics, respond = std::move(call.respond)](const Tally& tally) {
+      [&metrics = call.services.metrics, arrived, respond = std::move(call.respond)](const Tally& tally) {
         metrics.note_commits(tally.accepted, tally.duplicates);
+        metrics.note_stored(arrived);
         respond({.body = fmt::format("{{\"accepted\":{},\"duplicates\":{},\"unwatched\":{}}}\n", tally.accepted,
                                      tally.duplicates, tally.unwatched)});
       });

@@ -39,8 +39,8 @@ std::size_t group_of(JobState state, Problems problems, const JobQuery& query) {
 
 bool has_labels(const JobSpec& job, const JobQuery& query) {
   const auto is_the_tag = [&](const std::string& tag) { return ascii_lower(tag) == ascii_lower(query.tag); };
-  return (query.owner.empty() || ascii_lower(job.owner) == ascii_lower(query.owner)) &&
-         (query.tag.empty() || std::ranges::any_of(job.tags, is_the_tag));
+  return (query.owner.empty() || ascii_lower(job.labels->owner) == ascii_lower(query.owner)) &&
+         (query.tag.empty() || std::ranges::any_of(job.labels->tags, is_the_tag));
 }
 
 std::string token_for(const ListPosition& position, const JobQuery& query) {

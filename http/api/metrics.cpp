@@ -83,6 +83,8 @@ void report_process(Report& report, const Vitals& vitals) {
   report.gauge("last_reload_failed", "1 if the latest reload was refused.").add(vitals.last_reload_failed ? 1 : 0);
   report.gauge("leader", "1 on the node that starts jobs, 0 on a follower.")
       .add(!vitals.cluster || vitals.cluster->is_leader ? 1 : 0);
+  report.counter("http_errors_total", "Requests that were refused or failed, by the status of the reply.");
+  for (const auto& [status, count] : vitals.http_errors) report.add(count, label("status", std::to_string(status)));
   if (vitals.cluster) report_cluster(report, *vitals.cluster);
 }
 
@@ -179,9 +181,18 @@ struct Metrics::Attempts {
       prometheus::Histogram::BucketBoundaries{0.1, 1, 10, 60, 300, 900, 3600, 14400, 86400}};
 };
 
-Metrics::Metrics() : attempts_(std::make_unique<Attempts>()) {}
+struct Metrics::Intake {
+  prometheus::Histogram latency{
+      prometheus::Histogram::BucketBoundaries{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 10}};
+};
+
+Metrics::Metrics() : attempts_(std::make_unique<Attempts>()), intake_(std::make_unique<Intake>()) {}
 
 Metrics::~Metrics() = default;
+
+void Metrics::note_stored(std::chrono::steady_clock::time_point arrived) {
+  intake_->latency.Observe(std::chrono::duration<double>(std::chrono::steady_clock::now() - arrived).count());
+}
 
 void Metrics::note(const Effects& effects) {
   if (!effects.alerts.empty()) alerts_ += effects.alerts.size();
@@ -218,6 +229,9 @@ std::string Metrics::text(const Services& services, const std::vector<PoolStatus
   report.counter("commits_total", "Items sent to POST /v1/commits, by what became of them.");
   report.add(accepted_, label("result", "accepted"));
   report.add(duplicates_, label("result", "duplicate"));
+  report
+      .family(MetricType::Histogram, "commit_latency_seconds", "From a whole request with commits until it is durable.")
+      .add(intake_->latency.Collect());
 
   const FeedStatus feeds = sum_of_feeds(services.host);
   report.counter("feed_events_total", "Events sent to feeds, by what became of them.");

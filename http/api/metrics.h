@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 
 #include "http/api/cluster_status.h"
+#include "http/server/error_counts.h"
 #include "rules/run/pools.h"
 #include "rules/trigger/job.h"
 
@@ -17,6 +19,7 @@ struct Vitals {
   std::uintmax_t free_disk_bytes{};
   std::uintmax_t min_free_disk_bytes{};
   bool last_reload_failed{};
+  ErrorCounts::ByStatus http_errors{};
   std::optional<ClusterStatus> cluster{};
 };
 
@@ -35,6 +38,9 @@ class Metrics {
     if (duplicates > 0) duplicates_.fetch_add(duplicates, std::memory_order_relaxed);
   }
 
+  // A request with commits, to any route, has become durable.
+  void note_stored(std::chrono::steady_clock::time_point arrived);
+
   void note(const Effects& effects);
 
   // In Prometheus's text format. It reads the disk.
@@ -42,6 +48,7 @@ class Metrics {
 
  private:
   struct Attempts;
+  struct Intake;
 
   std::atomic<std::uint64_t> accepted_{};
   std::atomic<std::uint64_t> duplicates_{};
@@ -50,6 +57,7 @@ class Metrics {
   std::atomic<std::uint64_t> skipped_runs_{};
   std::atomic<std::uint64_t> missed_deadlines_{};
   std::unique_ptr<Attempts> attempts_;
+  std::unique_ptr<Intake> intake_;
 };
 
 }  // namespace tablecue

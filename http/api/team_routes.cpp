@@ -92,7 +92,7 @@ void list_teams(Call& call) {
   in_background(call, [](Call& call) {
     const auto jobs = visible_jobs(call);
     std::map<std::string_view, std::size_t> counts;
-    for (std::size_t place = 0; place < jobs->size(); ++place) ++counts[jobs->spec(place).team];
+    for (std::size_t place = 0; place < jobs->size(); ++place) ++counts[jobs->spec(place).labels->team];
     const bool is_limited = call.grant.is_limited_to_jobs();
     json::array teams;
     for (const TeamSpec& team : call.services.host.teams()) {

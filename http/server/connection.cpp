@@ -212,6 +212,7 @@ void Connection::refuse_and_close(const Response& response) {
 
 void Connection::reply(const Response& response) {
   state_ = State::replying;
+  context_.errors.note(response.status);
   append_reply(output_, response, form_);
   send();
 }

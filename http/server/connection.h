@@ -10,6 +10,7 @@
 #include <boost/asio/ip/tcp.hpp>
 
 #include "http/server/budget.h"
+#include "http/server/error_counts.h"
 #include "http/server/request_reader.h"
 #include "http/server/response_queue.h"
 #include "http/server/tls.h"
@@ -32,6 +33,7 @@ struct ConnectionContext {
   std::shared_ptr<ResponseQueue> responses{};
   std::function<void(Connection&)> on_closed{};
   bool stopping{};
+  ErrorCounts errors{};
   std::vector<std::shared_ptr<Connection>> arrived{};  // Their requests are whole, and have yet to be handled.
 };
 

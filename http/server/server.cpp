@@ -64,6 +64,8 @@ class Server::Listener {
 
   std::uint16_t port() const { return port_; }
 
+  ErrorCounts::ByStatus errors() const { return context_.errors.by_status(); }
+
   void set_identity(std::shared_ptr<const TlsIdentity> identity) {
     const std::scoped_lock lock(identity_mutex_);
     identity_ = std::move(identity);
@@ -211,6 +213,8 @@ Server::Server(const ListenAddress& address, const Limits& limits, Handler handl
 Server::~Server() = default;
 
 std::uint16_t Server::port() const { return listener_->port(); }
+ErrorCounts::ByStatus Server::errors() const { return listener_->errors(); }
+
 void Server::set_identity(std::shared_ptr<const TlsIdentity> identity) { listener_->set_identity(std::move(identity)); }
 void Server::run() { listener_->run(); }
 void Server::stop() { listener_->stop(); }

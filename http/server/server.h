@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "http/server/authorizer.h"
+#include "http/server/error_counts.h"
 #include "http/server/tls.h"
 #include "rules/definition/spec.h"
 
@@ -26,6 +27,9 @@ class Server {
   Server& operator=(const Server&) = delete;
 
   std::uint16_t port() const;
+
+  // Also of requests that never reached the handler. Safe from any thread.
+  ErrorCounts::ByStatus errors() const;
 
   // For the connections that are accepted from here on. Safe from any thread.
   void set_identity(std::shared_ptr<const TlsIdentity> identity);

@@ -24,7 +24,8 @@ class JobNames {
   // The job that a definition goes on with, which gets its name; `new_id` is called if there is none.
   JobId claim(const JobSpec& spec, auto new_id) {
     const auto named = names_.find(spec.name);
-    const auto former = spec.renamed_from.empty() ? names_.end() : names_.find(spec.renamed_from);
+    const std::string& old_name = spec.labels->renamed_from;
+    const auto former = old_name.empty() ? names_.end() : names_.find(old_name);
     // Once a job has the new name, renamed_from has done its work, and may stay in the file.
     const bool is_renamed =
         former != names_.end() && (named == names_.end() || (named->second.removed && !former->second.removed));

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/boxed.h"
 #include "base/names.h"
 #include "base/shared.h"
 #include "base/time.h"
@@ -57,6 +58,8 @@ struct TableSpec {
 
   // Its own, or else the one that its catalog last gave.
   const std::string& known_location() const { return location.empty() && found ? found->location : location; }
+
+  bool has_only_a_name() const { return *this == TableSpec{.name = name}; }
 
   bool operator==(const TableSpec&) const = default;
 };
@@ -225,14 +228,21 @@ struct Gate {
 struct TriggerSpec : TriggerNode {
   enum class CatchUp : std::uint8_t { merge, each, skip };
 
+  // What holds for some of the watched tables.
+  struct Special {
+    std::vector<TableName> snapshot_tables{};                // Sorted,
+    std::vector<TableName> file_tables{};                    // as are these
+    std::vector<TableName> value_tables{};                   // and these.
+    std::vector<std::pair<TableName, Duration>> expected{};  // Those that have expect_every_seconds.
+    std::vector<Gate> gates{};
+
+    bool operator==(const Special&) const = default;
+  };
+
   bool paused{};
   CatchUp catch_up{};
-  std::vector<TableName> snapshot_tables{};                // Among the watched ones; sorted,
-  std::vector<TableName> file_tables{};                    // as are these
-  std::vector<TableName> value_tables{};                   // and these.
-  Shared<PartitionSpec> partition_by{};                    // With a schedule or a deadline, it has a period.
-  std::vector<std::pair<TableName, Duration>> expected{};  // The watched tables that have expect_every_seconds.
-  std::vector<Gate> gates{};
+  Shared<PartitionSpec> partition_by{};  // With a schedule or a deadline, it has a period.
+  Rare<Special> special{};
 
   bool operator==(const TriggerSpec&) const = default;
 };
@@ -301,9 +311,18 @@ struct WrittenTable {
   bool operator==(const WrittenTable&) const = default;
 };
 
+struct JobLabels {
+  std::string renamed_from{};
+  std::string description{};
+  std::string owner{};
+  std::vector<std::string> tags{};
+  std::string team{};
+
+  bool operator==(const JobLabels&) const = default;
+};
+
 struct JobSpec {
   std::string name{};
-  std::string renamed_from{};
   TriggerSpec trigger{};
   Shared<RunSpec> run{};
   std::size_t max_concurrent_runs{1};
@@ -315,10 +334,7 @@ struct JobSpec {
   Shared<Deadline> deadline{};
   Duration expect_every{};
   std::vector<Recipient> recipients{};  // With on_failure's standing in for the two lists that may be absent.
-  std::string description{};
-  std::string owner{};
-  std::vector<std::string> tags{};
-  std::string team{};
+  Rare<JobLabels> labels{};
 
   bool operator==(const JobSpec&) const = default;
 };
@@ -378,7 +394,9 @@ struct Config {
   std::vector<std::string> left_out{};  // A sentence for each found table that could not be given a template's job.
   std::vector<std::string> warnings{};  // A sentence for each setting that seems to be a slip.
   // All that `tables` and `jobs` are made from: "jobs/NAME" and its like to canonical JSON (app/config/definitions.h).
+  // Empty if they are known to be stored.
   TextMap definitions{};
+  std::string sources{};  // A digest of all that the definitions are made from, if that is only files and --var.
 };
 
 }  // namespace tablecue

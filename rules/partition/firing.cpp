@@ -274,7 +274,7 @@ class Firing {
     run->series = state.partition.series;
     run->scheduled_at = tick_of_partition(job_, state.partition);
     // The ranges end at what the gates have passed by now, so the changes that it takes must too.
-    if (!job_.spec->trigger.gates.empty()) review_slices(step_, state);
+    if (!job_.spec->trigger.special->gates.empty()) review_slices(step_, state);
     run->due_at = state.overdue;
     if (job_.spec->deadline && (state.overdue || state.revision > 0)) run->absent_tables = absent_tables(job_, &state);
     run->tables = whole_ranges(step_, &state, forced != nullptr);

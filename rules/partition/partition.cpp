@@ -159,7 +159,7 @@ void review_slices(Step& step, PartitionState& state) {
     for (const auto& [table, input] : job.inputs.items) fetch(table);
   }
   if (state.revision == 0 || job.spec->deadline) add_given_slices(step, state);
-  for (const Gate& gate : job.spec->trigger.gates) {
+  for (const Gate& gate : job.spec->trigger.special->gates) {
     fetch(gate.table);
     const Slice* const known = present_slice(state, *job.inputs.items.find(gate.table));
     const Pass pass = known != nullptr ? pass_of(step, gate.table, state.partition.name) : Pass{};

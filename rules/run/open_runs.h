@@ -58,6 +58,7 @@ class OpenRuns {
   void unpark(std::string_view partition);
   void unpark_all();
 
+  bool empty() const { return !index_; }
   std::size_t count(List list) const { return index_ ? index_->counts.at(static_cast<std::size_t>(list)) : 0; }
   // These give null if there is none.
   Run* first(List list) const;

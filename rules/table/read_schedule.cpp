@@ -15,11 +15,13 @@ Duration doubled(Duration first, unsigned times, Duration longest) {
   return std::min(first * (1U << std::min(times, max_doublings)), longest);
 }
 
-// Each table has its own place in the interval, so that polls are spread over it.
+// To wake the threads costs more than a poll, so polls are spread over only this many moments of the interval.
+constexpr std::size_t poll_moments = 64;
+
 std::optional<Instant> next_poll(const TableSpec& spec, Instant after) {
   if (spec.poll == Duration::zero()) return std::nullopt;
-  const auto interval = static_cast<std::size_t>(spec.poll.count());
-  const Duration place(std::hash<TableName>{}(spec.name) % interval);
+  const Duration place = spec.poll / static_cast<std::int64_t>(poll_moments) *
+                         static_cast<std::int64_t>(std::hash<TableName>{}(spec.name) % poll_moments);
   return after + spec.poll - ((after.time_since_epoch() + place) % spec.poll);
 }
 

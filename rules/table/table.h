@@ -44,10 +44,10 @@ struct TableView {
   Position position{};
   Instant changed_at{};
   std::optional<WallTime> commit_timestamp{};
-  std::string cause{};                // Why a reading left it dropped or out of reach.
-  std::optional<Position> history{};  // Where the first read at its log left it, in this life.
-  Sequence stated{};                  // The record since which its present partitions are known, if they are.
-  bool tells_loadable{};              // Its reader has said which commits can be loaded.
+  std::string cause{};        // Why a reading left it dropped or out of reach.
+  Boxed<Position> history{};  // Where the first read at its log left it, in this life.
+  Sequence stated{};          // The record since which its present partitions are known, if they are.
+  bool tells_loadable{};      // Its reader has said which commits can be loaded.
   // How many lives before this one were in the same log: the table was replaced, not dropped.
   std::uint32_t replaced_lives{};
   Boxed<BackfillChanges> backfill_changes{};  // The newest.

@@ -30,7 +30,7 @@ std::vector<Missing> known_missing_under(const Job& job, const PartitionState& p
 
 // The first gated table that holds changes back.
 std::optional<Reason> gate_reason(const Job& job, const PartitionState* partition) {
-  for (const Gate& gate : job.spec->trigger.gates) {
+  for (const Gate& gate : job.spec->trigger.special->gates) {
     const Inputs::Item& item = *job.inputs.items.find(gate.table);
     const Slice* const slice = partition != nullptr ? present_slice(*partition, item) : nullptr;
     const bool waits = partition == nullptr ? !awaited_gates(item.second).empty()
@@ -165,7 +165,7 @@ std::vector<Missing> known_missing_inputs(const Job& job, const PartitionState& 
     }
     return unpassed;
   }
-  for (const Gate& gate : job.spec->trigger.gates) {
+  for (const Gate& gate : job.spec->trigger.special->gates) {
     const Inputs::Item& item = *job.inputs.items.find(gate.table);
     const Slice* const slice = present_slice(partition, item);
     if (slice != nullptr && slice->passed == Sequence{} && (unpassed.empty() || unpassed.back().entry != gate.table))

@@ -41,7 +41,7 @@ bool is_first_in_line(const Job& job, const Run& run) {
 
 void configure_gates(Job& job, const Neighbours& neighbours) {
   job.is_gate = neighbours.is_gate;
-  for (const Gate& gate : job.spec->trigger.gates) {
+  for (const Gate& gate : job.spec->trigger.special->gates) {
     Input& input = job.inputs.items.at(gate.table);
     if (!input.gated) input.gated.emplace();
     input.gated->gates.push_back({neighbours.gates.at(gate.job), &gate});
@@ -70,7 +70,7 @@ void note_passes(Step& step) {
 void on_passed(Step& step, const std::string& partition) {
   Job& job = step.job;
   if (!partition.empty()) return rejudge(job, partition);
-  if (std::ranges::all_of(job.spec->trigger.gates, &Gate::is_by_partition)) return;
+  if (std::ranges::all_of(job.spec->trigger.special->gates, &Gate::is_by_partition)) return;
   rejudge_all(*job.partitions);
   for (const Run* const run : job.runs.all(OpenRuns::List::held)) rejudge(job, *run->partition);
 }

@@ -75,7 +75,7 @@ void watch_lateness(Step& step, const std::vector<Inputs::Item*>& changed, Views
 std::vector<std::string> lateness_warnings(const Job& job, Moment now) {
   std::vector<std::string> warnings;
   if (!job.spec) return warnings;
-  for (const auto& [table, every] : job.spec->trigger.expected) {
+  for (const auto& [table, every] : job.spec->trigger.special->expected) {
     const Input& input = job.inputs.items.at(table);
     if (input.cursor.expectation.is_late) warnings.push_back(describe_table(table, input, now));
   }

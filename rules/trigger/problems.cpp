@@ -11,7 +11,7 @@ using List = OpenRuns::List;
 constexpr std::size_t max_missed_deadlines = 100;
 
 bool has_late_table(const Job& job) {
-  const auto& expected = job.spec->trigger.expected;
+  const auto& expected = job.spec->trigger.special->expected;
   // Each that is not late has a deadline.
   if (job.inputs.deadlines && job.inputs.deadlines->size() >= expected.size()) return false;
   return std::ranges::any_of(

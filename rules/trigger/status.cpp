@@ -81,7 +81,7 @@ bool names_a_tick(const Reason& reason) {
 }
 
 bool waits_at_gate(const Job& job) {
-  return job.spec && std::ranges::any_of(job.spec->trigger.gates, [&](const Gate& gate) {
+  return job.spec && std::ranges::any_of(job.spec->trigger.special->gates, [&](const Gate& gate) {
            return !awaited_gates(job.inputs.items.at(gate.table)).empty();
          });
 }

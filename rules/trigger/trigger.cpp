@@ -100,13 +100,13 @@ void configure(Step& step, std::shared_ptr<const JobSpec> spec, Neighbours neigh
       }
       for (const TableName& table : node.required) inputs[table].required = true;
     });
-    for (const TableName& table : trigger.snapshot_tables) inputs[table].has_snapshots = true;
-    for (const TableName& table : trigger.file_tables) inputs[table].has_files = true;
-    for (const TableName& table : trigger.value_tables) inputs[table].has_values = true;
-    for (const auto& [table, every] : trigger.expected) inputs[table].expect_every = every;
+    for (const TableName& table : trigger.special->snapshot_tables) inputs[table].has_snapshots = true;
+    for (const TableName& table : trigger.special->file_tables) inputs[table].has_files = true;
+    for (const TableName& table : trigger.special->value_tables) inputs[table].has_values = true;
+    for (const auto& [table, every] : trigger.special->expected) inputs[table].expect_every = every;
     job.root = branch_of(trigger, job.inputs);
     configure_gates(job, neighbours);
-    for (const Gate& gate : trigger.gates) {
+    for (const Gate& gate : trigger.special->gates) {
       Inputs::Item& item = *inputs.find(gate.table);
       if (item.second.gated->head.record == Sequence{}) item.second.gated->head = item.second.view;
       if (!trigger.partition_by) item.second.view = gated_view(step, item);
@@ -157,7 +157,7 @@ void on_gate_passed(Step& step, const std::string& partition) {
   if (job.partition_by() != nullptr) return on_passed(step, partition);
   if (!partition.empty()) return;
   if (!job.inputs.has_changed()) job.first_change = step.now.instant;
-  for (const Gate& gate : job.spec->trigger.gates) {
+  for (const Gate& gate : job.spec->trigger.special->gates) {
     Inputs::Item& item = *job.inputs.items.find(gate.table);
     take_view(step, item, TableView(item.second.gated->head));
   }

@@ -10,6 +10,8 @@ namespace {
 constexpr auto high_water_sync_interval = std::chrono::seconds(1);
 constexpr std::size_t batches_in_a_burst = 1000;
 constexpr auto pause_after_burst = std::chrono::seconds(1);
+constexpr auto idle_before_lingering = std::chrono::milliseconds(2);
+constexpr auto longest_linger = std::chrono::microseconds(400);
 
 }  // namespace
 
@@ -70,6 +72,7 @@ void GroupJournal::run() {
   std::size_t burst = 0;
   Group group;
   while (true) {
+    const auto idle_since = Steady::now();
     std::unique_lock lock(mutex_);
     const auto is_wanted = [&] { return closing_ || !waiting_.empty(); };
     if (const auto due = std::min(high_water_due, burst_end); due != never) {
@@ -78,6 +81,7 @@ void GroupJournal::run() {
       has_work_.wait(lock, is_wanted);
     }
     if (closing_ && waiting_.empty()) break;
+    if (!waiting_.batches.empty() && Steady::now() - idle_since > idle_before_lingering) linger(lock);
     std::swap(group, waiting_);
     const std::uint64_t number = waiting_number_++;
     lock.unlock();
@@ -106,6 +110,15 @@ void GroupJournal::run() {
   write({});  // The next start resumes its timers from this reading of the clocks.
   database_.sync_high_water();
   database_.flush();
+}
+
+// To sleep and be woken would take longer than the wait itself.
+void GroupJournal::linger(std::unique_lock<std::mutex>& lock) {
+  if (!has_more_coming_) return;
+  lock.unlock();
+  const auto end = std::chrono::steady_clock::now() + longest_linger;
+  while (has_more_coming_() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+  lock.lock();
 }
 
 // The process ends before the group is unwound. A dropped callback would answer for a write whose outcome is unknown.

@@ -34,6 +34,10 @@ class GroupJournal final : public Journal {
   const Reader& durable() const override { return database_; }
   Sequence next_sequence() override { return Sequence{++last_sequence_}; }
 
+  // A commit that finds the journal idle waits a moment while this holds, to share its sync with the run that it
+  // starts. Set it before the first batch.
+  void linger_while(std::function<bool()> has_more_coming) { has_more_coming_ = std::move(has_more_coming); }
+
   // Writes what was handed in, calls its callbacks, and stops the thread.
   void close();
 
@@ -52,6 +56,7 @@ class GroupJournal final : public Journal {
   };
 
   void run();
+  void linger(std::unique_lock<std::mutex>& lock);
   void write(std::span<const Batch> batches);
   void forget_unsynced(const Group& group, std::uint64_t number);
 
@@ -59,6 +64,7 @@ class GroupJournal final : public Journal {
   Log* log_;
   const Clock& clock_;
   std::function<void()> after_burst_;
+  std::function<bool()> has_more_coming_;
   std::atomic<std::uint64_t> last_sequence_;
 
   mutable std::mutex mutex_;

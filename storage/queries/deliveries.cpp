@@ -34,7 +34,7 @@ Recipients recipients_of(const Config& config) {
   for (const auto& job : config.jobs) {
     if (job->recipients.empty()) continue;
     in_force.jobs.emplace(job->name, job);
-    if (!job->renamed_from.empty()) in_force.jobs.emplace(job->renamed_from, job);
+    if (!job->labels->renamed_from.empty()) in_force.jobs.emplace(job->labels->renamed_from, job);
   }
   return in_force;
 }

@@ -2,7 +2,7 @@
 
 // What a start reads.
 
-#include <map>
+#include <deque>
 #include <set>
 #include <vector>
 
@@ -13,14 +13,21 @@
 namespace tablecue {
 
 struct RecoveredJob {
-  Job job{};                           // Without its definition and its views.
+  JobId id{};
+  std::string name{};
+  bool removed{};
+  std::unique_ptr<Job> job{};          // Without its definition and its views. Null if it has_nothing_to_do.
   std::vector<TableChanged> missed{};  // What its tables may have told it after its last write, in order.
+  // In place of `job`: an encoded SleepingJob, and the tables that it has been watching.
+  std::string asleep{};
+  std::vector<TableName> watched{};
 };
 
+// Deques, which give their memory back as they are emptied.
 struct Recovered {
-  std::map<TableName, Table> tables{};
-  std::map<JobId, RecoveredJob> jobs{};
-  std::set<AttemptId> launched_commands{};  // For the caller to fill in: only their files tell.
+  std::deque<std::pair<TableName, Table>> tables{};  // By name.
+  std::deque<RecoveredJob> jobs{};                   // By id.
+  std::set<AttemptId> launched_commands{};           // For the caller to fill in: only their files tell.
 
   // Those that may have begun.
   std::set<AttemptId> attempts_under_way() const;

@@ -62,6 +62,8 @@ std::string secret() { return meta("secret"); }
 
 std::string meta(std::string_view name) { return prefix(Kind::meta).append(name); }
 
+std::string sources() { return meta("sources"); }
+
 std::string run_order(Sequence number) { return numbered(prefix(Kind::run_order), number); }
 
 std::string open_run(Sequence number) { return numbered(prefix(Kind::open_run), number); }

@@ -77,7 +77,8 @@ std::string read(const TableName& table, std::string_view name);
 std::string notice(const TableName& table, std::string_view name);
 std::string job(JobId id);
 std::string meta(std::string_view name);
-std::string secret();  // See Database::secret.
+std::string sources();  // Config::sources of the stored definitions, if it is known.
+std::string secret();   // See Database::secret.
 std::string run_order(Sequence number);
 std::string open_run(Sequence number);
 std::string run(const RunKey& key);

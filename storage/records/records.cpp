@@ -1,6 +1,7 @@
 #include "storage/records/records.h"
 
 #include "rules/chain/state.h"
+#include "rules/trigger/sleep.h"
 #include "storage/records/codec.h"
 #include "storage/records/journal.h"
 
@@ -87,6 +88,7 @@ TC_RECORD(ReplicaPosition);
 TC_RECORD(Run);
 TC_RECORD(RunWrites);
 TC_RECORD(Series);
+TC_RECORD(SleepingJob);
 TC_RECORD(Slice);
 TC_RECORD(StoredId);
 TC_RECORD(StoredLogFile);

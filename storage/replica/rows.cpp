@@ -34,7 +34,9 @@ std::string decompressed(std::string_view frame) {
   const std::uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
   if (size > frame.size() * max_compression_ratio) throw malformed_group();
   std::string bytes(size, '\0');
-  if (ZSTD_decompress(bytes.data(), bytes.size(), frame.data(), frame.size()) != size) throw malformed_group();
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (ZSTD_decompressDCtx(context.get(), bytes.data(), bytes.size(), frame.data(), frame.size()) != size)
+    throw malformed_group();
   return bytes;
 }
 

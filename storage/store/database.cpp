@@ -4,6 +4,7 @@
 #include <atomic>
 #include <tuple>
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <rocksdb/sst_file_reader.h>
 #include <rocksdb/utilities/checkpoint.h>
 
@@ -16,6 +17,8 @@ namespace {
 
 // Stored after each write and loaded before each read, to show ThreadSanitizer the order that RocksDB gives them.
 std::atomic<bool> has_written;
+
+constexpr std::size_t room_for_mark = 128;
 
 // A string after all that start with `prefix`, and before any other. A key starts with a letter, so there is one.
 std::string successor(std::string prefix) {
@@ -185,12 +188,28 @@ void Database::write_unsynced(std::span<const Batch> batches, const Batch& last,
 }
 
 void Database::write(std::span<const Batch> batches, const Batch& last, const JournalMark& mark, bool syncs) {
-  rocksdb::WriteBatch merged;
-  const auto merge = [&](const Batch& batch) {
-    for (const auto& [key, value] : batch.writes) TC_CHECK((value ? merged.Put(key, *value) : merged.Delete(key)).ok());
+  // A busy run is written several times in a group, and to place its key in the memtable costs far more than this.
+  boost::unordered_flat_map<std::string_view, const Batch::Write*, std::hash<std::string_view>> newest;
+  const auto is_rewritten = [](std::string_view key) {
+    return key.starts_with(static_cast<char>(keys::Kind::run)) ||
+           key.starts_with(static_cast<char>(keys::Kind::trigger));
   };
-  std::ranges::for_each(batches, merge);
-  merge(last);
+  const auto for_each_write = [&](auto visit) {
+    for (const Batch& batch : batches) std::ranges::for_each(batch.writes, visit);
+    std::ranges::for_each(last.writes, visit);
+  };
+  std::size_t bytes = 0;
+  for_each_write([&](const Batch::Write& write) {
+    constexpr std::size_t framing_bytes = 8;
+    bytes += write.key.size() + (write.value ? write.value->size() : 0) + framing_bytes;
+    if (is_rewritten(write.key)) newest[write.key] = &write;
+  });
+  rocksdb::WriteBatch merged(bytes + room_for_mark);
+  for_each_write([&](const Batch::Write& write) {
+    const auto& [key, value] = write;
+    if (!is_rewritten(key) || newest.at(key) == &write)
+      TC_CHECK((value ? merged.Put(key, *value) : merged.Delete(key)).ok());
+  });
   add_mark(merged, mark_ = mark);
   rocksdb::WriteOptions options;
   options.sync = syncs;

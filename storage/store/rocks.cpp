@@ -17,12 +17,16 @@ namespace {
 
 constexpr std::size_t mib = 1 << 20;
 
-// A table's records come in order, so the memtable need not search for the next one's place.
-class TableOfLog final : public rocksdb::SliceTransform {
+// A table's records come in order, as do those of the indexes of runs, so the memtable need not search for the next
+// one's place.
+class BeforeNumber final : public rocksdb::SliceTransform {
  public:
-  const char* Name() const override { return "tablecue.TableOfLog"; }
+  const char* Name() const override { return "tablecue.BeforeNumber"; }
   bool InDomain(const rocksdb::Slice& key) const override {
-    return key.size() > sizeof(Sequence) && key[0] == static_cast<char>(keys::Kind::log);
+    if (key.size() <= sizeof(Sequence)) return false;
+    const auto kind = static_cast<keys::Kind>(key[0]);
+    return kind == keys::Kind::log || kind == keys::Kind::run_order || kind == keys::Kind::open_run ||
+           kind == keys::Kind::job_run;
   }
   rocksdb::Slice Transform(const rocksdb::Slice& key) const override {
     return {key.data(), key.size() - sizeof(Sequence)};
@@ -38,7 +42,7 @@ rocksdb::Options database_options(rocksdb::Env* env) {
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   TC_CHECK(rocksdb::MergeOperator::CreateFromString({}, "uint64add", &options.merge_operator).ok());
   options.allow_concurrent_memtable_write = false;
-  options.memtable_insert_with_hint_prefix_extractor = std::make_shared<TableOfLog>();
+  options.memtable_insert_with_hint_prefix_extractor = std::make_shared<BeforeNumber>();
   options.write_buffer_size = 16 * mib;
   options.max_write_buffer_number = 3;
   options.max_total_wal_size = 64 * mib;

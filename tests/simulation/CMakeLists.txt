@@ -1,4 +1,4 @@
-tablecue_library(simulation OPTIMISE 1
+tablecue_library(simulation
   SOURCES configs.cpp model.cpp player.cpp sender.cpp simulation.cpp
     pipeline.cpp pipeline_checks.cpp pipeline_model.cpp pipeline_simulation.cpp
     rollup.cpp rollup_model.cpp rollup_simulation.cpp
@@ -13,7 +13,7 @@ tablecue_library(cluster_simulation OPTIMISE 1
 add_library(tablecue_simulation_main OBJECT main.cpp)
 target_link_libraries(tablecue_simulation_main PUBLIC tablecue_cluster_simulation)
 add_executable(tablecue-simulation)
-target_link_libraries(tablecue-simulation PRIVATE tablecue_simulation_main)
+target_link_libraries(tablecue-simulation PRIVATE tablecue_simulation_main ${JEMALLOC_LIBRARY})
 
 if(TABLECUE_SANITIZE)
   add_test(NAME simulation COMMAND tablecue-simulation 120)

@@ -71,7 +71,8 @@ void edit_config(Config& config, Dice& dice, Report& report) {
     config.jobs.erase(job);
   } else if (dice.one_in(4)) {
     report.count(Fault::job_renamed);
-    change_job(*job, [](JobSpec& spec) { spec.renamed_from = std::exchange(spec.name, spec.name + "+"); });
+    change_job(*job,
+               [](JobSpec& spec) { spec.labels.edit().renamed_from = std::exchange(spec.name, spec.name + "+"); });
   } else {
     *job = random_job(dice, (*job)->name);
   }

@@ -131,7 +131,7 @@ void PipelineConfig::edit() {
       role.is_present = false;
     } else if (dice_.one_in(10)) {
       report_.count(Fault::job_renamed);
-      role.job.renamed_from = std::exchange(role.job.name, role.job.name + "+");
+      role.job.labels.edit().renamed_from = std::exchange(role.job.name, role.job.name + "+");
     } else if (dice_.one_in(3)) {
       tune(role);
     }

@@ -3,6 +3,7 @@
 namespace tablecue::simulation {
 
 Report Player::play(std::size_t steps) try {
+  world_.max_awake_triggers = dice_.pick<std::size_t>({0, 0, 1, 1000});
   for (begin(); step_ < steps; ++step_) take_step();
   finish();
   return report_;

@@ -1,5 +1,6 @@
 #include "tests/world/world.h"
 
+#include "storage/records/definitions.h"
 #include "storage/records/retention.h"
 
 namespace tablecue::testing {
@@ -11,6 +12,7 @@ World::Daemon::Daemon(World& world, const Config& config)
       runtime(world.monotonic, world),
       scheduler(context, runtime, world.machine, config.limits) {
   context.reads = world.reads;
+  context.max_awake_triggers = world.max_awake_triggers;
   context.daemon.has_other_nodes = world.has_other_nodes;
 }
 
@@ -24,12 +26,18 @@ void World::start(const Config& config, const std::optional<std::string>& restor
   daemon_ = std::make_unique<Daemon>(*this, config);
   Recovered recovered = recover(disk);
   recovered.launched_commands = machine.remove_all_but(recovered.attempts_under_way());
+  store_definitions(config);
   scheduler().start(std::move(recovered), config, restore_note, [this] { --daemon_->configurations_pending; });
 }
 
 void World::reload(const Config& config) {
   ++daemon_->configurations_pending;
+  store_definitions(config);
   scheduler().reload(config, [this] { --daemon_->configurations_pending; });
+}
+
+void World::store_definitions(const Config& config) {
+  for (Batch& batch : definition_changes(disk, config.definitions)) journal().submit(std::move(batch), {});
 }
 
 void World::crash(std::size_t landed) {

@@ -14,6 +14,7 @@ class World final : public Clock {
   Duration monotonic{};
   Duration wall_error{};  // How far the wall clock has been set off.
   std::ptrdiff_t items_per_step{Surroundings{}.items_per_step};
+  std::size_t max_awake_triggers{};  // So every job sleeps whenever it can.
   MemoryDisk disk{};
   Machine machine{};
   bool has_other_nodes{};
@@ -52,6 +53,8 @@ class World final : public Clock {
     Scheduler scheduler;
     int configurations_pending{1};
   };
+
+  void store_definitions(const Config& config);
 
   Instant timer_base_;
   std::unique_ptr<Daemon> daemon_;

@@ -205,9 +205,8 @@ class Kubernetes final : public Engine {
       return by_pods(job(cancelled, says("shows the Job as deleted")), job(live), job(live));
     }
     if (reply.text("/spec/suspend") == "true") return job(live, "The Job is suspended in Kubernetes");
-    const bool has_no_pod =
-        reply.find("/status/startTime") != nullptr &&
-        reply.number("/status/active") + reply.number("/status/succeeded") + reply.number("/status/failed") == 0;
+    const bool has_no_pod = reply.find("/status/startTime") != nullptr && reply.number("/status/active") == 0 &&
+                            reply.number("/status/succeeded") == 0 && reply.number("/status/failed") == 0;
     podless_polls_ = has_no_pod ? podless_polls_ + 1 : 0;
     if (podless_polls_ <= polls_without_pod) return job(live);
     return job(live, says("makes no Pod for the Job. A quota or a policy may refuse it: see the Job's events"));

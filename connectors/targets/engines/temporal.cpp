@@ -1,5 +1,7 @@
 // Temporal's HTTP API. The idempotency key is the workflow's id, so a poll also follows a continue-as-new.
 
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "base/text.h"
@@ -122,7 +124,7 @@ class Temporal final : public Engine {
       if (field("state").ends_with("_SCHEDULED") || field("lastStartedTime").empty()) continue;
       const std::string timeout = field("activityOptions/heartbeatTimeout");  // Such as "1.5s".
       const double seconds = to_number<double>(timeout.substr(0, timeout.find('s'))).value_or(0);
-      if (seconds <= 0 || seconds > longest_heartbeat_seconds) {
+      if (std::isnan(seconds) || seconds <= 0 || seconds > longest_heartbeat_seconds) {
         return in_doubt(end, fmt::format("The activity {} may still run", quote(field("activityType/name"))));
       }
       end.settle = std::max(end.settle, std::chrono::ceil<Duration>(std::chrono::duration<double>(seconds)));

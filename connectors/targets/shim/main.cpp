@@ -6,11 +6,13 @@
 #include <tuple>
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "connectors/targets/crash_point.h"
+#include "connectors/targets/shim/fork_server.h"
 #include "connectors/targets/shim/supervisor.h"
 
 namespace tablecue {
@@ -33,7 +35,9 @@ ProcessId identify(pid_t pid) {
 // Once this returns, no crash lets the attempt start again.
 void claim_attempt(const AttemptPaths& paths, pid_t command) {
   const std::string claim = encode(Claim{current_boot_id(), identify(getpid()), identify(command)});
-  const Descriptor file = open_file(paths.claim(), O_WRONLY | O_CREAT | O_EXCL);
+  // A second name for the lock costs less than a new file, where the file system has such names.
+  const bool is_link = link(paths.lock().c_str(), paths.claim().c_str()) == 0;
+  const Descriptor file = open_file(paths.claim(), O_WRONLY | (is_link ? O_TRUNC : O_CREAT | O_EXCL));
   TC_CRASH_POINT("shim_created_claim");
   try {
     // A lock that was removed keeps out no other shim, and that one may have run and been cleared up by now.
@@ -72,6 +76,16 @@ void publish_exit(const AttemptPaths& paths, const std::string& record) {
   }
 }
 
+// The daemon's journal syncs many outcomes at once, where a file of the shim's own would take two syncs for each.
+bool is_stored_soon() {
+  if (TC_CRASHES_AT("shim_drafted_exit")) return false;
+  if (TC_CRASHES_AT("shim_published_exit")) return false;
+  constexpr int patience_milliseconds = 50;
+  pollfd daemon{shim_report_descriptor, POLLIN, 0};
+  char stored = 0;
+  return poll(&daemon, 1, patience_milliseconds) > 0 && read(shim_report_descriptor, &stored, 1) == 1;
+}
+
 void run_attempt(const ShimOrder& order) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans come here, so that none lingers in the group as a zombie.
   const Descriptor signals = open_supervisor_signals();
@@ -90,8 +104,8 @@ void run_attempt(const ShimOrder& order) {
   std::ignore = write(shim_report_descriptor, "s", 1);  // The daemon may be gone.
   const std::string record = encode(supervise(command, signals, log, order.timeout));
   TC_CRASH_POINT("shim_saw_end");
-  std::ignore = write(shim_report_descriptor, record.data(), record.size());  // In case the file is removed.
-  publish_exit(order.paths, record);
+  std::ignore = write(shim_report_descriptor, record.data(), record.size());
+  if (!is_stored_soon()) publish_exit(order.paths, record);
 }
 
 void run_query(const ShimOrder& order) {
@@ -121,8 +135,10 @@ int run_shim() {
 }  // namespace
 }  // namespace tablecue
 
-int main() {
+int main(int count, char** arguments) {
   try {
+    const bool is_fork_server = count == 2 && std::string_view(arguments[1]) == tablecue::fork_server_argument;
+    if (is_fork_server && !tablecue::serve_forks()) return 0;
     return tablecue::run_shim();
   } catch (const std::system_error& error) {
     return error.code().value();

@@ -26,7 +26,7 @@ BOOST_AUTO_TEST_CASE(absent_keys_have_their_defaults) {
   BOOST_CHECK(config.tables.at(0).location.empty() && config.tables.at(0).source.empty());
 
   const JobSpec& spec = *config.jobs.at(0);
-  BOOST_CHECK(spec.max_concurrent_runs == 1 && !spec.depends_on_past && spec.renamed_from.empty());
+  BOOST_CHECK(spec.max_concurrent_runs == 1 && !spec.depends_on_past && spec.labels->renamed_from.empty());
   const TriggerSpec& trigger = spec.trigger;
   BOOST_CHECK(trigger.condition == TriggerSpec::Condition::any_updated && !trigger.paused && trigger.required.empty());
   BOOST_CHECK(trigger.quiet == 0s && trigger.min_interval == 0s && trigger.max_wait == 0s &&
@@ -82,7 +82,8 @@ jobs:
   BOOST_TEST(config.tables.at(1).source == "commits");
 
   const JobSpec& one = *config.jobs.at(0);
-  BOOST_CHECK(one.name == "one" && one.renamed_from == "zero" && one.max_concurrent_runs == 5 && !one.depends_on_past);
+  BOOST_CHECK(one.name == "one" && one.labels->renamed_from == "zero" && one.max_concurrent_runs == 5 &&
+              !one.depends_on_past);
   const TriggerSpec& trigger = one.trigger;
   BOOST_CHECK(trigger.paused && trigger.condition == TriggerSpec::Condition::all_updated);
   BOOST_CHECK(trigger.entries.at(0).name.value == "a" && trigger.required.at(0).value == "b");

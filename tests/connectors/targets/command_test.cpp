@@ -19,10 +19,10 @@ BOOST_AUTO_TEST_CASE(a_command_gets_its_document_and_leaves_only_its_output) {
   BOOST_TEST(outcome.state == RunState::succeeded);
   BOOST_TEST(outcome.exit_code.value() == 0);
   BOOST_TEST(heard->starts == 1);
-  BOOST_TEST(!identify_process(pid_in("shim")), "the shim is reaped");
   launcher->cancel(id);
   launcher->release(id);
   await_no_attempt_files();
+  BOOST_TEST(!identify_process(pid_in("shim")), "the shim is reaped");
   BOOST_TEST(output() == R"({"job":"revenue"}{"job":"revenue"})");
   remove_output(settings.data_dir, Run{.key = id.key, .attempt = 2});
   BOOST_TEST(!read_output(settings.data_dir, id));
@@ -222,6 +222,30 @@ BOOST_AUTO_TEST_CASE(many_commands_at_once_each_run_once) {
   for (; id.attempt <= 100; ++id.attempt) all.push_back(launch(script("printf x >>starts")));
   for (const auto& heard : all) BOOST_TEST(heard->await_end().state == RunState::succeeded);
   BOOST_TEST(read_file(folder / "starts").size() == 100U);
+}
+
+BOOST_AUTO_TEST_CASE(an_outcome_that_nobody_stores_gets_a_file) {
+  BOOST_TEST(run(script("exit 3")).exit_code.value() == 3);
+  wait_until("the shim has written it", [&] { return read_if_present(paths.exit_record()).has_value(); });
+  BOOST_TEST(decode_exit_record(read_file(paths.exit_record())).value().exit_code.value() == 3);
+}
+
+BOOST_AUTO_TEST_CASE(idle_shims_that_are_killed_are_replaced_and_none_outlives_the_launcher) {
+  const auto idle_shims = [] {
+    std::vector<pid_t> pids = processes_with_variable("TEST_PROCESS=" + std::to_string(getpid()));
+    std::erase_if(pids, [](pid_t pid) { return !runs_program(pid, "tablecue-idle"); });
+    return pids;
+  };
+  const ScopedVariable mark("TEST_PROCESS", std::to_string(getpid()));
+  for (; id.attempt <= 2; ++id.attempt) {
+    for (const pid_t pid : idle_shims()) kill(pid, SIGKILL);
+    wait_until("they are dead", [&] { return idle_shims().empty(); });
+    BOOST_TEST(run(counted()).state == RunState::succeeded);
+    wait_until("there are a fork server and a spare", [&] { return idle_shims().size() == 2; });
+  }
+  BOOST_TEST(starts() == 2U);
+  launcher.reset();
+  BOOST_TEST(idle_shims().empty());
 }
 
 BOOST_AUTO_TEST_CASE(a_missing_shim_is_refused_at_once) {

@@ -20,6 +20,7 @@ struct RecoveryFixture : LaunchFixture {
       run(counted());
       write_file(folder / "durable", "");
       launcher->release(id);
+      await_no_attempt_files();
       launcher.reset();
       _exit(0);
     }
@@ -150,6 +151,7 @@ BOOST_AUTO_TEST_CASE(a_daemon_killed_at_any_step_starts_the_command_exactly_once
     RecoveryFixture world;
     world.crash_daemon_at(point);
     if (fs::exists(world.folder / "durable")) {
+      wait_until("the shim has ended", [&] { return static_cast<bool>(try_lock(world.paths.lock())); });
       remove_stale_attempts(world.settings.data_dir, {});
     } else {
       BOOST_TEST(world.run(world.counted()).state == RunState::succeeded);

@@ -18,6 +18,15 @@ std::string first_log_of(const TestDaemon& daemon, const std::string& job) {
 
 BOOST_AUTO_TEST_SUITE(command_line)
 
+BOOST_AUTO_TEST_CASE(a_run_of_commits_without_versions_shows_no_backward_range) {
+  const RunningDaemon daemon(tables_then_jobs + job("j", succeeds));
+  daemon.commit("t", 7);
+  daemon.wait_for_run("j", 0, "succeeded");
+  daemon.post_json("/v1/commits", R"({"table": "t", "id": "load-41"})");
+  daemon.wait_for_run("j", 1, "succeeded");
+  check_contains(output_of(daemon, {"runs"}), "t up to load-41");
+}
+
 BOOST_AUTO_TEST_CASE(wrong_usage_exits_2) {
   const RunningDaemon daemon(one_job);
   check_contains(output_of(daemon, {"--help"}), "notify");

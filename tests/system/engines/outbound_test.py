@@ -3,8 +3,10 @@
 import os
 import socket
 import ssl
+import threading
 import unittest
 import unittest.mock
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from company_network import Authority, Proxy
 from harness import DaemonTest, exchange, wait_until
@@ -39,7 +41,30 @@ class OutboundTest(DaemonTest):
         return 200, {}
 
 
+class KeepsConnections(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.server.keys.append(self.headers["idempotency-key"])
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
 class Connections(OutboundTest):
+    def test_an_idle_connection_does_not_hold_a_server_that_has_one_thread(self):
+        server = self.enterContext(HTTPServer(("127.0.0.1", 0), KeepsConnections))
+        server.keys = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        self.addCleanup(server.shutdown)
+        # By two names, so that neither job can use the other's connection.
+        self.start(a=http(f"http://127.0.0.1:{server.server_port}"), b=http(f"http://localhost:{server.server_port}"))
+        keys = [self.ends(self.fire(job), "succeeded")["key"] for job in "ab"]
+        self.assertEqual(server.keys, keys)
+
     def test_the_defaults_take_targets_engines_and_logins_through_the_proxy(self):
         proxy = Proxy(self)
         self.top_level = {"outbound": {"proxy": proxy.url} | self.trust}

@@ -24,11 +24,13 @@ def job(table, command="true", timers=None, **keys):
 
 
 def children_of(parent):
-    """Zombies too."""
+    """Zombies too, but not the living ones that only wait for the next command."""
     children = []
     for stat in pathlib.Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
-            if int(stat.read_text().rpartition(")")[2].split()[1]) == parent:
+            name, _, fields = stat.read_text().rpartition(")")
+            state, of = fields.split()[:2]
+            if int(of) == parent and (state == "Z" or not name.endswith("tablecue-idle")):
                 children.append(int(stat.parent.name))
     return children
 

@@ -136,6 +136,26 @@ BOOST_AUTO_TEST_CASE(metrics_count_what_happened) {
   BOOST_TEST(metric(daemon, "last_reload_failed") == 0);
 }
 
+BOOST_AUTO_TEST_CASE(metrics_time_stored_commits_and_count_refusals) {
+  TestDaemon daemon(header + job("j", "t"));
+  daemon.start();
+  BOOST_TEST(metric(daemon, R"(http_errors_total{status="400"})") == 0);
+  daemon.commit("t", 1);
+  daemon.post_json("/v1/feeds/cloudevents", R"({"specversion": "1.0", "id": "a", "source": "s", "type": "commit",
+                                                "data": {"table": "t", "version": 2}})");
+  BOOST_TEST(metric(daemon, R"(feed_events_total{result="accepted"})") == 1);
+  daemon.post_json("/v1/feeds/s3", "not JSON");
+  BOOST_TEST(daemon.post("/v1/commits", "not JSON").status == 400U);
+  BOOST_TEST(daemon.get("/v1/jobs/nothing").status == 404U);
+  BOOST_TEST(daemon.get("/v1/jobs/" + std::string(20'000, 'x')).status == 431U);  // It never reaches a route.
+
+  BOOST_TEST(metric(daemon, "commit_latency_seconds_count") == 2);
+  BOOST_TEST(metric(daemon, "commit_latency_seconds_sum") > 0);
+  for (const int status : {400, 404, 431}) {
+    BOOST_TEST(metric(daemon, fmt::format(R"(http_errors_total{{status="{}"}})", status)) == 1, status);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_log_is_read_from_an_offset_while_it_grows) {
   TestDaemon daemon(header +
                     job("j", "t", "run: {command: 'echo one; until [ -e go ]; do sleep 0.02; done; echo two'}"));
