@@ -7,6 +7,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "app/daemon/configuration.h"
 #include "app/daemon/init.h"
 #include "app/daemon/leader.h"
 #include "app/daemon/process.h"

@@ -7,8 +7,8 @@
 #include "actors/runtime/caf_runtime.h"
 #include "app/alerts/alert_service.h"
 #include "app/cluster/takeover.h"
-#include "app/config/found.h"
 #include "app/config/load.h"
+#include "app/daemon/configuration.h"
 #include "app/daemon/discovery.h"
 #include "app/daemon/poller.h"
 #include "app/daemon/process.h"
@@ -18,7 +18,6 @@
 #include "app/daemon/simulate_request.h"
 #include "app/daemon/store_backup.h"
 #include "app/daemon/system_clock.h"
-#include "app/daemon/table_checks.h"
 #include "app/daemon/team_alerts.h"
 #include "app/daemon/wait.h"
 #include "base/address.h"
@@ -30,8 +29,6 @@
 #include "storage/log/group_journal.h"
 #include "storage/maintenance/backup.h"
 #include "storage/records/audit.h"
-#include "storage/records/definitions.h"
-#include "storage/records/keys.h"
 
 namespace tablecue {
 namespace {
@@ -47,18 +44,6 @@ Config without_tables_and_jobs(Config config) {
   config.tables = decltype(config.tables)();
   config.jobs = decltype(config.jobs)();
   return config;
-}
-
-// The views may have changed together with the file, so those that do not fit it are lost until they are looked up.
-Config with_stored_found(const Config& config, Found found, WallTime now) try {
-  return with_found(config, found);
-} catch (const ConfigError&) {
-  for (auto& [name, table] : found.tables) {
-    FoundTable lost = *table;
-    lost.gone_at = now;
-    if (lost.is_view()) table = std::make_shared<const FoundTable>(std::move(lost));
-  }
-  return with_found(config, found);
 }
 
 Limits affordable(Limits limits) {
@@ -86,7 +71,7 @@ class RunningLeader final : public Leader, Host {
     };
     const std::string summary = summary_of(config);
     job_index_.configure(config);
-    store_definitions(config);
+    store_definitions(journal_, config);
     start_scheduler(config);
     alerts_->configure(config);
     note_teams(config);
@@ -220,32 +205,8 @@ class RunningLeader final : public Leader, Host {
   std::optional<std::string> output_of(const AttemptId& id) const override { return read_output(fixed_.data_dir, id); }
 
  private:
-  StoredDefinitions stored() const {
-    return [this] { return stored_definitions(database_, ""); };
-  }
-
-  // It refuses the teams that a reload would.
-  Config load_with_teams() const {
-    const TextMap definitions = stored()();
-    for (LastGood last_good{stored()};;) {
-      Config config;
-      try {
-        config = secrets_.load(source_, config::found_in(definitions), last_good, NodeStore::reuse());
-      } catch (const ConfigError&) {
-        config = secrets_.load(source_, {}, last_good, NodeStore::reuse());  // See with_stored_found.
-      }
-      const std::size_t refused_before = last_good.refused.size();
-      last_good.refused.merge(check_edited_team_tables(config, definitions, caller()));
-      if (last_good.refused.size() == refused_before) return config;
-    }
-  }
-
   Config config_to_start_with(Config config) {
-    if (!config.teams.empty()) config = load_with_teams();
-    if (!config.searches.empty()) {
-      const Found found = config::found_in(stored_definitions(database_, config::found_prefix));
-      config = with_stored_found(config, found, clock_.now().wall);
-    }
+    config = complete_from_database(std::move(config), node_, clock_.now().wall, caller());
     if (node_.member == nullptr) return config;
     file_digest_ = digest_of_file(config);
     if (node_.options.replaces_definitions) return config;
@@ -254,24 +215,7 @@ class RunningLeader final : public Leader, Host {
     return std::move(takeover.config);
   }
 
-  void write(Batch batch) {
-    wait_for([&](std::function<void()> done) { journal_.submit(std::move(batch), std::move(done)); });
-  }
-
-  // It takes them out of `config` unless discovery needs them, so that they are never in memory beside the actors.
-  void store_definitions(Config& config) {
-    if (config.definitions.empty()) return;
-    constexpr std::size_t batches_at_once = 128;  // No commit waits behind more.
-    std::vector<Batch> changes = definition_changes(database_, config.definitions);
-    if (config.searches.empty()) config.definitions = {};
-    const auto sources = node_.member == nullptr ? database_.get(keys::sources()) : std::nullopt;
-    if (sources) journal_.submit({{{keys::sources()}}}, {});
-    for (std::size_t sent = 1; Batch & batch : changes)
-      sent++ % batches_at_once == 0 ? write(std::move(batch)) : journal_.submit(std::move(batch), {});
-    write(config.sources.empty() ? Batch{} : Batch{{{keys::sources(), config.sources}}});
-  }
-
-  // It takes the tables out of `config`, for the same reason.
+  // It takes the tables out of `config`, so that they are never in memory beside the actors.
   void start_scheduler(Config& config) {
     Recovered recovered = node_.store.recover();
     recovered.launched_commands = remove_stale_attempts(config.data_dir, recovered.attempts_under_way());
@@ -290,7 +234,7 @@ class RunningLeader final : public Leader, Host {
 
   void note_file_in_force() {
     if (node_.member == nullptr) return;
-    write(note_file(database_, node_.member->node(), file_digest_, has_own_file_));
+    write_durably(journal_, note_file(database_, node_.member->node(), file_digest_, has_own_file_));
   }
 
   // Ahead of its act in the journal, so that no part of that is ever durable without it.
@@ -303,7 +247,7 @@ class RunningLeader final : public Leader, Host {
   void note_teams(const Config& config) {
     Batch alerts = alerts_for_refused_teams(config, teams(), journal_, clock_.now());
     if (!alerts.writes.empty()) {
-      write(std::move(alerts));
+      write_durably(journal_, std::move(alerts));
       alerts_->wake();
     }
     for (const TeamSpec& team : config.teams) {
@@ -315,7 +259,7 @@ class RunningLeader final : public Leader, Host {
 
   std::string apply_new_config(AuditEntry act) {
     std::vector<std::string> warnings;
-    Config config = read_new_config(warnings);
+    Config config = read_new_config(node_, in_force_, locations()->tables(), caller(), warnings);
     std::ranges::copy(config.warnings, std::back_inserter(warnings));
     // The last step that can refuse.
     node_.server.set_identity(read_new_identity(config));
@@ -355,7 +299,7 @@ class RunningLeader final : public Leader, Host {
   // Needs reload_mutex_ held.
   void put_in_force(Config config) {
     scheduler_.share_unchanged(config);
-    store_definitions(config);
+    store_definitions(journal_, config);
     alerts_->configure(config);
     job_index_.configure(config);
     wait_for([&](std::function<void()> done) { scheduler_.reload(config, std::move(done)); });
@@ -369,26 +313,6 @@ class RunningLeader final : public Leader, Host {
     discovery_.configure(in_force_);
   }
 
-  Config read_new_config(std::vector<std::string>& warnings) const try {
-    LastGood last_good{stored()};
-    const auto load = [&](const Found& found) { return secrets_.load(source_, found, last_good, NodeStore::reuse()); };
-    while (true) {
-      Config config = load(in_force_.found);
-      require_same_settings(config, fixed_, source_);
-      config = with_searches_made(std::move(config), in_force_.searches, load, caller());
-      Findings findings = check_tables(new_and_edited(config.tables, locations()->tables()), config, caller());
-      if (stopping_.stop_requested()) throw Refusal(Refusal::Kind::unavailable, "the daemon is stopping");
-      const std::size_t refused_before = last_good.refused.size();
-      last_good.refused.merge(findings.mistakes_by_team);
-      if (last_good.refused.size() > refused_before) continue;
-      findings.refuse_mistakes(source_.file.string());
-      warnings = std::move(findings.warnings);
-      return config;
-    }
-  } catch (const ConfigError& error) {
-    throw refused_reload(error);
-  }
-
   Shared<Stores> stores_in_force() {
     const std::lock_guard lock(reload_mutex_);
     return in_force_.searches.stores;
@@ -396,14 +320,7 @@ class RunningLeader final : public Leader, Host {
 
   Caller caller() const { return {stopping_.get_token(), run_query_}; }
 
-  static std::shared_ptr<const TlsIdentity> read_new_identity(const Config& config) try {
-    return load_identity_and_warn(config);
-  } catch (const ConfigError& error) {
-    throw refused_reload(error);
-  }
-
   Node node_;
-  const ConfigSource& source_{node_.source};
   Secrets& secrets_{node_.secrets};
   DataDirectory& directory_{node_.directory};
   Database& database_{node_.database};
@@ -452,39 +369,6 @@ std::string summary_of(const Config& config) {
 
 std::unique_ptr<Leader> start_leader(const Node& node, Config config) {
   return std::make_unique<RunningLeader>(node, std::move(config));
-}
-
-Config settings_of(const Config& config) {
-  return {.listen = config.listen,
-          .data_dir = config.data_dir,
-          .instance = config.instance,
-          .journal = config.journal,
-          .limits = config.limits,
-          .tls = config.tls};
-}
-
-void require_same_settings(const Config& config, const Config& settings, const ConfigSource& source) {
-  for (const auto& [key, is_same] : {std::pair{"listen", config.listen == settings.listen},
-                                     {"data_dir", config.data_dir == settings.data_dir},
-                                     {"instance", config.instance == settings.instance},
-                                     {"journal", config.journal == settings.journal},
-                                     {"limits", config.limits == settings.limits}}) {
-    if (!is_same) throw ConfigError(fmt::format("{}: a change to `{}` needs a restart.", source.file.string(), key));
-  }
-  if (config.tls.certificate.empty() != settings.tls.certificate.empty()) {
-    throw ConfigError(fmt::format("{}: switching `tls` on or off needs a restart.", source.file.string()));
-  }
-}
-
-Refusal refused_reload(const ConfigError& error) {
-  return {Refusal::Kind::bad_input,
-          fmt::format("{}\nThe reload is refused; the configuration in force stays.", error.what())};
-}
-
-std::shared_ptr<const TlsIdentity> load_identity_and_warn(const Config& config) {
-  auto identity = load_identity(config);
-  for (const std::string& warning : security_warnings(config, identity.get())) spdlog::warn("{}", warning);
-  return identity;
 }
 
 }  // namespace tablecue

@@ -49,14 +49,4 @@ class Leader {
 // Returns once the jobs are under way. `config` may be only the settings: see Secrets::load_for_start.
 std::unique_ptr<Leader> start_leader(const Node& node, Config config);
 
-// The settings that a reload cannot change.
-Config settings_of(const Config& config);
-// Throws a ConfigError if they differ.
-void require_same_settings(const Config& config, const Config& settings, const ConfigSource& source);
-
-Refusal refused_reload(const ConfigError& error);
-
-// Logs what is wrong with it, or with the lack of one. Throws a ConfigError.
-std::shared_ptr<const TlsIdentity> load_identity_and_warn(const Config& config);
-
 }  // namespace tablecue

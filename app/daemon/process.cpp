@@ -19,8 +19,8 @@
 #include "base/text.h"
 #include "base/time.h"
 
-// Each arena holds on to memory of its own, and few threads allocate at once. Freed pages go back without delay.
-const char* malloc_conf = "narenas:2,dirty_decay_ms:1000,muzzy_decay_ms:0,tcache_max:4096";
+// For jemalloc. Each arena and each thread's cache holds on to memory of its own, and few threads allocate at once.
+const char* malloc_conf = "narenas:2,dirty_decay_ms:1000,tcache_max:2048,tcache_nslots_small_max:64";
 
 namespace tablecue {
 namespace {

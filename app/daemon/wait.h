@@ -7,6 +7,7 @@
 #include <stop_token>
 
 #include "base/time.h"
+#include "storage/records/journal.h"
 
 namespace tablecue {
 
@@ -16,6 +17,10 @@ inline void wait_for(const std::function<void(std::function<void()>)>& start) {
   const auto future = called->get_future();
   start([called] { called->set_value(); });
   future.wait();
+}
+
+inline void write_durably(Journal& journal, Batch batch) {
+  wait_for([&](std::function<void()> done) { journal.submit(std::move(batch), std::move(done)); });
 }
 
 // False if it is stopped first.

@@ -1,6 +1,7 @@
 #include "connectors/client/http_client.h"
 
 #include <charconv>
+#include <climits>
 #include <ctime>
 #include <unordered_map>
 #include <utility>
@@ -110,11 +111,16 @@ class HttpClient::Multi {
   }
 
   // libcurl would close it only when it has another request to send. It drops one that it finds shut down.
-  void time_idle_connection(CURL* ended) {
+  void time_idle_connection(CURL* ended, CURLcode result) {
     curl_socket_t socket = CURL_SOCKET_BAD;
     curl_easy_getinfo(ended, CURLINFO_ACTIVESOCKET, &socket);
-    if (socket != CURL_SOCKET_BAD && !sockets_.contains(socket))
-      sockets_[socket] = loop_.after(longest_idle_connection, [socket] { shutdown(socket, SHUT_RDWR); });
+    if (socket == CURL_SOCKET_BAD || sockets_.contains(socket)) return;
+    const auto end = [socket] {
+      shutdown(socket, SHUT_RDWR);
+      recv(socket, nullptr, INT_MAX, MSG_TRUNC | MSG_DONTWAIT);  // With unread bytes it would pass for alive.
+    };
+    if (result != CURLE_OK) return end();  // It may keep one on which a request was cut short.
+    sockets_[socket] = loop_.after(longest_idle_connection, end);
   }
 
   void advance(curl_socket_t socket, int events) {
@@ -122,7 +128,7 @@ class HttpClient::Multi {
     curl_multi_socket_action(handle_, socket, events, &count);
     while (const CURLMsg* message = curl_multi_info_read(handle_, &count)) {
       if (message->msg != CURLMSG_DONE) continue;
-      time_idle_connection(message->easy_handle);
+      time_idle_connection(message->easy_handle, message->data.result);
       void* exchange = nullptr;
       curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &exchange);
       static_cast<Exchange*>(exchange)->finish(message->data.result);

@@ -123,9 +123,10 @@ int Transfer::on_connected(void* transfer, char*, char*, int, int) {
 // Under TLS 1.3 a client ends its handshake before the server has judged its certificate, and hears of a refusal only
 // as it sends the request or waits for the reply.
 bool Transfer::was_shut_out(CURLcode result) const {
-  if (was_resent_ || header_bytes_ > 0 || (result != CURLE_SEND_ERROR && result != CURLE_RECV_ERROR)) return false;
+  if (was_resent_ || header_bytes_ > 0) return false;
   // libcurl keeps its first complaint. This one says that the connection was reset before anything was sent.
   if (reply_.error.starts_with("getpeername() failed")) return true;
+  if (result != CURLE_SEND_ERROR && result != CURLE_RECV_ERROR) return false;
   for (const std::string_view alert : {"alert certificate", "alert bad certificate", "alert unsupported certificate",
                                        "alert unknown ca", "alert access denied", "alert handshake failure"}) {
     if (reply_.error.find(alert) != std::string::npos) return true;

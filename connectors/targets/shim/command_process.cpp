@@ -1,9 +1,11 @@
 #include "connectors/targets/shim/command_process.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <system_error>
 #include <tuple>
 
 #include <fcntl.h>
@@ -76,27 +78,35 @@ void restore_defaults() {
   sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
+// In the new process. It does nothing unless the whole order comes.
+[[noreturn]] void execute_when_let_go(const Descriptor& gate, const Descriptor& output, const Descriptor& failure) try {
+  dup2(output.get(), STDOUT_FILENO);
+  const auto [given, note] = receive_descriptors(gate);
+  if (note.empty()) _exit(EXIT_FAILURE);
+  checked(lseek(given.at(0).get(), 0, SEEK_SET), "order");
+  const ShimOrder order = decode_order(read_all(given[0], "order")).value();
+  dup2(given.at(1).get(), STDIN_FILENO);
+  order.is_query() ? dup2(shim_lock_descriptor, STDOUT_FILENO) : dup2(output.get(), STDERR_FILENO);
+  close(shim_lock_descriptor);
+  restore_defaults();
+  const std::string message = "cannot start " + in_quotes(order.arguments[0]) + ": " + execute(order);
+  std::ignore = write(failure.get(), message.data(), message.size());
+  _exit(EXIT_FAILURE);
+} catch (const std::exception& error) {
+  dprintf(failure.get(), "cannot start the command: %s", error.what());
+  _exit(EXIT_FAILURE);
+}
+
 }  // namespace
 
-CommandProcess::CommandProcess(const ShimOrder& order) {
-  const Descriptor document = open_file(order.is_query() ? "/dev/null" : order.paths.document(), O_RDONLY);
-  Pipe gate = make_pipe();
+CommandProcess::CommandProcess() {
+  Pipe gate = make_socket_pair();
   Pipe output = make_pipe();
   Pipe failure = make_pipe();
   pid_ = checked(fork(), "fork");
   if (pid_ == 0) {
-    close(gate.writer.get());
-    dup2(document.get(), STDIN_FILENO);
-    dup2(order.is_query() ? shim_lock_descriptor : output.writer.get(), STDOUT_FILENO);
-    if (!order.is_query()) dup2(output.writer.get(), STDERR_FILENO);
-    close(shim_lock_descriptor);
-    char go = 0;
-    if (read(gate.reader.get(), &go, 1) == 1) {
-      restore_defaults();
-      const std::string message = "cannot start " + in_quotes(order.arguments[0]) + ": " + execute(order);
-      std::ignore = write(failure.writer.get(), message.data(), message.size());
-    }
-    _exit(EXIT_FAILURE);
+    gate.writer = {};
+    execute_when_let_go(gate.reader, output.writer, failure.writer);
   }
   checked(setpgid(pid_, pid_), "setpgid");
   gate_ = std::move(gate.writer);
@@ -104,12 +114,15 @@ CommandProcess::CommandProcess(const ShimOrder& order) {
   failure_ = std::move(failure.reader);
 }
 
-void CommandProcess::let_go() {
-  std::ignore = write(gate_.get(), "g", 1);  // Fails only if the process is dead, which its status will tell.
-  gate_ = {};
+void CommandProcess::let_go(const Descriptor& input) try {
+  send_descriptors(std::exchange(gate_, {}), std::array{shim_order_descriptor, input.get()}, "go");
+} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the process's status will tell.
 }
 
-void CommandProcess::abandon() {
+bool CommandProcess::is_waiting() const { return waitpid(pid_, nullptr, WNOHANG) == 0; }
+
+CommandProcess::~CommandProcess() {
+  if (!gate_) return;
   gate_ = {};
   waitpid(pid_, nullptr, 0);
 }

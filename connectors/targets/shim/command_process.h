@@ -11,17 +11,22 @@ namespace tablecue {
 // waits at a gate: if the shim dies before `let_go`, it ends without having run anything.
 class CommandProcess {
  public:
-  explicit CommandProcess(const ShimOrder& order);
+  CommandProcess();
+  // Ends and reaps one that was never let go.
+  ~CommandProcess();
+  CommandProcess(const CommandProcess&) = delete;
+  CommandProcess& operator=(const CommandProcess&) = delete;
 
   pid_t pid() const { return pid_; }
 
   // Standard output and standard error, together.
   const Descriptor& output() const { return output_; }
 
-  void let_go();
+  // False if somebody has killed it.
+  bool is_waiting() const;
 
-  // Ends and reaps a process that was never let go.
-  void abandon();
+  // It carries out the shim's order, with that as its standard input.
+  void let_go(const Descriptor& input);
 
   // Once the process has ended: why it could not become the command, or empty if it did.
   std::string start_failure() const;

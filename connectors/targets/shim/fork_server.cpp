@@ -22,19 +22,10 @@ void set_run_file(const std::string& path) {
   if (value != nullptr) std::strncpy(value, path.c_str(), std::strlen(value));
 }
 
-// False if the daemon goes first.
-bool await_order() {
-  const auto [descriptors, run_file] = receive_descriptors(Descriptor(checked(dup(shim_report_descriptor), "dup")));
-  if (descriptors.size() != 2) return false;
-  prctl(PR_SET_NAME, "tablecue-shim");
-  set_run_file(run_file);
-  dup2(descriptors[0].get(), shim_order_descriptor);
-  dup2(descriptors[1].get(), shim_lock_descriptor);
-  return true;
-}
+}  // namespace
 
-// True in each new shim.
-bool fork_when_asked() {
+bool serve_forks() {
+  prctl(PR_SET_NAME, "tablecue-idle");
   const Descriptor daemon(checked(dup(STDIN_FILENO), "dup"));
   while (true) {
     const auto [report, note] = receive_descriptors(daemon);
@@ -54,11 +45,14 @@ bool fork_when_asked() {
   }
 }
 
-}  // namespace
-
-bool serve_forks() {
-  prctl(PR_SET_NAME, "tablecue-idle");
-  return fork_when_asked() && await_order();
+bool await_order() {
+  const auto [descriptors, run_file] = receive_descriptors(Descriptor(checked(dup(shim_report_descriptor), "dup")));
+  if (descriptors.size() != 2) return false;
+  prctl(PR_SET_NAME, "tablecue-shim");
+  set_run_file(run_file);
+  dup2(descriptors[0].get(), shim_order_descriptor);
+  dup2(descriptors[1].get(), shim_lock_descriptor);
+  return true;
 }
 
 }  // namespace tablecue

@@ -86,20 +86,14 @@ bool is_stored_soon() {
   return poll(&daemon, 1, patience_milliseconds) > 0 && read(shim_report_descriptor, &stored, 1) == 1;
 }
 
-void run_attempt(const ShimOrder& order) {
-  prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans come here, so that none lingers in the group as a zombie.
+void run_attempt(const ShimOrder& order, CommandProcess& command) {
   const Descriptor signals = open_supervisor_signals();
-  CommandProcess command(order);
+  const Descriptor document = open_file(order.paths.document(), O_RDONLY);
   TC_CRASH_POINT("shim_forked");
-  if (cancel_is_pending()) return command.abandon();
-  try {
-    claim_attempt(order.paths, command.pid());
-  } catch (const std::system_error&) {
-    command.abandon();
-    throw;
-  }
+  if (cancel_is_pending()) return;
+  claim_attempt(order.paths, command.pid());
   CappedLog log(order.paths.log(), order.max_log_bytes);  // First, as it stands in for a claim that is lost.
-  command.let_go();
+  command.let_go(document);
   TC_CRASH_POINT("shim_started_command");
   std::ignore = write(shim_report_descriptor, "s", 1);  // The daemon may be gone.
   const std::string record = encode(supervise(command, signals, log, order.timeout));
@@ -108,27 +102,37 @@ void run_attempt(const ShimOrder& order) {
   if (!is_stored_soon()) publish_exit(order.paths, record);
 }
 
-void run_query(const ShimOrder& order) {
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
+void run_query(const ShimOrder& order, CommandProcess& command) {
   const Descriptor signals = open_supervisor_signals();
-  CommandProcess command(order);
   CappedLog no_log("/dev/null", 0);
-  command.let_go();
+  command.let_go(open_file("/dev/null", O_RDONLY));
   const std::string record = encode(supervise(command, signals, no_log, order.timeout));
   kill(-command.pid(), SIGKILL);  // What each poll left behind would pile up.
   std::ignore = write(shim_report_descriptor, record.data(), record.size());
 }
 
-int run_shim() {
+// While the shim waits for its order, if there is room for a process now.
+std::optional<CommandProcess> fork_early() try {
+  return std::optional<CommandProcess>(std::in_place);
+} catch (const std::system_error&) {
+  return std::nullopt;
+}
+
+int run_shim(bool is_fork_server) {
   if (fcntl(shim_lock_descriptor, F_GETFD) < 0) {
     std::fputs("tablecue-shim is started by `tablecue serve`, not by hand.\n", stderr);
     return wrong_usage;
   }
+  if (is_fork_server && !serve_forks()) return 0;
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans come here, so that none lingers in the group as a zombie.
+  std::optional<CommandProcess> command = fork_early();
+  if (is_fork_server && !await_order()) return 0;
   const Descriptor input(shim_order_descriptor);
   const auto order = decode_order(read_all(input, "order"));
   if (!order) return EPROTO;
   TC_CRASH_POINT("shim_read_order");
-  order->is_query() ? run_query(*order) : run_attempt(*order);
+  if (!command || !command->is_waiting()) command.emplace();
+  order->is_query() ? run_query(*order, *command) : run_attempt(*order, *command);
   return 0;
 }
 
@@ -137,9 +141,7 @@ int run_shim() {
 
 int main(int count, char** arguments) {
   try {
-    const bool is_fork_server = count == 2 && std::string_view(arguments[1]) == tablecue::fork_server_argument;
-    if (is_fork_server && !tablecue::serve_forks()) return 0;
-    return tablecue::run_shim();
+    return tablecue::run_shim(count == 2 && std::string_view(arguments[1]) == tablecue::fork_server_argument);
   } catch (const std::system_error& error) {
     return error.code().value();
   } catch (const std::exception&) {

@@ -241,7 +241,7 @@ BOOST_AUTO_TEST_CASE(idle_shims_that_are_killed_are_replaced_and_none_outlives_t
     for (const pid_t pid : idle_shims()) kill(pid, SIGKILL);
     wait_until("they are dead", [&] { return idle_shims().empty(); });
     BOOST_TEST(run(counted()).state == RunState::succeeded);
-    wait_until("there are a fork server and a spare", [&] { return idle_shims().size() == 2; });
+    wait_until("there are a fork server, a spare and its child", [&] { return idle_shims().size() == 3; });
   }
   BOOST_TEST(starts() == 2U);
   launcher.reset();

@@ -139,7 +139,7 @@ class Connections(OutboundTest):
 
 
 class Outcomes(OutboundTest):
-    SOON = {"timeout_seconds": 2}
+    SOON = {"timeout_seconds": 1.7}  # Between the latest third try and the earliest fourth, so none is in flight.
 
     def silent_port(self):
         """It takes connections, and says nothing."""
