@@ -184,6 +184,11 @@ void TimetableModel::check_deadline() {
   stretch_ = std::move(next);
 }
 
+// Two may have got their slots together, and the crash have lost word of the one with the higher priority.
+void TimetableModel::on_crash() {
+  std::erase_if(waiting_, [&](const auto& item) { return runs_.at(item.first.key).phase != Phase::awaiting_permit; });
+}
+
 void TimetableModel::check_pool() {
   ++rests_;
   std::map<AttemptId, std::size_t> waiting;

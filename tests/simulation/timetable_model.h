@@ -37,6 +37,7 @@ class TimetableModel {
   void on_write(const Batch& batch);
   void on_start(const Attempt& attempt);
   // The clock moves only at rest or while the daemon is down, and a rest follows each move.
+  void on_crash();
   void on_rest();
   // Once every job has had a change, a tick and time to succeed.
   void check_all_done() const;

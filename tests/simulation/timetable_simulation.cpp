@@ -109,6 +109,7 @@ class TimetableSimulation final : public Player {
 
   void crash() override {
     kill_daemon();
+    model_.on_crash();
     if (dice_.one_in(2)) end_an_attempt(RunState::succeeded);
     // Not back, since the model would not know whether the daemon had seen the later time.
     const Duration outage = dice_.pick<Duration>({seconds(0), seconds(0), seconds(2), minutes(15), minutes(130)});
