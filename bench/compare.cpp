@@ -27,7 +27,6 @@ constexpr auto all_rows = std::to_array<Row>({
     {"many-tables", rows::many_tables},
     {"million-tables", rows::million_tables},
     {"restart", rows::restart_many},
-    {"polling", rows::polling},
     {"mixed-day", rows::mixed_day},
     {"busy-table", rows::busy_table},
     {"partitions", rows::partitions},
@@ -49,6 +48,7 @@ constexpr auto all_rows = std::to_array<Row>({
     {"rest", rows::rest},
     {"http-runs", rows::http_runs},
     {"command-runs", rows::command_runs},
+    {"polling", rows::polling},  // After the commands: for minutes after it, ext4 may be slow to create files.
     {"soak", rows::soak},
 });
 

@@ -154,7 +154,9 @@ class TriggerActor final : public AwakeTrigger {
     refresh(Views::complete, std::move(task));
   }
 
-  static void on(const SleepOn& /*order*/) { fail_process("internal error: a job that is awake was told to sleep on"); }
+  void on(const SleepOn& /*order*/) const {
+    fail_process(fmt::format("internal error: job {} is awake, but was told to sleep on", quote(job_.record.name)));
+  }
 
   void on(Changed& changed) {
     const auto link = links_.find(changed.change.table);
