@@ -148,8 +148,11 @@ void Poller::work() try {
     under_way_.erase(&task);
     if (reading.status != Reading::Status::failing) origins_.at(task.origin).read_at = std::chrono::steady_clock::now();
     --origins_.at(task.origin).reads;
-    remove(task).on_done(std::move(reading), took);
+    const ReadOrder order = remove(task);
     hand_out(true);
+    lock.unlock();  // The answer may wake a thread, which takes longer than the other readers should wait.
+    order.on_done(std::move(reading), took);
+    lock.lock();
   }
 } catch (const std::exception& error) {
   fail_process(error.what());
