@@ -127,7 +127,10 @@ DaemonProcess::DaemonProcess() {
   start_logging();
 }
 
-DaemonProcess::~DaemonProcess() { spdlog::shutdown(); }
+DaemonProcess::~DaemonProcess() {
+  const auto logger = spdlog::default_logger();  // It outlives its thread, which shows ThreadSanitizer their order.
+  spdlog::shutdown();
+}
 
 SignalListener::SignalListener(std::function<void(int)> on_signal)
     : thread_([on_signal = std::move(on_signal)](const std::stop_token& stop) {

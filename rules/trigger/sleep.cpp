@@ -25,6 +25,9 @@ SleepingJob put_to_sleep(Job job) {
 }
 
 void wake(Step& step, SleepingJob sleeper, std::shared_ptr<const JobSpec> spec) {
+  if (TC_PLANTED("sleep-forgets-views")) {
+    for (auto& [table, input] : sleeper.inputs) input.view = {};
+  }
   Job& job = step.job;
   job.record = std::move(sleeper.record);
   job.trigger = std::move(sleeper.trigger);
@@ -33,7 +36,7 @@ void wake(Step& step, SleepingJob sleeper, std::shared_ptr<const JobSpec> spec) 
     job.inputs.items[table] = {std::move(input.cursor), std::move(input.view)};
   configure(step, std::move(spec), {});
   for (Inputs::Item& item : job.inputs.items) {
-    item.second.is_stale = sleeper.inputs.at(item.first).is_stale && !TC_PLANTED("sleep-forgets-stale-views");
+    item.second.is_stale = sleeper.inputs.at(item.first).is_stale;
     if (item.second.is_stale) job.inputs.stale.push_back(&item);
   }
 }

@@ -99,7 +99,8 @@ def test(lake: Lake) -> None:
     partitions = [commit["partitions"] for commit in lake.call(f"/v1/runs/{key}/commits")["commits"]]
     expect("partitions come from the manifests", partitions, [[{"day": "2026-01-02"}]])
     warehouse.table().manage_snapshots().rollback_to_snapshot(int(first)).commit()
-    story.expect_run("a rollback starts a run", first, "rollback")
+    story.head = None  # The last range's end is no ancestor of the new one's.
+    story.expect_run("a rollback starts a run over the whole table", first, "rollback")
 
     lake.set_polling(0.5)  # A catalog's drop touches no file, so no event tells of it.
     warehouse.catalog.drop_table(NAME)
