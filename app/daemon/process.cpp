@@ -57,18 +57,27 @@ class UnlessMuted final : public spdlog::sinks::base_sink<spdlog::details::null_
   std::shared_ptr<spdlog::logger> queue_;
 };
 
-// Comes last behind the queue. Lines that come during its pause wake no thread, which would cost more than a line does.
+// Comes last behind the queue, and pauses only in a flood. Lines that come meanwhile wake no thread, which would cost
+// more than a line does.
 class PauseWhenDone final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
   explicit PauseWhenDone(spdlog::details::thread_pool& queue) : queue_(queue) {}
 
  private:
-  void sink_it_(const spdlog::details::log_msg& /*message*/) override {
-    if (queue_.queue_size() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    constexpr std::size_t flood_lines = 100;
+    constexpr auto flood_span = std::chrono::milliseconds(100);
+    if (std::chrono::abs(message.time - counted_since_) > flood_span) {
+      counted_since_ = message.time;
+      lines_ = 0;
+    }
+    if (++lines_ > flood_lines && queue_.queue_size() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   void flush_() override {}
 
   spdlog::details::thread_pool& queue_;
+  spdlog::log_clock::time_point counted_since_;
+  std::size_t lines_{};
 };
 
 void start_logging() {

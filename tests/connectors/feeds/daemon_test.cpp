@@ -148,7 +148,7 @@ BOOST_FIXTURE_TEST_CASE(a_subscription_is_shown_until_its_topic_delivers_and_nev
   const std::string address = url() + "/v1/feeds/gcs?Token=" + std::string(400, 'a');
   BOOST_TEST(post_json("/v1/feeds/s3", sns_subscription(address)) == tally(0, 0, 1));
   BOOST_TEST(status_of("s3").at_pointer("/pending_subscriptions/0/subscribe_url").as_string() == address.c_str());
-  BOOST_TEST(contains(log(), address));
+  wait_until("the log has the address", [&] { return contains(log(), address); });
   post_json("/v1/feeds/s3", sns(s3_record("a.csv")));
   BOOST_TEST(status_of("s3").at("pending_subscriptions").as_array().empty());
   BOOST_TEST(status_of("gcs").at("requests") == 0);
