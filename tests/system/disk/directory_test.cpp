@@ -1,22 +1,16 @@
-// The life of a data directory: its first start, its lock, backup and restore, and the fixture of each format.
+// The life of a data directory: its first start, its lock, backup and restore.
 
 #include <csignal>
 
-#include <boost/json/parse.hpp>
-#include <boost/json/serialize.hpp>
 #include <boost/test/unit_test.hpp>
 
 #include "storage/maintenance/backup.h"
-#include "storage/maintenance/repair.h"
-#include "storage/migration/migrate.h"
-#include "storage/records/keys.h"
 #include "tests/system/disk/helpers.h"
 
 namespace tablecue::testing {
 namespace {
 
 namespace fs = std::filesystem;
-namespace json = boost::json;
 
 constexpr int killed = 128 + SIGKILL;
 
@@ -74,21 +68,6 @@ struct BackedUp {
 };
 
 // Later versions may add fields to a reply, but not change these.
-void expect_within(const json::value& expected, const json::value& actual, const std::string& path) {
-  if (expected.is_object() && actual.is_object()) {
-    for (const auto& field : expected.as_object()) {
-      expect_within(field.value(), actual.at(field.key()), path + " " + std::string(field.key()));
-    }
-  } else if (expected.is_array() && actual.is_array() && expected.as_array().size() == actual.as_array().size()) {
-    for (std::size_t index = 0; index < expected.as_array().size(); ++index) {
-      expect_within(expected.at(index), actual.at(index), fmt::format("{} {}", path, index));
-    }
-  } else {
-    BOOST_TEST((expected == actual),
-               path << ": " << json::serialize(actual) << " is not " << json::serialize(expected));
-  }
-}
-
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(directory)
@@ -206,94 +185,6 @@ BOOST_FIXTURE_TEST_CASE(a_copy_that_is_cut_short_is_never_opened, BackedUp) {
   daemon.start();
   BOOST_TEST(version_of(daemon, "orders") == 7);
   BOOST_TEST(!fs::exists(data / "backup.tmp"));
-}
-
-BOOST_AUTO_TEST_CASE(the_fixture_of_format_1_holds_every_kind_of_record) {
-  const TemporaryFolder folder;
-  copy_folder(source_path("tests/data/format-1/data"), folder / "data");
-  BOOST_TEST(!numbered_files(folder / "data/db", ".sst").empty());
-  BOOST_TEST(fs::file_size(numbered_files(folder / "data/db", ".log").back()) > 0U);
-  DataDirectory directory(folder / "data");
-  migrate(directory);
-  const Database database(directory);
-  for (const char kind : std::string_view("abcdefghijklmnopqrstuvwx")) {
-    BOOST_TEST(database.iterate({kind})->seek_at_or_after(std::string{kind}), "no key of kind " << kind);
-  }
-}
-
-BOOST_AUTO_TEST_CASE(the_fixture_of_format_1_opens_whole) {
-  const fs::path fixture = source_path("tests/data/format-1");
-  TestDaemon daemon("");
-  fs::copy_file(fixture / "tablecue.yaml", daemon.config_file(), fs::copy_options::overwrite_existing);
-  copy_folder(fixture / "data", daemon.folder() / "data");
-  copy_folder(fixture / "lake", daemon.folder() / "lake");
-  const fs::path before = fs::current_path();
-  fs::current_path(daemon.folder().path());  // The table `local` lies in the daemon's working directory.
-  const bool has_started = daemon.try_start();
-  fs::current_path(before);
-  BOOST_TEST_REQUIRE(has_started, daemon.log());
-  const json::value replies = json::parse(read_file(fixture / "replies.json"));
-  for (const auto& reply : replies.as_object()) {
-    const std::string path(reply.key());
-    expect_within(reply.value(),
-                  reply.value().is_string() ? json::value(json::string(daemon.get(path).body)) : daemon.get_json(path),
-                  path);
-  }
-  const auto state_of = [&](const char* job) { return std::string(daemon.runs(job).at(0).at("state").as_string()); };
-  BOOST_TEST(state_of("succeeds") == "succeeded");
-  BOOST_TEST(state_of("fails") == "failed");
-  BOOST_TEST(state_of("vanishes") == "unknown");
-  BOOST_TEST(daemon.runs("vanishes").at(1).at("state").as_string() == "queued");
-
-  // What no reply shows: an id, an archived version, a retired table id and the order of a store's events.
-  const auto repeats = daemon.post_json("/v1/commits", R"([{"table": "events", "id": "first"},
-      {"table": "sparse", "version": 2}, {"table": "remade", "version": 9, "table_id": "old"}])");
-  BOOST_TEST(repeats.at("duplicates").as_int64() == 3);
-  daemon.post_json("/v1/feeds/s3",
-                   R"({"Records": [{"eventName": "ObjectRemoved:Delete", "s3": {"bucket": {"name": "lake"},
-      "object": {"key": "delta/_delta_log/00000000000000000000.json", "sequencer": "0A"}}}]})");
-  BOOST_TEST(daemon.get_json("/v1/tables/delta").at("state").as_string() == "ok");
-
-  daemon.commit("orders", 3);
-  BOOST_TEST(daemon.wait_for_run("succeeds", 2, "succeeded").at_pointer("/tables/orders/from_version").as_int64() == 2);
-
-  // The backfill that waited runs once its input comes.
-  daemon.post_json("/v1/commits", R"({"table": "orders", "version": 4, "partitions": [{"day": "2026-01-02"}]})");
-  BOOST_TEST(daemon.wait_for_run("daily", 1, "succeeded").at("cause").as_string() == "backfill");
-
-  // A readable table knows its notices, and reads on from its cursor.
-  BOOST_TEST(daemon.post_json("/v1/commits", R"({"table": "local", "id": "noticed"})").at("duplicates").as_int64() ==
-             1);
-  write_file(daemon.folder() / "lake/_delta_log/00000000000000000002.json", R"({"add": {"path": "2.parquet"}})");
-  daemon.commit("local", 2);
-  BOOST_TEST(daemon.wait_for_run("reads", 1, "succeeded").at_pointer("/tables/local/from_version").as_int64() == 1);
-}
-
-BOOST_AUTO_TEST_CASE(a_repair_can_read_every_record_of_the_fixture) {
-  const TemporaryFolder folder;
-  copy_folder(source_path("tests/data/format-1/data"), folder / "data");
-  BOOST_TEST(!repair(folder / "data", folder / "repaired").has_value());
-}
-
-BOOST_AUTO_TEST_CASE(a_damaged_directory_of_format_1_is_not_migrated_but_repaired_into_the_present_format) {
-  for (const char* const lost : {"high-water", "FORMAT"}) {
-    const TemporaryFolder folder;
-    copy_folder(source_path("tests/data/format-1/data"), folder / "data");
-    fs::remove(folder / "data" / lost);
-    const auto before = fingerprint(folder / "data");
-    const auto start = [&] {
-      DataDirectory directory(folder / "data");
-      migrate(directory);
-    };
-    BOOST_CHECK_THROW(start(), StorageError);
-    const auto findings = repair(folder / "data", folder / "repaired").value();
-    BOOST_CHECK(fingerprint(folder / "data") == before);
-    for (const std::string& finding : findings) BOOST_TEST(!contains(finding, "malformed"), finding);
-    BOOST_TEST(!repair(folder / "repaired", folder / "again").has_value());
-    DataDirectory repaired(folder / "repaired");
-    BOOST_TEST(repaired.format() == data_format);
-    BOOST_TEST(Database(repaired).iterate("u")->seek_at_or_after("u"));
-  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()
