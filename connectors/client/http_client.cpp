@@ -168,12 +168,17 @@ std::string origin_of(const std::string& url) {
 
 std::chrono::seconds retry_after(const OutboundReply& reply) {
   const std::string text(reply.header("retry-after"));
+  // Longer than any caller waits, and short enough to be counted in a clock's finer units.
+  constexpr std::int64_t longest = std::chrono::seconds(std::chrono::days(1)).count();
   std::int64_t seconds = 0;
   const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, seconds).ptr != end) {
+  const auto [stop, error] = std::from_chars(text.data(), end, seconds);
+  if (stop != end) {
     seconds = curl_getdate(text.c_str(), nullptr) - std::time(nullptr);
+  } else if (error == std::errc::result_out_of_range && !text.starts_with('-')) {
+    seconds = longest;
   }
-  return std::chrono::seconds(std::max<std::int64_t>(seconds, 0));
+  return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, longest));
 }
 
 }  // namespace tablecue

@@ -30,7 +30,7 @@ class HttpClient {
 // "https://host:443": safe to log. Empty for a malformed URL.
 std::string origin_of(const std::string& url);
 
-// The wait that a Retry-After header asks for, in seconds or as a date. Zero if there is none.
+// The wait that a Retry-After header asks for, in seconds or as a date, up to a day. Zero if there is none.
 std::chrono::seconds retry_after(const OutboundReply& reply);
 
 }  // namespace tablecue

@@ -98,6 +98,12 @@ BOOST_AUTO_TEST_CASE(origins_and_retry_after_are_read) {
   BOOST_TEST(wait("Fri, 01 Jan 2100 00:00:00 GMT") > 0);
 }
 
+BOOST_AUTO_TEST_CASE(an_endless_retry_after_asks_for_a_day) {
+  for (const char* text : {"9223372036854775807", "99999999999999999999", "Fri, 31 Dec 9999 00:00:00 GMT"})
+    BOOST_CHECK_MESSAGE(retry_after({.headers = {{"retry-after", text}}}) == 24h, text);
+  BOOST_CHECK(retry_after({.headers = {{"retry-after", "-99999999999999999999"}}}) == 0s);
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 BOOST_FIXTURE_TEST_SUITE(http_targets, HttpFixture)
