@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <condition_variable>
 #include <mutex>
 #include <unordered_map>
@@ -30,10 +31,10 @@ struct Renewal {
 
   void take(Credential fetched) {
     const auto now = SteadyClock::now();
+    // Not in the clocks' own nanoseconds, which reach only three centuries.
+    const WallTime wall = std::chrono::floor<Duration>(std::chrono::system_clock::now());
     const Duration life =
-        std::min(fetched.expires ? std::chrono::floor<Duration>(*fetched.expires - std::chrono::system_clock::now())
-                                 : life_unless_told,
-                 longest_life);
+        fetched.expires ? std::clamp(*fetched.expires, wall, wall + longest_life) - wall : life_unless_told;
     // One that seems to have expired is tried all the same, since the two clocks may differ.
     renew_at = now + (life > 0s ? life - std::min(life / 2, longest_lead) : rest_after_failure);
     expires_at = std::max(renew_at, now + life);
