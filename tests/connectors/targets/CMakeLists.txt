@@ -20,6 +20,7 @@ set_target_properties(seams_shim PROPERTIES
   OUTPUT_NAME tablecue-shim RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/seams)
 
 tablecue_test(targets
-  SOURCES command_test.cpp fixture.cpp http_test.cpp missing_files_test.cpp permits_test.cpp recovery_test.cpp
+  SOURCES command_test.cpp engines_test.cpp fixture.cpp http_test.cpp missing_files_test.cpp permits_test.cpp
+    recovery_test.cpp ${targets}/shim/command_process.cpp
   LIBRARIES seams_commands tablecue_targets tablecue_client
   PROGRAMS tablecue-shim seams_shim)
