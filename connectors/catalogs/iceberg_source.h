@@ -7,6 +7,7 @@
 
 #include "connectors/formats/iceberg_metadata.h"
 #include "connectors/formats/read.h"
+#include "connectors/stores/store.h"
 
 namespace tablecue {
 
@@ -17,5 +18,9 @@ struct LoadedMetadata {
 
 // For a table without a catalog. Null if `validator` still holds. Throws a ReadFault.
 std::optional<LoadedMetadata> load_from_version_hint(const ReadRequest& request, const std::string& validator);
+
+// The same, from the open store of `location`.
+std::optional<LoadedMetadata> load_from_version_hint(Store& store, const std::string& location,
+                                                     const std::string& validator);
 
 }  // namespace tablecue

@@ -1,6 +1,7 @@
 // A table without a catalog commits by making vN.metadata.json. The hint is written afterwards, so it may lag.
 
 #include <algorithm>
+#include <limits>
 
 #include "base/text.h"
 #include "connectors/catalogs/iceberg_source.h"
@@ -21,7 +22,9 @@ constexpr std::array metadata_endings{".metadata.json", ".gz.metadata.json", ".m
 std::optional<std::int64_t> number_of_metadata(std::string_view name) {
   const std::size_t dot = std::min(name.find('.'), name.size());
   if (!name.starts_with('v') || std::ranges::count(metadata_endings, name.substr(dot)) == 0) return std::nullopt;
-  return to_number(name.substr(1, dot - 1));
+  const auto number = to_number(name.substr(1, dot - 1));
+  // Each number must have a next one to look for.
+  return number == std::numeric_limits<std::int64_t>::max() ? std::nullopt : number;
 }
 
 // A listing gives the hint's time too, which tells a table that was made again and has reached the same number.
@@ -103,17 +106,21 @@ bool is_fresh(const StoredFile& hint) {
 
 std::optional<LoadedMetadata> load_from_version_hint(const ReadRequest& request, const std::string& validator) {
   const std::string& location = request.table->location;
-  const auto store = open_store(request.table->stores.get(), location, request);
+  return load_from_version_hint(*open_store(request.table->stores.get(), location, request), location, validator);
+}
+
+std::optional<LoadedMetadata> load_from_version_hint(Store& store, const std::string& location,
+                                                     const std::string& validator) {
   TextMap known = decode_fields(validator);
   const auto known_number = to_number(known["number"]);
-  const auto [hint, has_next] = signs_after(*store, known_number);
+  const auto [hint, has_next] = signs_after(store, known_number);
   if (hint && hint->writing() == known["hint"] && !has_next) return std::nullopt;
   StoredFile newest = hint.value_or(StoredFile{});
   try {
-    std::string name = hint ? read_hint(*store) : "";
+    std::string name = hint ? read_hint(store) : "";
     std::optional<std::int64_t> number = to_number<std::uint32_t>(name);
-    if (!hint || (number && (number == known_number ? has_next : signs_after(*store, number).has_next))) {
-      const auto numbered = numbered_metadata(*store, location);
+    if (!hint || (number && (number == known_number ? has_next : signs_after(store, number).has_next))) {
+      const auto numbered = numbered_metadata(store, location);
       // Writers replace the hint by deleting it first, so its absence alone is no drop; nor is a drop a rollback.
       if (!hint && (numbered.empty() || numbered.rbegin()->first < known_number)) {
         throw ReadFault::failing(
@@ -124,11 +131,11 @@ std::optional<LoadedMetadata> load_from_version_hint(const ReadRequest& request,
       if (numbered.contains(*number)) newest = numbered.at(*number);
       name = std::to_string(*number);
     }
-    return LoadedMetadata{read_metadata(*store, name),
+    return LoadedMetadata{read_metadata(store, name),
                           encode_fields({{"hint", hint && !is_fresh(*hint) ? hint->writing() : ""},
                                          {"number", number ? std::to_string(*number) : ""}})};
   } catch (const ReadFault& fault) {
-    if (fault.status() != Reading::Status::damaged || !may_be_half_written(*store, newest)) throw;
+    if (fault.status() != Reading::Status::damaged || !may_be_half_written(store, newest)) throw;
     throw ReadFault::failing(fmt::format("a file seems half written: {}", fault.what()));
   }
 }

@@ -273,6 +273,13 @@ BOOST_AUTO_TEST_CASE(manifests_come_from_no_other_address) {
   BOOST_TEST(read_with("s3a" + place.substr(2)) == "");
 }
 
+BOOST_AUTO_TEST_CASE(a_metadata_file_whose_number_has_no_next_is_passed_over) {
+  Follower hinted(iceberg, "s3://lake/t", store);
+  store.put("t/metadata/v1.metadata.json", R"({"format-version": 2, "table-uuid": "u", "last-updated-ms": 1})");
+  store.put("t/metadata/v9223372036854775807.metadata.json", "stray");
+  BOOST_TEST(hinted.next() == "ok");
+}
+
 BOOST_AUTO_TEST_CASE(a_metadata_file_is_the_commit_whatever_the_hint_says) {
   Follower hinted(iceberg, "s3://lake/t", store);
   lay_old_table("iceberg-stale-version-hint/before", store);
