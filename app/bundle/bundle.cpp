@@ -54,6 +54,16 @@ std::string names_in(const Item::Members& members) {
   return names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "));
 }
 
+// Databricks keeps what it has saved for a target in a folder of that name.
+fs::path saved_folder_of(const std::string& target, const fs::path& folder) {
+  const fs::path name = target;
+  if (name.is_absolute() || std::find(name.begin(), name.end(), "..") != name.end()) {
+    throw std::runtime_error(fmt::format(
+        "the name of the target {} is a path that leads out of .databricks/bundle. Rename the target", quote(target)));
+  }
+  return folder / ".databricks" / "bundle" / name;
+}
+
 // A variable may be given in full, or as its value alone.
 Item in_full(const Item& variable) {
   const bool is_full = variable.kind == Kind::map && std::ranges::all_of(variable.members, [](const auto& member) {
@@ -171,7 +181,7 @@ void Bundle::set_variables(const Item& of_target, const fs::path& folder, const 
       variables_[name] = std::move(full);
     }
   }
-  const fs::path saved = folder / ".databricks" / "bundle" / target_ / "variable-overrides.json";
+  const fs::path saved = saved_folder_of(target_, folder) / "variable-overrides.json";
   std::error_code error;
   const Item from_file = fs::exists(saved, error) ? files_.read(saved) : Item{};
   for (auto& [name, variable] : variables_) {

@@ -197,6 +197,21 @@ BOOST_FIXTURE_TEST_CASE(variables_follow_the_order_of_databricks, Folder) {
   unsetenv("BUNDLE_VAR_v");
 }
 
+BOOST_FIXTURE_TEST_CASE(the_name_of_a_target_leads_to_no_file_elsewhere, Folder) {
+  const auto with_target = [](const std::string& name) {
+    return with_job("", fmt::format("variables: {{v: declared}}\ntargets: {{'{}': }}", name), "${var.v}.s.t");
+  };
+  const TemporaryFolder outside;
+  write_file(outside / "variable-overrides.json", R"({"v": "outside"})");
+  write_file(*this / ".databricks/bundle/team/a..b/variable-overrides.json", R"({"v": "saved"})");
+  const std::string climb = outside.path().lexically_relative(*this / ".databricks/bundle");
+  for (const std::string& name : {std::string("../x"), climb, "team/../" + climb, outside.path().string()}) {
+    refused(with_target(name), "leads out of .databricks/bundle");
+    refused(with_target(name), "leads out of .databricks/bundle", name);
+  }
+  check_contains(import_text(with_target("team/a..b")).configuration, "saved.s.t");
+}
+
 BOOST_FIXTURE_TEST_CASE(what_only_a_workspace_knows_becomes_a_blank, Folder) {
   write_file(*this / "more/deep/schema.json", R"({"resources": {"schemas": {"s": {"name": "sales"}}}})");
   const std::string text =
