@@ -39,9 +39,22 @@ std::string sign_rs256(std::string_view pem, std::string_view text) {
   return signature.substr(0, size);
 }
 
-OutboundRequest service_account_request(const CredentialOrder& order) {
+OutboundRequest federation_request(const CredentialOrder& order) {
+  return form_request(order.spec.setting("token_url"),
+                      {{"grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"},
+                       {"audience", order.spec.setting("audience")},
+                       {"scope", storage_scope},
+                       {"requested_token_type", "urn:ietf:params:oauth:token-type:access_token"},
+                       {"subject_token_type", "urn:ietf:params:oauth:token-type:jwt"},
+                       {"subject_token", order.file("web_identity_file")}},
+                      order.outbound);
+}
+
+}  // namespace
+
+OutboundRequest service_account_request(const CredentialOrder& order, std::string_view key_file) {
   JsonParser parser;
-  const Json account = parser.parse(order.file("service_account_file")).value_or(Json{});
+  const Json account = parser.parse(key_file).value_or(Json{});
   const std::string url = order.spec.setting("token_url", account["token_uri"].string());
   const std::int64_t now = std::time(nullptr);
   const std::string header =
@@ -56,25 +69,13 @@ OutboundRequest service_account_request(const CredentialOrder& order) {
                       order.outbound);
 }
 
-OutboundRequest federation_request(const CredentialOrder& order) {
-  return form_request(order.spec.setting("token_url"),
-                      {{"grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"},
-                       {"audience", order.spec.setting("audience")},
-                       {"scope", storage_scope},
-                       {"requested_token_type", "urn:ietf:params:oauth:token-type:access_token"},
-                       {"subject_token_type", "urn:ietf:params:oauth:token-type:jwt"},
-                       {"subject_token", order.file("web_identity_file")}},
-                      order.outbound);
-}
-
-}  // namespace
-
 Credential issue_google_credential(const CredentialOrder& order) {
   using enum CredentialSpec::Kind;
   const auto ask = [&](OutboundRequest request) {
     return parse_bearer(ask_issuer(std::move(request), order.caller.stop));
   };
-  if (order.spec.kind == service_account) return ask(service_account_request(order));
+  if (order.spec.kind == service_account)
+    return ask(service_account_request(order, order.file("service_account_file")));
   if (order.spec.kind == web_identity) return ask(federation_request(order));
   if (order.spec.kind != instance_role) return parse_bearer(order.printed());
   return ask(

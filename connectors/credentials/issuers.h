@@ -24,6 +24,9 @@ Credential issue_aws_credential(const CredentialOrder& order);
 Credential issue_azure_credential(const CredentialOrder& order);
 Credential issue_google_credential(const CredentialOrder& order);
 
+// The request for a token that the text of a service_account_file makes.
+OutboundRequest service_account_request(const CredentialOrder& order, std::string_view key_file);
+
 // What the three share ------------------------------------------------------------------------------------------------
 
 std::string read_secret_file(const std::string& path, std::string_view key);

@@ -1,9 +1,9 @@
 tablecue_library(fuzz_targets
-  SOURCES configuration.cpp expressions.cpp feeds.cpp files.cpp parquet.cpp records.cpp replies.cpp requests.cpp
-    table_logs.cpp targets.cpp
+  SOURCES command_line.cpp configuration.cpp expressions.cpp feeds.cpp files.cpp parquet.cpp records.cpp replies.cpp
+    requests.cpp table_logs.cpp targets.cpp
   PUBLIC tablecue_rules
-  PRIVATE tablecue_any_sender tablecue_bundle tablecue_client tablecue_daemon tablecue_replica tablecue_simulate
-    tablecue_test_support spdlog::spdlog ${ZSTD_LIBRARY})
+  PRIVATE tablecue_alerts tablecue_any_sender tablecue_bundle tablecue_client tablecue_daemon tablecue_replica
+    tablecue_simulate tablecue_test_support spdlog::spdlog ${ZSTD_LIBRARY})
 
 tablecue_test(fuzz SOURCES mutation_test.cpp LIBRARIES tablecue_fuzz_targets)
 

@@ -59,11 +59,7 @@ bool check_configuration(std::string_view text) {
   } catch (const ConfigError& error) {
     const std::string_view message = error.what();
     INVARIANT(message.starts_with("/fuzz/tablecue.yaml") && valid_utf8(message) == message);
-    // A fuzzer learns the value from comparisons, and may then write it into the text in any spelling.
-    const bool could_be_in_text =
-        std::ranges::all_of(ascii_lower(OneSecret::value),
-                            [lower = ascii_lower(text)](char letter) { return lower.find(letter) != lower.npos; });
-    INVARIANT(could_be_in_text || ascii_lower(message).find(ascii_lower(OneSecret::value)) == message.npos);
+    INVARIANT(!OneSecret::is_leaked(message, text));
     return false;
   }
   INVARIANT(config.data_dir.starts_with('/') && config.retention > Duration::zero());

@@ -22,12 +22,9 @@ std::filesystem::path as_file(std::string_view name, std::string_view content) {
   return folder / name;
 }
 
-// An include is a path, and a target's name is part of one. YAML has many spellings, so this goes by what was read.
+// An include is a path. YAML has many spellings, so this goes by what was read.
 bool names_other_files(const std::filesystem::path& file) try {
-  const bundle::Item root = bundle::Files().read(file);
-  const auto is_plain = [](const auto& target) { return is_word(target.first, "_-"); };
-  return root["include"].is_set() || !std::ranges::all_of(root["targets"].members, is_plain) ||
-         !std::ranges::all_of(root["environments"].members, is_plain);
+  return bundle::Files().read(file)["include"].is_set();
 } catch (const config::Mistake&) {
   return false;  // The import stops at the same mistake.
 }

@@ -1,12 +1,20 @@
-// What other servers answer: engines, catalogs, Azure's store and the issuers of credentials; and what commands print.
-// For a server, an input has a line for each reply in turn. It may start with a status; without one it is a 200.
+// What other servers answer: engines, catalogs, Azure's store, proxies, webhooks and the issuers of credentials; and
+// what commands print and key files hold. For a server, an input has a line for each reply, as serve_replies takes
+// them.
 
 #include <algorithm>
 #include <mutex>
 
+#include <boost/json/parse.hpp>
+
+#include "base/encoding.h"
+#include "connectors/alerts/webhook.h"
 #include "connectors/catalogs/catalog.h"
+#include "connectors/client/http_client.h"
+#include "connectors/client/proxy.h"
 #include "connectors/credentials/issuers.h"
 #include "connectors/formats/formats.h"
+#include "connectors/stores/cursor.h"
 #include "connectors/stores/fault.h"
 #include "connectors/targets/engines/engine.h"
 #include "tests/fuzz/topics.h"
@@ -59,25 +67,6 @@ bool check_engine(EngineTarget::Kind kind, std::string_view replies) {
   for (const engines::Next& question : {engine->start(), engine->poll("7"), engine->poll(""), engine->check()})
     is_taken = follow_engine(question, replies) || is_taken;
   return is_taken;
-}
-
-// Gives a URL on loopback that answers with these replies. It is new each time, since routes, credentials and rate
-// limits are remembered by URL.
-std::string serve_replies(std::string_view replies) {
-  static std::mutex mutex;
-  static std::string script;
-  static std::string_view left;
-  static std::optional<HttpTargetServer> server;
-  static std::size_t served = 0;
-  if (served++ % 10'000 == 0) {  // A server keeps all that it was sent.
-    server.emplace([](const ReceivedRequest&) {
-      const std::lock_guard lock(mutex);
-      return take_reply(left);
-    });
-  }
-  const std::lock_guard lock(mutex);
-  left = script = replies;
-  return server->url(fmt::format("/{}", served));
 }
 
 bool has_no_fault(const auto& ask) try {
@@ -170,6 +159,92 @@ bool check_bearer(std::string_view text) {
   });
 }
 
+// A token, the role's name, and then its keys.
+bool check_instance_role(std::string_view replies) {
+  return has_sound_keys({CredentialSpec::Kind::instance_role, {{"instance_role", serve_replies(replies)}}}, {});
+}
+
+// Whether it is a token or a refusal. Catalogs, the mail server and Google read an OAuth2 reply with the same code.
+bool check_login(std::string_view replies) try {
+  const CredentialSpec spec{CredentialSpec::Kind::client_secret, {{"token_url", serve_replies(replies)}}};
+  const Credential token = issue_azure_credential({spec, "", {}, {}});
+  INVARIANT(is_one_clean_line(token.bearer) && !contains(token.bearer, " "));
+  INVARIANT(token.expires.value_or(WallTime{}) >= WallTime{});
+  return true;
+} catch (const ReadFault& fault) {
+  INVARIANT(is_one_clean_line(fault.what()));
+  return fault.status() == Reading::Status::forbidden;
+}
+
+bool check_printed_azure_credential(std::string_view text) {
+  return has_no_fault([&] {
+    const Credential printed =
+        issue_azure_credential({{.kind = CredentialSpec::Kind::command}, "", {}, printing(text)});
+    INVARIANT(printed.sas.empty() ? is_one_clean_line(printed.bearer)
+                                  : printed.bearer.empty() && contains(text, printed.sas));
+  });
+}
+
+// The request is not sent. No text of the file may add to what the assertion claims.
+bool check_service_account(std::string_view text) {
+  return has_no_fault([&] {
+    const OutboundRequest request = service_account_request({{}, "", {}, {}}, text);
+    TextMap fields = decode_fields(request.body + '&');
+    std::string assertion = fields["assertion"];
+    INVARIANT(fields.size() == 2 && is_word(assertion, "-_.") && std::ranges::count(assertion, '.') == 2);
+    std::ranges::replace(assertion, '-', '+');
+    std::ranges::replace(assertion, '_', '/');
+    std::ranges::replace(assertion, '.', '\n');
+    std::string_view parts = assertion;
+    const auto next_part = [&] {
+      std::string part = take_line(parts);
+      part.append((4 - (part.size() % 4)) % 4, '=');
+      return boost::json::parse(base64_decoded(part).value()).as_object();
+    };
+    const boost::json::object header = next_part();
+    const boost::json::object claims = next_part();
+    INVARIANT(header.size() == 3 && header.at("alg") == "RS256" && !parts.empty());
+    INVARIANT(claims.size() == 5 && std::string_view(claims.at("aud").as_string()) == request.url);
+  });
+}
+
+bool check_retry_after(std::string_view text) {
+  constexpr std::int64_t day = 86'400;
+  const std::int64_t seconds = retry_after({.headers = {{"retry-after", std::string(text)}}}).count();
+  INVARIANT(seconds >= 0 && seconds <= day);
+  if (const auto number = to_number(text)) INVARIANT(seconds == std::clamp<std::int64_t>(*number, 0, day));
+  return seconds > 0;
+}
+
+// The status, the status line, and the values of three headers, on a line each.
+bool check_proxy_reply(std::string_view text) {
+  OutboundReply reply{.status = to_number<unsigned>(take_line(text)).value_or(0)};
+  const std::string status_line = take_line(text);
+  for (const char* name : {"server", "proxy-status", "x-squid-error"})
+    reply.headers.emplace_back(name, take_line(text));
+  const std::string why = proxy_refusal(reply, status_line);
+  if (why.empty()) return false;
+  // A request that a proxy has refused is sent again, so no other answer may pass for a refusal.
+  INVARIANT(reply.status == 401 || reply.status == 403 || reply.status == 407 || reply.status / 100 == 5);
+  INVARIANT(is_one_clean_line(why) && why.ends_with(fmt::format("(HTTP {})", reply.status)));
+  return true;
+}
+
+// Whether it is a refusal that gives a reason. Teams is the one recipient whose 200 has a text to read.
+bool check_webhook_reply(std::string_view text) {
+  static const Recipient recipient{
+      .is_webhook = true,
+      .address = "https://example.com/hook/key-of-the-hook",
+      .webhook = std::make_shared<const WebhookSpec>(WebhookSpec{.format = WebhookSpec::Format::teams})};
+  const TargetReply sent = take_reply(text);
+  const SendResult result = result_of({.status = sent.status, .body = sent.body + std::string(text)}, recipient);
+  INVARIANT(sent.status == 200 || !result.error.empty());
+  if (result.reason.empty()) return false;
+  INVARIANT(is_one_clean_line(result.described()) && result.reason.size() <= 300);
+  INVARIANT(!contains(result.reason, "key-of-the-hook"));
+  return true;
+}
+
 const std::vector<std::string> airflow_replies{
     R"({"dag_id": "d", "params": {"p": {"value": 2, "schema": {"type": ["integer", "null"]}}}}
 409 {"detail": [{"msg": "exists"}]}
@@ -251,7 +326,68 @@ const std::vector<std::string> sts_replies{
 const std::vector<std::string> bearer_replies{"ya29.a-b_c", R"({"access_token": "a.b", "expires_in": 3600})",
                                               R"({"accessToken": "a.b", "expires_on": "1767258000"})"};
 
+const std::vector<std::string> instance_role_replies{R"(AQAEAFt0ken==
+reader
+{"Code": "Success", "AccessKeyId": "a", "SecretAccessKey": "s", "Token": "t", "Expiration": "2026-01-01T09:00:00Z"})"};
+
+const std::vector<std::string> login_replies{
+    R"({"token_type": "Bearer", "expires_in": 3599, "ext_expires_in": 3599, "access_token": "eyJ0.eyJh.c2ln"})",
+    R"(401 {"error": "invalid_client", "error_description": "AADSTS7000215: Invalid client secret provided."})",
+    R"(403 {"error": {"code": 403, "status": "PERMISSION_DENIED"}})",
+    "400 <ErrorResponse><Error><Code>InvalidIdentityToken</Code></Error></ErrorResponse>"};
+
+const std::vector<std::string> printed_azure_credentials{
+    R"("se=2026-01-01T09%3A00Z&sp=rl&sv=2022-11-02&sr=c&sig=c2ln%3D")",
+    R"({"accessToken": "a.b", "expiresOn": "2026-01-01 09:00:00.000000", "expires_on": 1767258000})"};
+
+// The key was made for this file and opens nothing. It is short so that signing is quick.
+const std::vector<std::string> service_accounts{
+    R"({"type": "service_account", "project_id": "p", "private_key_id": "key-1", )"
+    R"("client_email": "reader@p.example.com", "token_uri": "https://example.com/token", "private_key": ")"
+    R"(-----BEGIN PRIVATE KEY-----\n)"
+    R"(MIIBVQIBADANBgkqhkiG9w0BAQEFAASCAT8wggE7AgEAAkEAqw2SL/A4N8c4zBJU\n)"
+    R"(ybh/J+Ld/++LbuUKxZjCP6PRn29ow40cMY7cip7hyNX6No5FqxdvYBDoU/MsuiOL\n)"
+    R"(97XcuwIDAQABAkBSWUs6tvxppgiq/lxBbQgSbL8R2wIWlj/0VxGVT8m4ZkGH0Spx\n)"
+    R"(rldWp8K52YeXBpaSaTac7nIAq0VDWz578scRAiEA3a75qSC3GbNyvREysxJoNJBZ\n)"
+    R"(Eo2x7pBrJ5Hlavm5eLkCIQDFiC0qCMeGbtXuQqZ4n4CIB3VvZKezWdR8T+QVKy+f\n)"
+    R"(EwIhAKmH8af0u/IsuLd8WoB1uDlSlrvInuVpjnjha0hnF/8JAiAD1j5SV7NQeCyt\n)"
+    R"(oRvMsgR0H/j2/fSH9lG7TG34v0sAgwIhAJq3vqdHMIjs3H074P1zm6mZFI/SoKR4\n)"
+    R"(HpcopzIo49/F\n)"
+    R"(-----END PRIVATE KEY-----\n)"
+    R"("})"};
+
+const std::vector<std::string> retry_afters{"120", "9223372036854", "Fri, 01 Jan 2100 00:00:00 GMT",
+                                            "Friday, 01-Jan-2100 00:00:00 GMT", "Fri Jan  1 00:00:00 2100"};
+
+const std::vector<std::string> proxy_replies{
+    "407\nHTTP/1.1 407 Proxy Authentication Required", "403\nHTTP/1.0 403 Filtered\ntinyproxy/1.11.1",
+    "500\nHTTP/1.0 500 Unable to connect\ntinyproxy/1.11.1",
+    "502\nHTTP/1.1 502 Bad Gateway\nenvoy\nedge; error=connection_refused",
+    "503\nHTTP/1.1 503 Service Unavailable\nsquid/5.7\n\nERR_CONNECT_FAIL 111"};
+
+const std::vector<std::string> webhook_replies{
+    "Webhook message delivery failed with error: Microsoft Teams endpoint returned HTTP error 429 with ContextId a",
+    R"(404 {"message": "Unknown Webhook \/hook\/key-of-the-hook", "code": 10015})",
+    "400 <html>\n" + std::string(285, '.') + "\u00e9\u2028\u20ac\u00e9</html>"};
+
 }  // namespace
+
+std::string serve_replies(std::string_view replies) {
+  static std::mutex mutex;
+  static std::string script;
+  static std::string_view left;
+  static std::optional<HttpTargetServer> server;
+  static std::size_t served = 0;
+  if (served++ % 10'000 == 0) {  // A server keeps all that it was sent.
+    server.emplace([](const ReceivedRequest&) {
+      const std::lock_guard lock(mutex);
+      return take_reply(left);
+    });
+  }
+  const std::lock_guard lock(mutex);
+  left = script = replies;
+  return server->url(fmt::format("/{}", served));
+}
 
 std::vector<FuzzTarget> reply_targets() {
   using enum EngineTarget::Kind;
@@ -267,7 +403,14 @@ std::vector<FuzzTarget> reply_targets() {
           {"sts-reply", check_sts_reply, sts_replies, 300},
           {"aws-keys", check_printed_keys, printed_keys},
           {"probe-output", check_probe_output, {"2026-01-01 09:00:00\t17\n"}},
-          {"bearer-token", check_bearer, bearer_replies}};
+          {"bearer-token", check_bearer, bearer_replies},
+          {"instance-role", check_instance_role, instance_role_replies, 300},
+          {"login-reply", check_login, login_replies, 500},
+          {"azure-credential", check_printed_azure_credential, printed_azure_credentials},
+          {"service-account", check_service_account, service_accounts, 300},
+          {"retry-after", check_retry_after, retry_afters},
+          {"proxy-reply", check_proxy_reply, proxy_replies},
+          {"webhook-reply", check_webhook_reply, webhook_replies}};
 }
 
 }  // namespace tablecue::testing

@@ -1,5 +1,6 @@
 // What callers of the API send, apart from commits and events.
 
+#include "app/daemon/simulate_request.h"
 #include "app/simulate/memory_journal.h"
 #include "base/encoding.h"
 #include "http/api/arguments.h"
@@ -108,6 +109,38 @@ bool check_act_body(std::string_view text) {
   });
 }
 
+// Ends a simulation where its request has been read. A replay of years of ticks may rightly take half a minute.
+struct UnreadHistory final : Reader {
+  struct Reached {};
+
+  std::optional<std::string> get(const std::string&) const override { throw Reached{}; }
+  std::unique_ptr<KeyIterator> iterate(const std::string&) const override { throw Reached{}; }
+};
+
+bool check_simulate_body(std::string_view text) {
+  const OneSecret secret;
+  try {
+    simulate_request(std::string(text), UnreadHistory{});
+  } catch (const UnreadHistory::Reached&) {
+    return true;
+  } catch (const Refusal& refusal) {
+    const std::string_view message = refusal.what();  // A line for each mistake.
+    INVARIANT(refusal.kind() == Refusal::Kind::bad_input && !message.empty() && valid_utf8(message) == message);
+    INVARIANT(!OneSecret::is_leaked(message, text));
+    return false;
+  }
+  throw std::logic_error("the history was not read");
+}
+
+const std::vector<std::string> simulate_bodies{
+    R"({"config": "tables: {a: {}}\njobs: {j: {trigger: {table_update: {table_names: [a]}}, run: {command: [x]}}}", )"
+    R"("since": "2026-01-01", "until": "2026-01-02T09:00:00+01:00", "job": "j", "fail": ["j"], "run_seconds": 1.5, )"
+    R"("limit": 3})",
+    R"({"job": null, "config": "instance: i\nretention_days: 7\nlisten: 0.0.0.0:1\npools: {p: {slots: 1}}\n)"
+    R"(tables: {a: {catalog: c, name_in_catalog: s.a}, b: {probe: [x]}}\nviews: {v: {depends_on: [a, b]}}\njobs:\n)"
+    R"(  j: &j {trigger: {table_update: {table_names: [v]}}, pool: p, parameters: {n: 1}}\n)"
+    R"(  k: {<<: *j, trigger: {schedule: {cron: '0 2 * * *'}}}"})"};
+
 std::vector<std::string> http_requests() {
   using namespace std::string_literals;
   return {"GET /v1/jobs/a%2Fb/?limit=5&search=x+y HTTP/1.1\r\nHost: a\r\n\r\n\r\nHEAD / HTTP/1.0\r\n\r\n",
@@ -126,6 +159,7 @@ std::vector<FuzzTarget> request_targets() {
            check_signature,
            {"m1\n1767258000\nv1a,AAAA v1,mmDGZLY5nf9xMLuC3oOFfUrZzB0Hsy4CZPSr4kDvYW0=\n{\"n\": 1}"}},
           {"page-token", check_page_token, {"6a6f62", "26a6f62", "100", "17-2-0"}},
+          {"simulate-body", check_simulate_body, simulate_bodies, 1000},
           {"act-body",
            check_act_body,
            {R"({"reason": "caf\u00e9", "force": true, "where": {"day": ["a", 1]}, "x": null})"}}};

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "base/text.h"
+#include "connectors/catalogs/iceberg_source.h"
 #include "connectors/formats/delta_actions.h"
+#include "connectors/formats/delta_log.h"
 #include "connectors/formats/iceberg_manifest.h"
 #include "connectors/formats/iceberg_metadata.h"
 #include "connectors/stores/cursor.h"
@@ -101,6 +103,69 @@ bool check_s3_reply(std::string_view xml) {
   return true;
 }
 
+// One folder, listed two names a page. An input gives its hint on the first line, and then a name a line.
+class HintedFolder final : public Store {
+ public:
+  HintedFolder(std::string folder, const std::string& hint_name, std::string_view input, std::string_view content)
+      : folder_(std::move(folder)) {
+    if (const std::string hint = take_line(input); !hint.empty()) files_[hint_name] = hint;
+    while (!input.empty()) files_.emplace(take_line(input), content);
+  }
+
+  Listing list(const ListQuery& query) override {
+    INVARIANT(query.folder == folder_);
+    Listing listing;
+    auto file = files_.upper_bound(std::max(query.after, query.page));
+    for (; file != files_.end() && listing.files.size() < 2; ++file)
+      listing.files.push_back({.name = file->first, .size = file->second.size(), .tag = "e"});
+    if (file != files_.end()) listing.next_page = listing.files.back().name;
+    return listing;
+  }
+
+  std::optional<std::string> get(const std::string& path, std::uint64_t offset, std::size_t length) override {
+    // No hint leads to another folder.
+    INVARIANT(path.starts_with(folder_) && path.find('/', folder_.size()) == path.npos && !has_control_character(path));
+    const auto file = files_.find(path.substr(folder_.size()));
+    return file == files_.end() ? std::nullopt : std::optional(file->second.substr(offset, length));
+  }
+
+  bool shows_partial_files() const override { return false; }
+
+ private:
+  std::string folder_;
+  TextMap files_;
+};
+
+bool check_version_hint(std::string_view text) {
+  HintedFolder store("metadata/", "version-hint.text", text,
+                     R"({"format-version": 2, "table-uuid": "u", "last-updated-ms": 1})");
+  std::optional<LoadedMetadata> first;
+  try {
+    first = load_from_version_hint(store, "s3://lake/t", "");
+    const auto again = load_from_version_hint(store, "s3://lake/t", first.value().validator);
+    INVARIANT(first->metadata.uuid == "u" && (!again || again->validator == first->validator));
+    return true;
+  } catch (const ReadFault& fault) {
+    INVARIANT(!first && is_one_clean_line(fault.what()));
+    return false;
+  }
+}
+
+// Whatever _last_checkpoint says, the search for the newest version ends where a walk through all of them does.
+bool check_delta_listing(std::string_view text) {
+  HintedFolder store("_delta_log/", "_last_checkpoint", text, "");
+  DeltaLog log(store, {});
+  std::int64_t last = -1;
+  for (auto versions = DeltaLog::from(0); const LogVersion* const version = log.first_of(versions);
+       versions.listed.pop_front()) {
+    INVARIANT(version->version > last && version->file().name.starts_with(fmt::format("{:020}.", version->version)));
+    last = version->version;
+  }
+  if (last < 0) return false;
+  INVARIANT(log.newest(DeltaLog::from(0)) == last);
+  return true;
+}
+
 // Sorted, so that a seed gives the same mutation everywhere.
 std::set<std::filesystem::path> captured_files(std::string_view folder, std::string_view ending) {
   std::set<std::filesystem::path> files;
@@ -121,6 +186,20 @@ const std::vector<std::string> delta_checksums{
     R"("configuration": {"delta.columnMapping.mode": "name"}, "schemaString": "{\"type\": \"struct\", \"fields\": )"
     R"([{\"name\": \"day\", \"metadata\": {\"delta.columnMapping.physicalName\": \"col-1\"}}]}"}})"};
 
+const std::vector<std::string> version_hints{
+    "2\r\nv1.metadata.json\nv2.metadata.json\nv3.gz.metadata.json\nsnap-1-a.avro",
+    "00011-3a4947bd\n00011-3a4947bd.metadata.json", "v7.metadata.json.gz\nv7.metadata.json.gz",
+    "\nv1.metadata.json\nv9223372036854775806.metadata.json\nv9223372036854775807.metadata.json"};
+
+const std::vector<std::string> delta_listings{R"({"version": 10, "size": 4, "parts": 2}
+00000000000000000009.json
+00000000000000000010.checkpoint.0000000001.0000000002.parquet
+00000000000000000010.checkpoint.0000000002.0000000002.parquet
+00000000000000000011.crc
+00000000000000000011.json
+00000000000000000900.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json)",
+                                              "\n00000000000000000000.json"};
+
 const std::vector<std::string> s3_replies{
     R"(<?xml version="1.0" encoding="UTF-8"?><ListBucketResult><IsTruncated>true</IsTruncated>
 <NextContinuationToken>n</NextContinuationToken><EncodingType>url</EncodingType>
@@ -139,6 +218,8 @@ std::vector<FuzzTarget> table_log_targets() {
     (file.filename().string().starts_with("snap-") ? lists : manifests).push_back(read_file(file));
   return {{"delta-commit", check_delta_commit, captured(delta_log, ".json")},
           {"delta-checksum", check_delta_checksum, delta_checksums},
+          {"delta-listing", check_delta_listing, delta_listings},
+          {"iceberg-version-hint", check_version_hint, version_hints},
           {"iceberg-metadata", check_iceberg_metadata, captured(iceberg_log, ".json")},
           {"iceberg-manifest-list", check_manifest_list, lists},
           {"iceberg-manifest", check_manifest, manifests},

@@ -8,8 +8,8 @@ std::span<const FuzzTarget> fuzz_targets() {
   static const std::vector<FuzzTarget> targets = [] {
     std::vector<FuzzTarget> all;
     for (const auto& topic :
-         {configuration_targets(), expression_targets(), feed_targets(), file_targets(), parquet_targets(),
-          record_targets(), reply_targets(), request_targets(), table_log_targets()}) {
+         {command_line_targets(), configuration_targets(), expression_targets(), feed_targets(), file_targets(),
+          parquet_targets(), record_targets(), reply_targets(), request_targets(), table_log_targets()}) {
       all.insert(all.end(), topic.begin(), topic.end());
     }
     return all;

@@ -2,6 +2,7 @@
 
 // The targets of each topic, and what their checks share.
 
+#include <algorithm>
 #include <array>
 #include <stdexcept>
 
@@ -45,12 +46,25 @@ class OneSecret {
   OneSecret() { environ = variables_.data(); }
   ~OneSecret() { environ = real_; }
 
+  // A fuzzer learns the value from comparisons, and may then write it into the input in any spelling.
+  static bool is_leaked(std::string_view message, std::string_view input) {
+    const std::string secret = ascii_lower(value);
+    const bool could_be_in_input = std::ranges::all_of(
+        secret, [lower = ascii_lower(input)](char letter) { return lower.find(letter) != lower.npos; });
+    return !could_be_in_input && ascii_lower(message).find(secret) != message.npos;
+  }
+
  private:
   char** real_{environ};
   std::string assignment_{fmt::format("SECRET={}", value)};
   std::array<char*, 2> variables_{assignment_.data(), nullptr};
 };
 
+// Gives a URL on loopback that answers with these replies, a line each. A line may start with a status; without one it
+// is a 200. The URL is new each time, since routes, credentials and rate limits are remembered by URL.
+std::string serve_replies(std::string_view replies);
+
+std::vector<FuzzTarget> command_line_targets();
 std::vector<FuzzTarget> configuration_targets();
 std::vector<FuzzTarget> expression_targets();
 std::vector<FuzzTarget> feed_targets();
