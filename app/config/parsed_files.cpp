@@ -4,7 +4,8 @@
 #include <fstream>
 
 #include <fmt/format.h>
-#include <openssl/sha.h>
+
+#include "base/sha256.h"
 
 namespace tablecue::config {
 namespace {
@@ -20,9 +21,7 @@ constexpr std::string_view parser_version = "1";
 
 Node ParsedFiles::add(std::string bytes, Place file, const std::function<Node(std::string)>& parse) {
   if (folder_.empty()) return parse(std::move(bytes));
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), sum.data());
-  const std::string digest = fmt::format("{}-{:02x}", parser_version, fmt::join(sum, ""));
+  const std::string digest = fmt::format("{}-{}", parser_version, sha256_in_hex(bytes));
   digests_ += digest;
   if (bytes.size() < min_large_bytes) return parse(std::move(bytes));
   const Tree::Size begin = tree_.size();

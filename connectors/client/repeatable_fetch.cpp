@@ -1,9 +1,9 @@
 #include "connectors/client/repeatable_fetch.h"
 
 #include <fmt/format.h>
-#include <openssl/sha.h>
 
 #include "base/check.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "connectors/client/http_client.h"
 #include "connectors/client/silence.h"
@@ -40,12 +40,6 @@ CURLcode perform(const Transfer& transfer, const AwaitedServer& server, const st
   curl_multi_remove_handle(multi, handle);
   if (done != nullptr && result != CURLE_OPERATION_TIMEDOUT) server.note_answer();
   return result;
-}
-
-std::string sha256_in_hex(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 // Every service but S3 signs the path encoded twice, which libcurl does not know. So it is given that path, and told

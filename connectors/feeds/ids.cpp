@@ -3,19 +3,17 @@
 #include <array>
 
 #include <fmt/format.h>
-#include <openssl/sha.h>
 
 #include "base/names.h"
+#include "base/sha256.h"
 #include "base/text.h"
 
 namespace tablecue {
 
 std::string fit_id(std::string text) {
   if (text.size() <= max_name_bytes && valid_utf8(text) == text) return text;
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), hash.data());
   constexpr std::size_t kept_bytes = 300;  // Each may grow to three.
-  return fmt::format("{}#{:02x}", valid_utf8(text.substr(0, kept_bytes)), fmt::join(hash, ""));
+  return fmt::format("{}#{}", valid_utf8(text.substr(0, kept_bytes)), sha256_in_hex(text));
 }
 
 std::string event_id(std::string_view sender, std::initializer_list<std::string_view> parts) {

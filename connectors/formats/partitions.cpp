@@ -4,9 +4,9 @@
 
 #include <boost/algorithm/string/split.hpp>
 #include <boost/endian/conversion.hpp>
-#include <openssl/sha.h>
 
 #include "base/encoding.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "connectors/stores/fault.h"
 
@@ -57,10 +57,7 @@ std::string partition_key(const PartitionValues& values) {
 }
 
 std::uint64_t hash_of_file(std::string_view path, std::string_view part) {
-  const std::string text = fmt::format("{}\n{}", path, part);
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
-  return boost::endian::load_little_u64(digest.data());
+  return boost::endian::load_little_u64(sha256(fmt::format("{}\n{}", path, part)).data());
 }
 
 void PartitionSums::add(const std::string& key, std::uint64_t hash, bool changes_rows) {

@@ -3,9 +3,9 @@
 #include <array>
 
 #include <fmt/format.h>
-#include <openssl/sha.h>
 
 #include "base/encoding.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "rules/table/reading.h"
 
@@ -17,11 +17,7 @@ constexpr std::size_t max_former_lives = 16;  // A table that comes back from lo
 
 }  // namespace
 
-std::string fingerprint(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + (fingerprint_length / 2), ""));
-}
+std::string fingerprint(std::string_view bytes) { return sha256_in_hex(bytes).substr(0, fingerprint_length); }
 
 std::string encode_fields(const TextMap& fields) {
   std::string text;

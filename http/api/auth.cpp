@@ -4,10 +4,10 @@
 #include <array>
 
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
 
 #include "base/check.h"
 #include "base/encoding.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "http/api/grant.h"
 #include "http/api/webhook_signature.h"
@@ -15,20 +15,11 @@
 namespace tablecue {
 namespace {
 
-using Digest = std::array<unsigned char, 32>;
 using Scope = TokenSpec::Scope;
 using Token = std::shared_ptr<const TokenSpec>;
 
 // Such a body is read before its caller is known.
 constexpr std::size_t max_callback_body_bytes = std::size_t{1} << 20;
-
-// Digests are all of one length, so comparing them gives away not even a token's.
-Digest digest_of(std::string_view token) {
-  static const EVP_MD* const sha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  Digest digest{};
-  TC_CHECK(EVP_Digest(token.data(), token.size(), digest.data(), nullptr, sha256, nullptr) == 1);
-  return digest;
-}
 
 // What follows the scheme in Authorization; empty under another scheme.
 std::string_view authorization(const Request& request, std::string_view lower_scheme) {
@@ -96,14 +87,15 @@ class Authority::Keyring {
       if (auto key = signing_key_in(spec.token)) {
         signers_.push_back({*std::move(key), std::move(token)});
       } else {
-        bearers_.push_back({digest_of(spec.token), std::move(token)});
+        bearers_.push_back({sha256(spec.token), std::move(token)});
       }
     }
   }
 
   // Null if it is unknown. It compares with every token in full.
   Token find(std::string_view credential) const {
-    const Digest digest = digest_of(credential);
+    // Digests are all of one length, so comparing them gives away not even a token's.
+    const Sha256 digest = sha256(credential);
     Token found;
     for (const Bearer& bearer : bearers_) {
       if (CRYPTO_memcmp(digest.data(), bearer.digest.data(), digest.size()) == 0) found = bearer.token;
@@ -122,7 +114,7 @@ class Authority::Keyring {
 
  private:
   struct Bearer {
-    Digest digest{};
+    Sha256 digest{};
     Token token{};
   };
 

@@ -5,18 +5,16 @@
 #include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
-#include <openssl/sha.h>
 
 #include "base/check.h"
+#include "base/sha256.h"
 
 namespace tablecue {
 namespace {
 
-using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
-
 const unsigned char* bytes_of(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
 
-std::string first_half_in_hex(const Digest& digest) {
+std::string first_half_in_hex(const Sha256& digest) {
   return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + (digest.size() / 2), ""));
 }
 
@@ -36,11 +34,7 @@ class KeyText {
 
   RunKey key() const { return RunKey{"tc-" + hash()}; }
 
-  std::string hash() const {
-    Digest digest{};
-    TC_CHECK(SHA256(bytes_of(text_), text_.size(), digest.data()) != nullptr);
-    return first_half_in_hex(digest);
-  }
+  std::string hash() const { return first_half_in_hex(sha256(text_)); }
 
  private:
   void append(const std::string& part) { text_ += fmt::format("{}:{}", part.size(), part); }
@@ -80,7 +74,7 @@ std::string idempotency_key(const Run& run) {
 
 std::string callback_token(std::string_view secret, const Run& run) {
   const std::string subject = idempotency_key(run);
-  Digest digest{};
+  Sha256 digest{};
   TC_CHECK(HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()), bytes_of(subject), subject.size(),
                 digest.data(), nullptr) != nullptr);
   return first_half_in_hex(digest);
