@@ -116,7 +116,9 @@ CommandProcess::CommandProcess() {
 
 void CommandProcess::let_go(const Descriptor& input) try {
   send_descriptors(std::exchange(gate_, {}), std::array{shim_order_descriptor, input.get()}, "go");
-} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the process's status will tell.
+} catch (const std::system_error& error) {
+  // Its status tells more of a process that was killed at the gate.
+  if (error.code() != std::errc::broken_pipe) gate_failure_ = std::string("cannot start the command: ") + error.what();
 }
 
 bool CommandProcess::is_waiting() const { return waitpid(pid_, nullptr, WNOHANG) == 0; }
@@ -127,6 +129,8 @@ CommandProcess::~CommandProcess() {
   waitpid(pid_, nullptr, 0);
 }
 
-std::string CommandProcess::start_failure() const { return read_all(failure_, "pipe"); }
+std::string CommandProcess::start_failure() const {
+  return gate_failure_.empty() ? read_all(failure_, "pipe") : gate_failure_;
+}
 
 }  // namespace tablecue

@@ -36,6 +36,7 @@ class CommandProcess {
   Descriptor gate_;
   Descriptor output_;
   Descriptor failure_;
+  std::string gate_failure_;
 };
 
 }  // namespace tablecue

@@ -1,9 +1,11 @@
 #include <boost/test/unit_test.hpp>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "connectors/targets/posix.h"
+#include "connectors/targets/shim/command_process.h"
 #include "fixture.h"
 
 namespace tablecue::testing {
@@ -207,6 +209,13 @@ BOOST_AUTO_TEST_CASE(a_lack_of_descriptors_at_any_step_only_delays_the_start) {
   BOOST_TEST(read_file(folder / "starts").size() == all.size());
 }
 #endif
+
+BOOST_AUTO_TEST_CASE(a_command_that_cannot_be_let_go_tells_why) {
+  CommandProcess command;
+  command.let_go(Descriptor{});
+  BOOST_TEST(waitpid(command.pid(), nullptr, 0) == command.pid());
+  BOOST_TEST(command.start_failure() == "cannot start the command: sendmsg: Bad file descriptor");
+}
 
 BOOST_AUTO_TEST_CASE(a_command_released_while_it_runs_is_cleared_up_after_its_end) {
   const auto heard = launch(script("echo $PPID >shim; " + until_go));
