@@ -74,7 +74,8 @@ std::size_t count_of(const json::value& backfill, std::string_view state) {
 std::size_t total_of(const json::value& backfill) { return backfill.at("total").to_number<std::size_t>(); }
 
 std::size_t ended_of(const json::value& backfill) {
-  return total_of(backfill) - count_of(backfill, "queued") - count_of(backfill, "running");
+  const std::size_t total = total_of(backfill);
+  return total - std::min(total, count_of(backfill, "queued") + count_of(backfill, "running"));
 }
 
 // "3/7: 3 succeeded, 1 running, 3 queued (2 lack inputs)".

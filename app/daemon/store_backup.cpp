@@ -4,13 +4,12 @@
 #include <fstream>
 #include <random>
 
-#include <boost/json/parse.hpp>
-#include <boost/json/serialize.hpp>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <openssl/sha.h>
 
+#include "app/daemon/backup_manifest.h"
 #include "base/refusal.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "connectors/feeds/locations.h"
 #include "connectors/stores/fault.h"
@@ -20,68 +19,8 @@
 namespace tablecue {
 namespace {
 
-// One part is in memory at a time, in a few copies.
-constexpr std::size_t backup_part_bytes = std::size_t{8} << 20;
 constexpr std::size_t max_manifest_bytes = std::size_t{64} << 20;
 constexpr const char* manifest_name = "manifest.json";
-
-struct BackupPart {
-  std::string object{};
-  std::size_t size{};
-  std::string sha256{};
-};
-
-struct BackupFile {
-  std::string name{};  // In the data directory.
-  std::vector<BackupPart> parts{};
-};
-
-struct BackupManifest {
-  int format{};
-  std::vector<BackupFile> files{};
-};
-
-std::string sha256_of(const std::string& bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
-}
-
-std::string manifest_text(const BackupManifest& manifest) {
-  boost::json::array files;
-  for (const BackupFile& file : manifest.files) {
-    boost::json::array parts;
-    for (const BackupPart& part : file.parts)
-      parts.emplace_back(boost::json::object{{"object", part.object}, {"size", part.size}, {"sha256", part.sha256}});
-    files.emplace_back(boost::json::object{{"name", file.name}, {"parts", std::move(parts)}});
-  }
-  return boost::json::serialize(
-      boost::json::object{{"tablecue_data_format", manifest.format}, {"files", std::move(files)}});
-}
-
-// A name from the store must not lead out of the data directory.
-bool is_backup_file(std::string_view name) {
-  return name == "high-water" || (name.starts_with("db/") && is_word(name.substr(3), "-_.") && name[3] != '.');
-}
-
-std::optional<BackupManifest> parse_manifest(const std::string& text) try {
-  const boost::json::value document = boost::json::parse(text);
-  BackupManifest manifest{document.at("tablecue_data_format").to_number<int>()};
-  if (manifest.format > data_format) return manifest;  // The rest may have another form.
-  for (const boost::json::value& item : document.at("files").as_array()) {
-    BackupFile& file = manifest.files.emplace_back(BackupFile{std::string(item.at("name").as_string())});
-    if (!is_backup_file(file.name)) return std::nullopt;
-    for (const boost::json::value& part : item.at("parts").as_array()) {
-      file.parts.push_back({std::string(part.at("object").as_string()), part.at("size").to_number<std::size_t>(),
-                            std::string(part.at("sha256").as_string())});
-      if (file.parts.back().size > backup_part_bytes) return std::nullopt;
-    }
-  }
-  const bool has_mark = std::ranges::count(manifest.files, "high-water", &BackupFile::name) == 1;
-  return manifest.format > 0 && has_mark ? std::optional(std::move(manifest)) : std::nullopt;
-} catch (const std::exception&) {
-  return std::nullopt;
-}
 
 std::unique_ptr<WritableStore> open_backup_store(const std::string& location, const Stores* stores,
                                                  const Caller& caller) {
@@ -104,7 +43,7 @@ bool holds_nothing(Store& store) {
 std::string fetch_part(Store& store, const BackupPart& part) {
   std::optional<std::string> bytes = store.get(part.object, 0, part.size + 1);
   if (!bytes) throw ReadFault::damaged(fmt::format("{} is missing", quote(part.object)));
-  if (bytes->size() != part.size || sha256_of(*bytes) != part.sha256)
+  if (bytes->size() != part.size || sha256_in_hex(*bytes) != part.sha256)
     throw ReadFault::damaged(fmt::format("{} does not match its checksum", quote(part.object)));
   return *std::move(bytes);
 }
@@ -119,7 +58,7 @@ BackupFile upload_file(WritableStore& store, const std::filesystem::path& folder
       throw StorageError(fmt::format("{} cannot be read", (folder / name).string()));
     left -= bytes.size();
     const BackupPart& part = file.parts.emplace_back(
-        BackupPart{fmt::format("{}/{}.{}", upload, name, file.parts.size()), bytes.size(), sha256_of(bytes)});
+        BackupPart{fmt::format("{}/{}.{}", upload, name, file.parts.size()), bytes.size(), sha256_in_hex(bytes)});
     store.put(part.object, std::move(bytes));
     fetch_part(store, part);  // What cannot be read back is no backup.
   }
@@ -182,7 +121,7 @@ JournalMark restore_from_store(const std::string& address, const Stores* stores,
     const auto store = open_backup_store(location, stores, caller);
     const auto text = get_whole(*store, manifest_name, max_manifest_bytes);
     if (!text) throw ReadFault::missing("it has no manifest.json, so it is no backup, or one that was cut short");
-    const auto manifest = parse_manifest(*text);
+    const auto manifest = parse_backup_manifest(*text);
     if (!manifest) throw ReadFault::damaged("its manifest.json is damaged");
     if (manifest->format > data_format) throw ReadFault::unsupported("a newer tablecue wrote it. Run that one");
     return restore_fetched(data_dir, manifest->format, [&](const DataDirectory& copy) {

@@ -26,6 +26,9 @@ struct Credential {
   bool operator==(const Credential&) const = default;
 };
 
+// How long it is counted on from now, which is a day at most.
+Duration life_of(const Credential& credential, WallTime now);
+
 using SharedCredential = std::shared_ptr<const Credential>;
 
 // Gives the credential to use now. `refused` is the one that a server has just refused, or null.

@@ -31,10 +31,7 @@ struct Renewal {
 
   void take(Credential fetched) {
     const auto now = SteadyClock::now();
-    // Not in the clocks' own nanoseconds, which reach only three centuries.
-    const WallTime wall = std::chrono::floor<Duration>(std::chrono::system_clock::now());
-    const Duration life =
-        fetched.expires ? std::clamp(*fetched.expires, wall, wall + longest_life) - wall : life_unless_told;
+    const Duration life = life_of(fetched, std::chrono::floor<Duration>(std::chrono::system_clock::now()));
     // One that seems to have expired is tried all the same, since the two clocks may differ.
     renew_at = now + (life > 0s ? life - std::min(life / 2, longest_lead) : rest_after_failure);
     expires_at = std::max(renew_at, now + life);
@@ -61,6 +58,10 @@ struct Renewals {
 };
 
 }  // namespace
+
+Duration life_of(const Credential& credential, WallTime now) {
+  return credential.expires ? std::clamp(*credential.expires, now, now + longest_life) - now : life_unless_told;
+}
 
 SharedCredential renewed(const std::string& key, const SharedCredential& refused, const std::stop_token& stop,
                          const std::function<Credential()>& fetch) {

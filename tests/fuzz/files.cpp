@@ -8,6 +8,7 @@
 #include "app/bundle/item.h"
 #include "app/config/load.h"
 #include "app/config/tree.h"
+#include "app/daemon/backup_manifest.h"
 #include "app/daemon/simulate_request.h"
 #include "tests/fuzz/topics.h"
 #include "tests/support/support.h"
@@ -62,6 +63,20 @@ bool check_commit_file(std::string_view text) {
   return true;
 }
 
+bool check_backup_manifest(std::string_view text) {
+  const auto manifest = parse_backup_manifest(std::string(text));
+  if (!manifest || manifest->files.empty()) return false;
+  for (const BackupFile& file : manifest->files) {
+    const std::filesystem::path path = (std::filesystem::path("/data") / file.name).lexically_normal();
+    INVARIANT(path == "/data/high-water" || (path.parent_path() == "/data/db" && path.has_filename()));
+  }
+  INVARIANT(manifest_text(parse_backup_manifest(manifest_text(*manifest)).value()) == manifest_text(*manifest));
+  return true;
+}
+
+const std::vector<std::string> backup_manifests{
+    manifest_text({2, {{"high-water", {{"0-0", 16, "ab"}}}, {"db/CURRENT"}}})};
+
 const std::vector<std::string> bundles{R"(bundle: {name: shop}
 variables: {c: {default: main}, t: {type: complex, default: {quiet: 60}}, w: {lookup: {warehouse: W}}}
 targets:
@@ -94,7 +109,9 @@ const std::vector<std::string> commit_files{
 }  // namespace
 
 std::vector<FuzzTarget> file_targets() {
-  return {{"bundle", check_bundle, bundles, 500}, {"commit-file", check_commit_file, commit_files, 500}};
+  return {{"backup-manifest", check_backup_manifest, backup_manifests},
+          {"bundle", check_bundle, bundles, 500},
+          {"commit-file", check_commit_file, commit_files, 500}};
 }
 
 }  // namespace tablecue::testing

@@ -1,7 +1,5 @@
 // Odd replies of catalogs and of the issuers of credentials.
 
-#include <thread>
-
 #include <boost/test/unit_test.hpp>
 #include <fmt/core.h>
 
@@ -29,16 +27,9 @@ BOOST_AUTO_TEST_CASE(a_long_message_of_unity_catalog_leaves_no_half_character) {
 }
 
 BOOST_AUTO_TEST_CASE(a_credential_that_expires_in_the_far_future_is_kept) {
-  int fetches = 0;
-  const auto issue = [&] {
-    ++fetches;
-    return Credential{.bearer = "t", .expires = parse_expiry("9999-12-31T00:00:00Z")};
-  };
-  renewed("far future", nullptr, {}, issue);
-  // One that seems to have expired is asked for again after a second.
-  std::this_thread::sleep_for(std::chrono::milliseconds(1100));
-  BOOST_TEST(renewed("far future", nullptr, {}, issue)->bearer == "t");
-  BOOST_TEST(fetches == 1);
+  const WallTime now = parse_expiry("2026-01-01T00:00:00Z").value();
+  BOOST_CHECK(life_of({.expires = parse_expiry("9999-12-31T00:00:00Z")}, now) == std::chrono::days(1));
+  BOOST_CHECK(life_of({.expires = parse_expiry("2025-01-01T00:00:00Z")}, now) == Duration::zero());
 }
 
 BOOST_AUTO_TEST_SUITE_END()
