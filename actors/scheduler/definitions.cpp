@@ -89,8 +89,8 @@ void Scheduler::reload(const Config& config, std::function<void()> on_durable) {
     if (std::exchange(entry.is_configured, true) && has_same_spec && has_same_links) return;
     entry.chain = links ? std::make_shared<const ChainLinks>(std::move(links.mapped())) : nullptr;
     apply_job(id, entry, spec);
-    if (leaves_asleep(id, entry)) return;
     RecoveredJob* const stored = find_recovered(recovered_, id);
+    if (stored != nullptr && leaves_asleep(*stored, entry)) return;
     orders.push_back({entry.mailbox, spec, entry.chain});
     if (stored != nullptr) orders.back().missed = std::move(stored->missed);
   };
@@ -136,16 +136,14 @@ void Scheduler::apply_job(JobId id, JobEntry& entry, const std::shared_ptr<const
 }
 
 // Only at a start, before any table or job has been sent a message.
-bool Scheduler::leaves_asleep(JobId id, const JobEntry& entry) {
-  const RecoveredJob* const stored = find_recovered(recovered_, id);
-  if (stored == nullptr || stored->job || restore_note_ || !entry.spec || entry.chain ||
-      entry.spec->name != stored->name || !only_waits_for_changes(*entry.spec) ||
-      entry.spec->trigger.watched_tables() != stored->watched) {
+bool Scheduler::leaves_asleep(const RecoveredJob& stored, const JobEntry& entry) {
+  if (stored.job || restore_note_ || !entry.spec || entry.chain || entry.spec->name != stored.name ||
+      !only_waits_for_changes(*entry.spec) || entry.spec->trigger.watched_tables() != stored.watched) {
     return false;
   }
   entry.mailbox->prime({SleepOn{entry.spec}});
   if (TC_PLANTED("sleeper-watches-nothing")) return true;
-  for (const TableName& name : stored->watched) context_.table_named(name).prime({Watch{id, entry.mailbox}});
+  for (const TableName& name : stored.watched) context_.table_named(name).prime({Watch{stored.id, entry.mailbox}});
   return true;
 }
 
@@ -264,8 +262,7 @@ JobId Scheduler::claim_job(const JobSpec& spec) {
   const std::lock_guard lock(mutex_);
   return job_names_.claim(spec, [&] {
     const JobId id{context_.journal.next_sequence().value};
-    RecoveredJob fresh{.id = id, .asleep = encode(SleepingJob{.record = {.id = id}})};
-    fresh.asleep.shrink_to_fit();
+    RecoveredJob fresh{.id = id, .asleep = encode_to_keep(SleepingJob{.record = {.id = id}})};
     add_job(fresh);
     return id;
   });

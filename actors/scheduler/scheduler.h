@@ -108,7 +108,7 @@ class Scheduler {
 
   std::vector<std::pair<TableMailbox*, Follow>> apply_tables(const Config& config);
   void apply_job(JobId id, JobEntry& entry, const std::shared_ptr<const JobSpec>& spec);
-  bool leaves_asleep(JobId id, const JobEntry& entry);
+  bool leaves_asleep(const RecoveredJob& stored, const JobEntry& entry);
   std::map<JobId, ChainLinks> chains_for(const Config& config, const std::vector<JobId>& ids);
   SetPools with_pools_in_force(Pools pools) const;
   JobId claim_job(const JobSpec& spec);

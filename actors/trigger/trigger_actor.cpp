@@ -57,8 +57,7 @@ class TriggerActor final : public AwakeTrigger {
   std::optional<Sleep> fall_asleep() override {
     if (!configured_ || task_ || !deferred_.empty() || chain_ || tick_at_ || !can_sleep(job_)) return std::nullopt;
     Sleep sleep{.spec = job_.spec, .wake_at = wake_at_};
-    sleep.job = encode(put_to_sleep(std::move(job_)));
-    sleep.job.shrink_to_fit();
+    sleep.job = encode_to_keep(put_to_sleep(std::move(job_)));
     return sleep;
   }
 

@@ -89,10 +89,10 @@ void store_definitions(Journal& journal, Config& config) {
   if (config.journal.postgres.empty()) batches.insert(batches.begin(), Batch{{{keys::sources(), std::nullopt}}});
   constexpr std::size_t batches_at_once = 128;  // No commit waits behind more.
   for (std::size_t index = 0; index < batches.size(); ++index) {
-    if (index % batches_at_once == batches_at_once - 1) write_durably(journal, {});
+    if (index % batches_at_once == batches_at_once - 1) submit_and_wait(journal, {});
     journal.submit(std::move(batches[index]), {});
   }
-  write_durably(journal, config.sources.empty() ? Batch{} : Batch{{{keys::sources(), config.sources}}});
+  submit_and_wait(journal, config.sources.empty() ? Batch{} : Batch{{{keys::sources(), config.sources}}});
 }
 
 Config settings_of(const Config& config) {

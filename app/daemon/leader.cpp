@@ -234,7 +234,7 @@ class RunningLeader final : public Leader, Host {
 
   void note_file_in_force() {
     if (node_.member == nullptr) return;
-    write_durably(journal_, note_file(database_, node_.member->node(), file_digest_, has_own_file_));
+    submit_and_wait(journal_, note_file(database_, node_.member->node(), file_digest_, has_own_file_));
   }
 
   // Ahead of its act in the journal, so that no part of that is ever durable without it.
@@ -247,7 +247,7 @@ class RunningLeader final : public Leader, Host {
   void note_teams(const Config& config) {
     Batch alerts = alerts_for_refused_teams(config, teams(), journal_, clock_.now());
     if (!alerts.writes.empty()) {
-      write_durably(journal_, std::move(alerts));
+      submit_and_wait(journal_, std::move(alerts));
       alerts_->wake();
     }
     for (const TeamSpec& team : config.teams) {

@@ -19,7 +19,7 @@ inline void wait_for(const std::function<void(std::function<void()>)>& start) {
   future.wait();
 }
 
-inline void write_durably(Journal& journal, Batch batch) {
+inline void submit_and_wait(Journal& journal, Batch batch) {
   wait_for([&](std::function<void()> done) { journal.submit(std::move(batch), std::move(done)); });
 }
 

@@ -9,6 +9,12 @@ namespace {
 // To wake a job costs all its inputs, whereas a step costs only those that it touches.
 constexpr std::size_t max_sleeping_inputs = 8;
 
+void move_stored_part(SleepingJob& sleeper, Job& job) {
+  job.record = std::move(sleeper.record);
+  job.trigger = std::move(sleeper.trigger);
+  for (auto& [table, input] : sleeper.inputs) job.inputs.items[table].cursor = std::move(input.cursor);
+}
+
 }  // namespace
 
 bool can_sleep(const Job& job) {
@@ -29,11 +35,9 @@ void wake(Step& step, SleepingJob sleeper, std::shared_ptr<const JobSpec> spec) 
     for (auto& [table, input] : sleeper.inputs) input.view = {};
   }
   Job& job = step.job;
-  job.record = std::move(sleeper.record);
-  job.trigger = std::move(sleeper.trigger);
+  move_stored_part(sleeper, job);
   job.first_change = sleeper.first_change;
-  for (auto& [table, input] : sleeper.inputs)
-    job.inputs.items[table] = {std::move(input.cursor), std::move(input.view)};
+  for (auto& [table, input] : job.inputs.items) input.view = std::move(sleeper.inputs.at(table).view);
   configure(step, std::move(spec), {});
   for (Inputs::Item& item : job.inputs.items) {
     item.second.is_stale = sleeper.inputs.at(item.first).is_stale;
@@ -42,8 +46,8 @@ void wake(Step& step, SleepingJob sleeper, std::shared_ptr<const JobSpec> spec) 
 }
 
 Job stored_job(SleepingJob sleeper) {
-  Job job{std::move(sleeper.record), std::move(sleeper.trigger)};
-  for (auto& [table, input] : sleeper.inputs) job.inputs.items[table].cursor = std::move(input.cursor);
+  Job job;
+  move_stored_part(sleeper, job);
   return job;
 }
 

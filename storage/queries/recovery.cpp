@@ -155,8 +155,7 @@ RecoveredJob caught_up(const Reader& reader, const TableViews& views, Job job) {
   for (const auto& [table, input] : job.inputs.items) {
     if (input.cursor.joined) recovered.watched.push_back(table);
   }
-  recovered.asleep = encode(put_to_sleep(std::move(job)));
-  recovered.asleep.shrink_to_fit();
+  recovered.asleep = encode_to_keep(put_to_sleep(std::move(job)));
   return recovered;
 }
 

@@ -22,11 +22,7 @@ std::vector<Batch> definition_changes(const Reader& reader, const TextMap& defin
                                                                                : batches.back();
   };
   auto next = definitions.begin();
-  const auto upsert = [&] {
-    std::string value = encode(Definition{next->second});
-    value.shrink_to_fit();  // There may be a million.
-    batch().put(keys::definition(next->first), std::move(value));
-  };
+  const auto upsert = [&] { batch().put(keys::definition(next->first), encode_to_keep(Definition{next->second})); };
   scan(reader, keys::prefix(keys::Kind::definition), [&](std::string_view key, std::string_view value) {
     for (; next != definitions.end() && next->first < keys::name_of(key); ++next) upsert();
     if (next == definitions.end() || next->first != keys::name_of(key)) {

@@ -99,6 +99,14 @@ struct Definition {
 template <class Record>
 std::string encode(const Record& record);
 
+// For bytes that stay in memory beside many of their kind.
+template <class Record>
+std::string encode_to_keep(const Record& record) {
+  std::string bytes = encode(record);
+  bytes.shrink_to_fit();
+  return bytes;
+}
+
 // Throws a StorageError if the bytes are no such record.
 template <class Record>
 Record decode(std::string_view bytes);
