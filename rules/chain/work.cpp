@@ -64,8 +64,11 @@ void note_run(const Job& job, const Run& run) {
 }
 
 void note_changes(const Job& job, const PartitionState& state) {
-  set_work(*job.chain, state.partition, {}, state.ready || state.needs_run);
-  wake_waiters(*job.chain, state.partition.name);
+  const std::string& name = state.partition.name;
+  // A table's new life takes readiness away, and another table may give it back steps later. That is no new work.
+  const bool is_undecided = state.is_open() && job.partitions->unjudged.contains(name) && mark_of(*job.chain, name, {});
+  set_work(*job.chain, state.partition, {}, state.ready || state.needs_run || is_undecided);
+  wake_waiters(*job.chain, name);
 }
 
 // A forced run that stays queued beside a free slot waits for something that may never come, unless that is its

@@ -16,4 +16,12 @@ BOOST_AUTO_TEST_CASE(a_seed_replays_to_the_byte_and_another_differs) {
   }
 }
 
+// Long runs have found faults with these.
+BOOST_AUTO_TEST_CASE(rare_histories_hold) {
+  spdlog::set_level(spdlog::level::off);
+  // A table's new life ended a wait for an upstream partition early.
+  for (const std::uint64_t seed : {531'648, 536'622})
+    BOOST_CHECK_NO_THROW(simulate_pipeline(seed, default_steps, false));
+}
+
 }  // namespace tablecue::simulation

@@ -135,15 +135,16 @@ void SimulatedLog::write_snapshot(const SnapshotHead& head, const SnapshotParts&
            });
 }
 
+// Its transaction locks the lease, so unlike an append it cannot land after a takeover.
 bool SimulatedLog::seed(const SnapshotHead& head, const SnapshotParts& parts, const std::vector<RowId>& rows) {
-  return write_if([this, head] { return tables_.lease == head.row.term; },
-                  [this, head, rows, all = all_parts(parts)] {
-                    if (std::ranges::any_of(rows, [&](const RowId& row) { return tables_.rows.contains(row.index); }))
-                      throw LogError("another row has that index");
-                    replace_snapshot(head, all);
-                    for (const RowId& row : rows) tables_.rows[row.index] = {row};
-                    return true;
-                  });
+  return call([this, head, rows, all = all_parts(parts)] {
+    if (tables_.lease != head.row.term) return false;
+    if (std::ranges::any_of(rows, [&](const RowId& row) { return tables_.rows.contains(row.index); }))
+      throw LogError("another row has that index");
+    replace_snapshot(head, all);
+    for (const RowId& row : rows) tables_.rows[row.index] = {row};
+    return true;
+  });
 }
 
 SnapshotHead SimulatedLog::read_snapshot(const std::function<void(std::string_view)>& take) {
