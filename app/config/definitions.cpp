@@ -52,6 +52,32 @@ void DefinitionWriter::write(const Value& value, std::size_t depth) {
   }
 }
 
+TextMap definitions_of(Reader& reader, const std::vector<Value>& sections, const Surroundings& around,
+                       const Found& found) {
+  TextMap definitions{{folder_key, json_string(around.folder.native())}};
+  add_found_definitions(found, definitions);
+  std::map<std::string, TeamFiles> teams;
+  for (const auto& [file, team] : around.teams) teams[team.name].globs = team.jobs;
+  DefinitionWriter writer(reader);
+  for (const Value& section : sections) {
+    const std::string& team = around.team_at(section.node.place).name;
+    if (section.label == "discover" || section.label == "outbound") {
+      definitions[section.label] = writer.json_of(section.node).value();
+      continue;
+    }
+    reader.read_entries(section, "the name", [&](const Entry& entry) {
+      const std::string name = section.label + "/" + entry.key.stored_text();
+      definitions[name] = writer.json_of(entry.value).value();
+      if (!team.empty()) teams[team].definitions.push_back(name);
+    });
+  }
+  for (auto& [team, files] : teams) {
+    std::ranges::sort(files.definitions);
+    definitions[std::string(team_files_prefix) + team] = team_files_json(files);
+  }
+  return definitions;
+}
+
 boost::json::value parse_definition(std::string_view json) {
   boost::json::parse_options options;
   options.max_depth = max_depth + 1;

@@ -13,6 +13,7 @@
 #include <boost/json/fwd.hpp>
 
 #include "app/config/reader.h"
+#include "app/config/surroundings.h"
 
 namespace tablecue::config {
 
@@ -35,6 +36,10 @@ class DefinitionWriter {
   bool is_too_large_{};
   std::map<std::uint32_t, std::string> shared_;  // By first child: the maps that definitions take from an anchor.
 };
+
+// Each of `sections` has its key as its label.
+TextMap definitions_of(Reader& reader, const std::vector<Value>& sections, const Surroundings& around,
+                       const Found& found);
 
 boost::json::value parse_definition(std::string_view json);
 

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "rules/calendar/calendar.h"
 #include "rules/definition/graph.h"
+#include "rules/definition/secrets.h"
 #include "rules/run/references.h"
 
 namespace tablecue::config {
@@ -44,6 +45,8 @@ class JobReader {
     std::optional<Value> emails;
     std::optional<Value> webhooks;
     const auto read_run = [&](const Value& value) {
+      if (value.node.kind == Node::Kind::text && reader_.variables().is_stored(value.node.place))
+        return pause_for_variable(value.text);
       run_.target = read_target(reader_, value, around, [&](const Value& text) { check(text, &run_.parameters); });
     };
     const auto read_retry_interval = [&](const Value& value) {
@@ -87,6 +90,7 @@ class JobReader {
     if (job_.announce_writes && !has_writes_)
       reader_.mistakes().add(map.node.place, "announce_writes needs writes, which names the tables");
     job_.trigger = std::move(trigger_.spec);
+    if (!job_.labels->missing_variable.empty()) job_.trigger.paused = true;
     run_.file_arrival = trigger_.file_arrival;
     const auto schedules = job_.trigger.schedules();
     run_.time_zone = job_.trigger.partition_by ? job_.trigger.partition_by->time_zone
@@ -98,6 +102,12 @@ class JobReader {
   }
 
  private:
+  // See without_missing_variables. A run that is forced meanwhile fails, and names the variable.
+  void pause_for_variable(const std::string& name) {
+    job_.labels.edit().missing_variable = name;
+    run_.target = CommandTarget{.arguments = {secret_reference(name)}};
+  }
+
   void read_pool(const Value& value) {
     run_.pool = as_name(value);
     if (pools_.contains(run_.pool)) return;

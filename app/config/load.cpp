@@ -12,23 +12,19 @@
 #include "app/config/files.h"
 #include "app/config/found.h"
 #include "app/config/jobs.h"
-#include "app/config/notifications.h"
 #include "app/config/outbound.h"
 #include "app/config/parsed_files.h"
 #include "app/config/patterns.h"
 #include "app/config/reader.h"
 #include "app/config/schedule.h"
+#include "app/config/secret_values.h"
 #include "app/config/settings.h"
 #include "app/config/stores.h"
 #include "app/config/tables.h"
 #include "app/config/teams.h"
 #include "base/address.h"
-#include "base/encoding.h"
-#include "base/environment.h"
 #include "base/glob.h"
-#include "base/refusal.h"
 #include "base/text.h"
-#include "rules/definition/secrets.h"
 #include "rules/run/keys.h"
 
 namespace tablecue {
@@ -36,13 +32,6 @@ namespace config {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool lacks_a_variable(const std::string& definition) try {
-  json_with_secrets(definition, environment_variable);
-  return false;
-} catch (const Refusal&) {
-  return true;
-}
 
 // Loads one configuration: first every file and its variables, then tables, views and jobs, so that the order of
 // files and sections never matters.
@@ -133,22 +122,15 @@ class Loader {
     return read_definitions(true);  // The mail server is no definition, and was there when these were made.
   }
 
-  void add_credentials_to(std::vector<std::string>& secrets) const {
-    const auto add = [&](const CredentialSpec& credential) {
-      for (const char* const key : {"access_key", "secret_key", "session_token", "account_key", "sas", "client_secret"})
-        secrets.push_back(credential.setting(key));
-    };
-    for (const auto& [prefix, store] : *around_.stores) add(store.credential);
-    for (const auto& [name, catalog] : around_.catalogs) {
-      secrets.insert(secrets.end(), {catalog->token, catalog->client_secret});
-      add(catalog->credential);
-    }
-  }
+  const Surroundings& surroundings() const { return around_; }
 
  private:
   Config read_definitions(bool has_smtp) {
     read_tables_and_jobs(has_smtp);
-    if (!has_definitions_) write_definitions();
+    // All of it has been read within the limits, so this second walk is not charged to them.
+    Reader reader(tree_, mistakes_, variables_);
+    if (!has_definitions_) config_.definitions = definitions_of(reader, sections_, around_, config_.found);
+    for (const auto& [name, whole] : reduced_jobs_) config_.definitions[name] = whole;
     return std::move(config_);
   }
 
@@ -179,32 +161,6 @@ class Loader {
     const std::string line(key == text.npos ? "" : text.substr(key, text.find('\n', key + 1) - key));
     parsed_.look_in(line.empty() ? config_.data_dir : load_config_text(line, file_, {}, Includes::refuse).data_dir);
   } catch (const ConfigError&) {  // NOLINT(bugprone-empty-catch): the whole file will show a true mistake.
-  }
-
-  // All of it has been read within the limits, so this second walk is not charged to them.
-  void write_definitions() {
-    Reader reader(tree_, mistakes_, variables_);
-    DefinitionWriter writer(reader);
-    config_.definitions[folder_key] = json_string(folder_.native());
-    add_found_definitions(config_.found, config_.definitions);
-    std::map<std::string, TeamFiles> teams;
-    for (const auto& [file, team] : around_.teams) teams[team.name].globs = team.jobs;
-    for (const Value& section : sections_) {
-      const std::string& team = around_.team_at(section.node.place).name;
-      if (section.label == "discover" || section.label == "outbound") {
-        config_.definitions[section.label] = writer.json_of(section.node).value();
-        continue;
-      }
-      reader.read_entries(section, "the name", [&](const Entry& entry) {
-        const std::string name = section.label + "/" + entry.key.stored_text();
-        config_.definitions[name] = writer.json_of(entry.value).value();
-        if (!team.empty()) teams[team].definitions.push_back(name);
-      });
-    }
-    for (auto& [team, files] : teams) {
-      std::ranges::sort(files.definitions);
-      config_.definitions[std::string(team_files_prefix) + team] = team_files_json(files);
-    }
   }
 
   void read_main_file(std::optional<std::string> text) {
@@ -239,7 +195,7 @@ class Loader {
         if (entry.key.text == key) read_value(reader_.value_of(entry.value, key));
       }
     };
-    read("variables", [&](const Value& value) { read_variables(value); });
+    read("variables", [&](const Value& value) { read_variables(reader_, value); });
     if (root.place.file != main_.file) return;
     mistakes_.set_aside([&] { read("include", [&](const Value& value) { read_includes(value); }); });
     read("data_dir", [&](const Value& value) { config_.data_dir = as_path(value, folder_); });
@@ -255,7 +211,7 @@ class Loader {
     const auto kept = [&](const Value& section) { return sections_.emplace_back(section); };
     reader_.read_keys(
         reader_.value_of(root, "the file"),
-        {{"variables", [&](const Value& value) { read_variables(value); }},
+        {{"variables", [&](const Value& value) { read_variables(reader_, value); }},
          {"teams", main_only([&](const Value& value) { read_teams(value); })},
          {"include", main_only([&](const Value& value) { read_includes(value); })},
          {"auth", main_only([&](const Value& value) { read_auth(value); })},
@@ -335,9 +291,9 @@ class Loader {
     for (const std::string& name : files.definitions) {
       const auto found = stored.find(name);
       if (found == stored.end()) continue;
-      // Such a job could not run, and must not keep the daemon from starting.
-      if (team_ != nullptr && name.starts_with("jobs/") && lacks_a_variable(found->second)) continue;
-      definitions.insert(*found);
+      const auto reduced = name.starts_with("jobs/") ? without_missing_variables(found->second) : std::nullopt;
+      if (reduced) reduced_jobs_.insert(*found);
+      definitions[name] = reduced.value_or(found->second);
     }
     read_top(tree_.add(document_of(definitions), file));
   }
@@ -352,29 +308,6 @@ class Loader {
     config_.listen = as_listen_address(value);
     if (has_auth_ || is_loopback(config_.listen)) return;
     value.refuse_as("Without tokens under auth, the daemon listens on loopback only: 127.0.0.1, localhost or [::1]");
-  }
-
-  void read_variables(const Value& map) {
-    reader_.read_entries(map, "the variable", [&](const Entry& entry) {
-      variables_.declare(entry.key, entry.value.kind == Node::Kind::map ? default_of(entry) : entry.value);
-    });
-  }
-
-  // Left as it is written: a default that is overridden is never filled in.
-  Node default_of(const Entry& variable) {
-    Node default_value;
-    reader_.read_entries(reader_.value_of(variable.value, "the variable"), "a key", [&](const Entry& entry) {
-      if (entry.key.text == "default") {
-        default_value = entry.value;
-      } else if (entry.key.text == "lookup") {
-        throw Mistake(entry.key.node.place, "lookup is not supported by this version");
-      } else if (entry.key.text != "description" && entry.key.text != "type") {
-        throw Mistake(entry.key.node.place, fmt::format("unknown key {} in the variable {}. It takes default, "
-                                                        "description, type",
-                                                        entry.key.shown(), variable.key.shown()));
-      }
-    });
-    return default_value;
   }
 
   void read_includes(const Value& patterns) {
@@ -458,6 +391,7 @@ class Loader {
   bool skips_teams_{};
   const TeamSpec* team_{};                      // Whose files are being read.
   std::vector<std::string> jobs_of_new_teams_;  // Stored ones, where such a team is refused.
+  TextMap reduced_jobs_;                        // As they stay stored, though they were read without_missing_variables.
   bool has_auth_{};
   bool has_definitions_{};       // They are stored already.
   bool has_unread_file_{};       // Then every name that it declares would be reported as undeclared.
@@ -484,28 +418,14 @@ Config load_config(const std::filesystem::path& file, const TextMap& variable_ov
     auto result = loader.load_without(refused, stored ? *stored : none, last_good.is_to_come);
     if (const auto* const failed = std::get_if<config::FailedLoad>(&result); failed != nullptr && !last_good.stored)
       throw ConfigError(failed->mistakes);
-    loader.add_credentials_to(secrets);
+    config::add_credentials(loader.surroundings(), secrets);
     return result;
   };
   Config config = config::load_around_mistakes(load_without);
   for (TeamSpec& team : config.teams) {
     if (last_good.refused.contains(team.name)) team.error = last_good.refused.at(team.name);
   }
-  secrets.push_back(config.journal.postgres);
-  for (const TokenSpec& token : config.tokens) secrets.push_back(token.token);
-  const auto add_secrets_of = [&](const TextMap& settings) {
-    for (const auto& [key, value] : settings) {
-      if (key != "token" && key != "password" && key != "client_secret") continue;
-      secrets.push_back(text_with_secrets(value, environment_variable));
-    }
-  };
-  add_secrets_of(config.smtp.settings);
-  if (config.smtp.url.find('@') != std::string::npos) secrets.push_back(config.smtp.url);
-  if (config.smtp.outbound.proxy.find('@') != std::string::npos) secrets.push_back(config.smtp.outbound.proxy);
-  for (const auto& job : config.jobs) {
-    for (const Recipient& recipient : job->recipients) config::add_secrets_of_recipient(recipient, secrets);
-    if (const auto* const engine = std::get_if<EngineTarget>(&job->run->target)) add_secrets_of(engine->settings);
-  }
+  config::add_secrets(config, secrets);
   return config;
 }
 

@@ -29,6 +29,23 @@ std::optional<std::string> numeric_host(const std::string& host) {
   return inet_ntop(family, &address, spelling.data(), spelling.size());
 }
 
+// Left as it is written: a default that is overridden is never filled in.
+Node default_of(Reader& reader, const Entry& variable) {
+  Node default_value;
+  reader.read_entries(reader.value_of(variable.value, "the variable"), "a key", [&](const Entry& entry) {
+    if (entry.key.text == "default") {
+      default_value = entry.value;
+    } else if (entry.key.text == "lookup") {
+      throw Mistake(entry.key.node.place, "lookup is not supported by this version");
+    } else if (entry.key.text != "description" && entry.key.text != "type") {
+      throw Mistake(entry.key.node.place,
+                    fmt::format("unknown key {} in the variable {}. It takes default, description, type",
+                                entry.key.shown(), variable.key.shown()));
+    }
+  });
+  return default_value;
+}
+
 }  // namespace
 
 ListenAddress as_listen_address(const Value& value) {
@@ -84,6 +101,13 @@ Limits read_limits(Reader& reader, const Value& map) {
        {"max_read_failure_seconds", [&](const Value& value) { limits.max_read_failure = as_seconds(value, least); }},
        {"idle_timeout_seconds", [&](const Value& value) { limits.idle_timeout = as_seconds(value, least); }}});
   return limits;
+}
+
+void read_variables(Reader& reader, const Value& map) {
+  reader.read_entries(map, "the variable", [&](const Entry& entry) {
+    const bool is_described = entry.value.kind == Node::Kind::map;
+    reader.variables().declare(entry.key, is_described ? default_of(reader, entry) : entry.value);
+  });
 }
 
 }  // namespace tablecue::config

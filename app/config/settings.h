@@ -13,4 +13,7 @@ Limits read_limits(Reader& reader, const Value& map);
 
 JournalSpec read_journal(Reader& reader, const Value& map);
 
+// Declares them to the reader's Variables.
+void read_variables(Reader& reader, const Value& map);
+
 }  // namespace tablecue::config

@@ -8,6 +8,10 @@
 #include <boost/json/value_from.hpp>
 #include <boost/json/value_to.hpp>
 
+#include "app/config/definitions.h"
+#include "base/environment.h"
+#include "rules/definition/secrets.h"
+
 namespace tablecue::config {
 namespace {
 
@@ -56,6 +60,30 @@ TextMap teams_behind(const FailedLoad& failed, const TextMap& refused, const Loa
 }
 
 }  // namespace
+
+std::optional<std::string> without_missing_variables(const std::string& job) {
+  std::string missing;
+  const auto lacks_one = [&](const std::string& json) {
+    bool lacks = false;
+    json_with_secrets(json, [&](const std::string& name) {
+      if (!environment_variable(name)) {
+        lacks = true;
+        missing = name;
+      }
+      return "";
+    });
+    return lacks;
+  };
+  if (!lacks_one(job)) return std::nullopt;
+  const boost::json::value whole = parse_definition(job);
+  boost::json::object kept;
+  for (const auto& [key, value] : whole.as_object()) {
+    const bool decides_work = key == "trigger" || key == "deadline" || key == "writes" || key == "for_each";
+    if (decides_work || (key != "fingerprint" && !lacks_one(boost::json::serialize(value)))) kept[key] = value;
+  }
+  kept["run"] = missing;
+  return boost::json::serialize(kept);
+}
 
 std::string team_files_json(const TeamFiles& files) {
   return boost::json::serialize(boost::json::object{{"jobs", boost::json::value_from(files.globs)},

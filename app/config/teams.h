@@ -22,6 +22,11 @@ std::string team_files_json(const TeamFiles& files);
 // By team.
 std::map<std::string, TeamFiles> team_files_in(const TextMap& definitions);
 
+// For the last good definition of a job; nothing if the environment has all that it needs. Otherwise, so that the job
+// keeps its pending work and the daemon starts, it is left without the keys that lack a variable, and its `run` is the
+// name of one. What decides which work is the job's stays as it is, and so is refused if it lacks one.
+std::optional<std::string> without_missing_variables(const std::string& job);
+
 struct FailedLoad {
   std::string mistakes{};
   std::vector<std::string> teams{};

@@ -26,6 +26,7 @@ class Variables {
 
   // The texts of this file are those of stored definitions: they hold references to secrets, and no ${...}.
   void expect_stored_text(Place file) { stored_files_.insert(file.file); }
+  bool is_stored(Place place) const { return stored_files_.contains(place.file); }
 
   // From here on, a variable without a value is no mistake. `stand_ins` must outlive this.
   void go_offline(StandIns& stand_ins) { stand_ins_ = &stand_ins; }
@@ -35,10 +36,10 @@ class Variables {
   void set_each(const TextMap* each) { each_ = each; }
   bool has_each() const { return each_ != nullptr; }
 
-  // Text that is one ${var.NAME} and nothing else may become a list or a map. Throws a Mistake.
   // All that `check` has found, as definitions would hold it.
   std::string stored_values() const;
 
+  // Text that is one ${var.NAME} and nothing else may become a list or a map. Throws a Mistake.
   Value fill_in(const Node& node);
 
  private:

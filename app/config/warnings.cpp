@@ -1,6 +1,7 @@
 #include "app/config/warnings.h"
 
 #include <filesystem>
+#include <unordered_set>
 
 #include <fmt/core.h>
 
@@ -40,6 +41,51 @@ bool may_be_misread(const PartitionSpec& spec) {
          (columns.time.size() > 1 || period != Period::day || columns.names.front() == columns.time.front());
 }
 
+// Each completes "job J has".
+std::vector<std::string_view> idle_settings(const JobSpec& job) {
+  std::vector<std::string_view> settings;
+  const auto add_if = [&](bool is_idle, std::string_view setting) {
+    if (is_idle && std::ranges::count(settings, setting) == 0) settings.push_back(setting);
+  };
+  const PartitionSpec* const spec = job.trigger.partition_by.get();
+  job.trigger.for_each([&](const TriggerNode& node) {
+    add_if(node.expire_after != Duration::zero() && node.condition != TriggerNode::Condition::all_updated,
+           "expire_after_seconds without the condition ALL_UPDATED");
+    add_if(node.min_time_from == TriggerNode::MinTimeFrom::completion && node.min_interval == Duration::zero(),
+           "min_time_from without min_time_between_triggers_seconds");
+    add_if(node.start_from == TriggerNode::StartFrom::now && spec != nullptr, "start_from beside partition_by");
+  });
+  add_if(job.run->retry_interval != RunSpec{}.retry_interval && job.run->max_retries == 0,
+         "min_retry_interval_millis without max_retries");
+  add_if(spec != nullptr && spec->ignores_late_data && spec->late_data_within != Duration::zero(),
+         "late_data_within_seconds beside late_data: ignore");
+  add_if(spec != nullptr && !spec->is_dated && spec->time_zone != PartitionSpec{}.time_zone,
+         "a time_zone for partitions with period: none");
+  return settings;
+}
+
+// Of settings that only some other definition gives a meaning.
+void warn_of_unused(const Config& config, std::vector<std::string>& warnings) {
+  std::unordered_set<std::string> pools;
+  std::unordered_set<TableName> expected;
+  for (const auto& job : config.jobs) {
+    pools.insert(job->run->pool);
+    for (const auto& [table, every] : job->trigger.special->expected) expected.insert(table);
+  }
+  // Discovery may bring more jobs, and a check without variables may not know a job's pool.
+  const auto is_known = [&](const std::string& name) { return name.empty() || config.pools.contains(name); };
+  if (!config.searches.empty() || !std::ranges::all_of(pools, is_known)) return;
+  for (const auto& [name, pool] : config.pools) {
+    if (!pools.contains(name)) warnings.push_back(fmt::format("pool {} has no job.", quote(name)));
+  }
+  for (const TableSpec& table : config.tables) {
+    if (table.expect_every != Duration::zero() && !expected.contains(table.name)) {
+      warnings.push_back(
+          fmt::format("table {} has expect_every_seconds, but no job that would tell of it.", quote(table.name.value)));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> job_warnings(const Config& config, WallTime now) {
@@ -65,6 +111,11 @@ std::vector<std::string> job_warnings(const Config& config, WallTime now) {
       warn("may have stored partitions that were read another way. " + describe_reading(*spec));
     if (spec != nullptr && spec->columns.time.empty() && (spec->start || spec->complete_after != Duration::zero()))
       warn("has partitions of text, to which start and complete_after_seconds mean nothing.");
+    for (const std::string_view setting : idle_settings(*job)) warn(fmt::format("has {}, to no effect.", setting));
+    if (spec != nullptr && !spec->columns.dimensions.empty() && job->trigger.watched_tables().empty())
+      warn(
+          "has dimensions, but no table to learn their values from. Name each once, in a backfill with --where and "
+          "--force.");
     const auto has_comma = [](const std::string& name) { return name.find(',') != std::string::npos; };
     if (spec != nullptr && std::ranges::any_of(spec->columns.names, has_comma))
       warn("has a column with a comma in its name. Write several as a list, such as [region, day].");
@@ -83,6 +134,7 @@ std::vector<std::string> job_warnings(const Config& config, WallTime now) {
     if (!opening.is_open && !opening_at(pool, *opening.until).is_open)
       warnings.push_back(fmt::format("pool {} never opens, since each of its closures reaches the next.", quote(name)));
   }
+  warn_of_unused(config, warnings);
   if (warnings.size() > max_warnings) {
     warnings[max_warnings] = fmt::format("and {} more about jobs.", warnings.size() - max_warnings);
     warnings.resize(max_warnings + 1);

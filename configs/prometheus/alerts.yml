@@ -53,6 +53,12 @@ groups:
         labels: {severity: ticket}
         annotations: {summary: "A feed gets events that it cannot use. GET /v1/feeds gives the reasons."}
 
+      - alert: TablecueDiscoveryFails
+        expr: tablecue_discovery_failing > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations: {summary: "A listing fails, so new tables get no jobs. GET /v1/discovery gives the cause."}
+
       - alert: TablecueReloadFailed
         expr: tablecue_last_reload_failed == 1
         for: 10m

@@ -40,9 +40,10 @@ std::string words_for_run(const Reason& reason) {
   }
   if (reason.kind == Reason::Kind::failed) {
     return fmt::format("Run {} failed{}. {} `tablecue retry {}`.", named, cause,
-                       run.partition       ? "It runs again after a change to it, or"
-                       : run.keeps_failure ? "Its tick runs again only with"
-                                           : "The next run covers its range, unless you first run",
+                       run.partition        ? "It runs again after a change to it, or"
+                       : run.is_past_tick() ? "Its tick runs again in another backfill, or with"
+                       : run.keeps_failure  ? "Its tick runs again only with"
+                                            : "The next run covers its range, unless you first run",
                        run.key);
   }
   if (reason.kind == Reason::Kind::redoes_failure)
@@ -53,7 +54,10 @@ std::string words_for_run(const Reason& reason) {
   }
   if (reason.kind == Reason::Kind::cancelled) {
     return fmt::format("Run {} was cancelled, so its work waits for {}, or `tablecue retry {}`.", named,
-                       run.partition ? "a change to the partition" : "the next run", run.key);
+                       run.partition        ? "a change to the partition"
+                       : run.is_past_tick() ? "another backfill"
+                                            : "the next run",
+                       run.key);
   }
   if (reason.kind == Reason::Kind::backfill_waits) {
     return fmt::format(
@@ -82,6 +86,15 @@ std::string awaited_by(const Reason& node, bool is_nested) {
   for (const Reason& part : node.parts) parts.push_back(awaited_by(part, true));
   const std::string text = fmt::to_string(fmt::join(parts, node.kind == all_of ? " and " : " or "));
   return is_nested ? fmt::format("({})", text) : text;
+}
+
+std::string words_for_missed_deadline(const Reason& reason, const std::string& time) {
+  if (reason.names.empty() && reason.count == 0) return fmt::format("It has missed the deadline of {}.", time);
+  if (reason.names.empty())
+    return fmt::format("The deadline was missed for {} partition{}.", reason.count, reason.count == 1 ? "" : "s");
+  std::vector<std::string> names = reason.names;
+  names.resize(names.size() + reason.count);
+  return fmt::format("The deadline was missed for {}.", list_of(names));
 }
 
 std::string words_for(const Reason& reason, const std::string& job) {
@@ -116,7 +129,12 @@ std::string words_for(const Reason& reason, const std::string& job) {
     case table_dropped: return describe_fault({names}, Health::dropped, reason.detail);
     case table_unreachable: return describe_fault({names}, Health::unreachable, reason.detail);
     case paused: return fmt::format("Paused until `tablecue resume {}`.", shell_word(job));
-    case paused_in_configuration: return "Paused in the configuration.";
+    case paused_in_configuration:
+      return reason.detail.empty() ? "Paused in the configuration."
+                                   : fmt::format(
+                                         "Paused, as the environment variable {} is not set. Set it and restart, or "
+                                         "mend the team's files.",
+                                         quote(reason.detail));
     case gathered: return fmt::format("Changes to {} wait for a later run.", names);
     case more_partitions: return fmt::format("{} more wait.", reason.count);
     case more_runs:
@@ -136,9 +154,7 @@ std::string words_for(const Reason& reason, const std::string& job) {
       return fmt::format(
           "{0} Run what it changed with `tablecue backfill {1}`, or give it up with `tablecue skip {1}`.",
           reason.detail, shell_word(job));
-    case missed_deadline:
-      return reason.names.empty() ? fmt::format("It has missed the deadline of {}.", time)
-                                  : fmt::format("The deadline was missed for {}.", names);
+    case missed_deadline: return words_for_missed_deadline(reason, time);
     case redoes_failure:
     case retrying:
     case cancelled:

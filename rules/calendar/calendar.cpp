@@ -132,12 +132,21 @@ std::optional<SpeltDate> read_value(const PartitionSpec& spec, const PartitionCo
   return read_date(text, columns.period ? held : std::nullopt);
 }
 
+// Of those before the one at `whole`. To pass over any other would make one partition of all its values.
+bool are_parts_of_date(const PartitionColumns& columns, std::span<const std::string> values, std::size_t whole) {
+  if (values.size() != columns.time.size()) return true;
+  for (std::size_t part = 0; part < whole; ++part) {
+    if (!period_suggested_by(columns.time[part], true) && !values[whole].starts_with(values[part])) return false;
+  }
+  return true;
+}
+
 // A column may hold the whole date beside others that repeat its parts, as `hour` may 2026-01-01-05 beside `day`.
 std::optional<SpeltDate> read_values(const PartitionSpec& spec, const PartitionColumns& columns,
                                      std::span<const std::string> values) {
   constexpr std::size_t shortest_date = 6;
   for (std::size_t first = values.size() - 1; first > 0; --first) {
-    if (values[first].size() < shortest_date) continue;
+    if (values[first].size() < shortest_date || !are_parts_of_date(columns, values, first)) continue;
     auto date = read_value(spec, columns, fmt::to_string(fmt::join(values.subspan(first), "-")));
     if (date && (date->period == Period::hour || date->period == period_held(columns))) return date;
   }
@@ -227,7 +236,11 @@ std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, 
   const std::string text = fmt::to_string(fmt::join(times, "-"));
   auto date = times.empty() ? std::nullopt : read_values(spec, columns, times);
   if (!date) {
-    if (spec.columns.period && !times.empty()) throw unreadable("{} is not a date", quote(text));
+    if (spec.columns.period && !times.empty()) {
+      const bool is_untold = times.size() > 1 && !period_suggested_by(columns.time.front(), true);
+      throw unreadable("{} is not a date{}", quote(text),
+                       is_untold ? ". If a column is a dimension, move it to `by`" : "");
+    }
     const std::vector<std::string> found = values_in(values, columns.names);
     if (found.empty()) return {};
     return {{.partition = {plain_name(columns.names, spec.is_dated ? with_days_respelt(found) : found)}}};

@@ -317,6 +317,7 @@ struct JobLabels {
   std::string owner{};
   std::vector<std::string> tags{};
   std::string team{};
+  std::string missing_variable{};  // The job is paused for want of it.
 
   bool operator==(const JobLabels&) const = default;
 };

@@ -7,6 +7,7 @@
 #include "rules/run/ranges.h"
 #include "rules/trigger/deadlines.h"
 #include "rules/trigger/engine.h"
+#include "rules/trigger/problems.h"
 #include "rules/trigger/ticks.h"
 
 namespace tablecue {
@@ -69,6 +70,7 @@ class Firing {
       if (partitions_.unjudged.empty() && step_.effects.needs != Views::complete) start_forced();
       if (partitions_.unjudged.empty()) break;
     }
+    if (may_fire && lacks_slot_for_live_work()) hurry_runs();
     if (!partitions_.timers.empty()) step_.wake_at(partitions_.timers.begin()->first);
   }
 
@@ -122,12 +124,14 @@ class Firing {
     }
     const bool yielded = state.yields();
     state.origin = without_cancelled(step_, std::move(state.origin));
-    const bool is_called_off = yielded && state.origin.claimants.empty();
-    if (is_called_off || is_skipped(state)) {
-      if (is_called_off) drop_held_changes(step_, state);
+    if (yielded && state.origin.claimants.empty()) {
+      call_off(state);
+    } else if (is_skipped(state)) {
       close_partition(job_, state);
-      note_skipped(step_, state);
-      partitions_.stored.was_called_off = is_called_off;
+      note_skipped(step_, state,
+                   state.revision == 0       ? SkipCause::start
+                   : spec_.ignores_late_data ? SkipCause::ignored_late_data
+                                             : SkipCause::late_data_within);
     }
     const Evaluation result = tablecue::judge(step_, &state);
     if (state.ready && job_.depends_on_past()) {
@@ -145,6 +149,16 @@ class Firing {
     } else if (result.wake) {
       partitions_.timers.emplace(partitions_.listed_at[name] = *result.wake, name);
     }
+  }
+
+  // The backfill that changed its input is cancelled.
+  void call_off(PartitionState& state) {
+    drop_held_changes(step_, state);
+    close_partition(job_, state);
+    note_skipped(step_, state, SkipCause::cancelled_backfill);
+    note_unplaced(step_, fmt::format("A backfill upstream was cancelled after it had changed the input of partitions "
+                                     "such as {}. `tablecue partitions` shows their skipped changes.",
+                                     state.partition.name));
   }
 
   // A change ends with its table's life, as does a readiness that it gave, or when the table leaves the job.
@@ -215,6 +229,22 @@ class Firing {
       } else if (!start(state, run_in_line(job_, state.partition.name))) {
         return;
       }
+    }
+  }
+
+  bool lacks_slot_for_live_work() const {
+    if (job_.has_free_slot() || partitions_.due.empty()) return false;
+    const auto first = partitions_.loaded.find(partitions_.due.begin()->second);
+    return first != partitions_.loaded.end() && !first->second.yields();
+  }
+
+  // Otherwise the live work would wait, with them, for every other job's backfill in the pool.
+  void hurry_runs() {
+    for (Run* const run : job_.runs.all(List::yielding)) {
+      run->holds_up_live_work = true;
+      step_.save(*run);
+      const auto same = std::ranges::find(step_.effects.starts, run->key, &Run::key);
+      same != step_.effects.starts.end() ? void(*same = *run) : step_.effects.starts.push_back(*run);
     }
   }
 

@@ -8,6 +8,7 @@
 #include "rules/chain/chain.h"
 #include "rules/chain/origins.h"
 #include "rules/partition/coverage.h"
+#include "rules/trigger/problems.h"
 
 namespace tablecue {
 namespace {
@@ -124,7 +125,7 @@ class RecordReader {
         problem = refusal.what();
       }
     }
-    if (is_live && !problem.empty()) note_unplaced(logged.commit, problem);
+    if (is_live && !problem.empty()) tell_of_unplaced(logged.commit, problem);
     return log_.next_partition == named.size();
   }
 
@@ -246,14 +247,14 @@ class RecordReader {
     state.totals.add(slice);
   }
 
-  void note_unplaced(const Commit& commit, const std::string& problem) {
-    const bool is_first = log_.unplaced.empty() || record_.received.instant - log_.unplaced_at > unplaced_alert_pause;
+  void tell_of_unplaced(const Commit& commit, const std::string& problem) {
+    const bool is_first = log_.unplaced.empty() || step_.job.trigger.unplaced.empty() ||
+                          record_.received.instant - log_.unplaced_at > unplaced_alert_pause;
     log_.unplaced_at = record_.received.instant;
     log_.unplaced = fmt::format(
         "{} of table {} has a change that starts nothing: {}.",
         commit.version ? fmt::format("Version {}", *commit.version) : "Commit " + quote(commit.id), table_, problem);
-    step_.job.trigger.unplaced = log_.unplaced;
-    step_.effects.save_trigger = true;
+    note_unplaced(step_, log_.unplaced);
     if (is_first) step_.raise({.kind = Alert::Kind::no_partition, .table = table_, .message = log_.unplaced});
   }
 

@@ -189,8 +189,9 @@ void close_partition(Job& job, PartitionState& state) {
   save_partition(job, state);
 }
 
-void note_skipped(Step& step, PartitionState& state) {
+void note_skipped(Step& step, PartitionState& state, SkipCause cause) {
   ++state.skipped;
+  step.job.partitions->stored.skip_cause = cause;
   step.job.partitions->stored.last_skipped = state.partition.name;
   step.job.partitions->stored.skipped_at = step.now.instant;
   step.effects.save_partitioning = true;

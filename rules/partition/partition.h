@@ -32,7 +32,7 @@ void review_slices(Step& step, PartitionState& state);
 // A run has taken its changes, or they are passed over. Those that a gate holds keep it open.
 void close_partition(Job& job, PartitionState& state);
 // For the job's warnings.
-void note_skipped(Step& step, PartitionState& state);
+void note_skipped(Step& step, PartitionState& state, SkipCause cause);
 
 void rejudge(Job& job, const std::string& name);
 // Over as many steps as it takes.

@@ -39,9 +39,10 @@ struct PartitionState : Progress {
   std::optional<WallTime> pending_since{};
   bool needs_run{};  // Without a change of its own: the one before it was corrected, or the one after needs it.
   bool has_tick{};   // No run has taken it.
-  std::optional<WallTime> overdue{};  // The deadline that starts its run.
-  Origin origin{};                    // Of its pending changes.
-  bool was_done{};                    // Some run has succeeded, or was skipped.
+  std::optional<WallTime> overdue{};          // The deadline that starts its run.
+  Origin origin{};                            // Of its pending changes.
+  std::optional<WallTime> missed_deadline{};  // See Timetable::more_missed.
+  bool was_done{};                            // Some run has succeeded, or was skipped.
 
   // Of the newest run that has had a slot.
   std::uint32_t revision{};
@@ -113,13 +114,23 @@ struct Survey {
   std::optional<Window> uncovered{};  // By a `start` that has moved back.
 };
 
+// Stored on disk: add at the end only. Format 1 did not tell which setting it was.
+enum class SkipCause : std::uint8_t {
+  some_setting,
+  cancelled_backfill,
+  start,
+  ignored_late_data,
+  late_data_within,
+  catch_up
+};
+
 struct Partitioning {
   std::string scheme{};             // The settings by which the logs were read.
   std::optional<Period> period{};   // As the newest value told it.
   std::optional<WallTime> first{};  // The start of the oldest window that has changed or was forced.
   std::string last_skipped{};
   Instant skipped_at{};
-  bool was_called_off{};  // That was for the cancel of a backfill.
+  SkipCause skip_cause{};
   bool is_at_limit{};     // An alert has said so.
   Duration hour_phase{};  // How far past the full hour in UTC the newest hour began.
   std::optional<WallTime> start{};

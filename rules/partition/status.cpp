@@ -45,12 +45,15 @@ void add_warnings(const Job& job, Moment now, JobStatus& status) {
                                           describe_reading(*job.partition_by())));
   }
   if (stored.last_skipped.empty() || now.instant - stored.skipped_at >= warning_life) return;
-  status.warnings.push_back(fmt::format(
-      "A change to partition {1} was skipped at {2}, as {0}late_data, late_data_within_seconds or start says{3}. A "
-      "backfill runs it.",
-      job.spec->trigger.catch_up == TriggerSpec::CatchUp::skip ? "catch_up, " : "", stored.last_skipped,
-      format_time(now.wall_at(stored.skipped_at)),
-      stored.was_called_off ? ", or as a backfill upstream was cancelled" : ""));
+  constexpr std::array causes{"as late_data, late_data_within_seconds or start says",
+                              "as a backfill upstream was cancelled",
+                              "as it lies before start",
+                              "as late_data is ignore",
+                              "as it came after late_data_within_seconds",
+                              "as catch_up is skip"};
+  status.warnings.push_back(fmt::format("A change to partition {} was skipped at {}, {}. A backfill runs it.",
+                                        stored.last_skipped, format_time(now.wall_at(stored.skipped_at)),
+                                        causes.at(static_cast<std::size_t>(stored.skip_cause))));
 }
 
 }  // namespace

@@ -1,43 +1,22 @@
 #include "rules/run/forcing.h"
 
+#include <ranges>
+
 #include <fmt/format.h>
 
-#include "base/refusal.h"
 #include "base/seams.h"
 #include "base/text.h"
 #include "rules/partition/firing.h"
 #include "rules/run/keys.h"
 #include "rules/run/lifecycle.h"
 #include "rules/run/ranges.h"
+#include "rules/run/refusals.h"
 #include "rules/run/selection.h"
 #include "rules/run/skipping.h"
-#include "rules/trigger/deadlines.h"
 #include "rules/trigger/ticks.h"
 
 namespace tablecue {
 namespace {
-
-constexpr std::size_t max_unfinished_runs = 1000;
-constexpr std::size_t max_unfinished_partition_runs = 2 * max_backfill_partitions;
-
-template <class... Arguments>
-Refusal refusal(Refusal::Kind kind, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  return {kind, fmt::format(format, std::forward<Arguments>(arguments)...)};
-}
-
-void require_room(const Job& job, std::size_t new_runs) {
-  const std::string name = quote(job.record.name);
-  if (const Run* const blocker = halting_run(job)) {
-    throw refusal(Refusal::Kind::conflict, "job {} is blocked by the {} run {}. Retry or resolve that run first.", name,
-                  name_of(blocker->state()), blocker->key);
-  }
-  const bool has_backfills = job.partition_by() != nullptr || job.has_schedule();
-  const std::size_t limit = has_backfills ? max_unfinished_partition_runs : max_unfinished_runs;
-  if (const std::size_t unfinished = job.runs.count(OpenRuns::List::unfinished); unfinished + new_runs > limit) {
-    throw refusal(Refusal::Kind::conflict, "job {} has {} unfinished runs, and the limit is {}", name, unfinished,
-                  limit);
-  }
-}
 
 void require_listable(std::size_t runs, const Ranges& ranges) {
   // What a run and each of its tables take as JSON, beside the table's name and id.
@@ -50,39 +29,6 @@ void require_listable(std::size_t runs, const Ranges& ranges) {
       Refusal::Kind::too_large,
       R"(a reply that lists these {} runs would take about {} MiB, and the limit is {}. Send "list_runs": false.)",
       runs, runs * bytes >> 20, max_listed_bytes >> 20);
-}
-
-Run repeated_run(const Step& step, const RunKey& key) {
-  Run run = latest_run(step, key);
-  if (run.job_id != step.job.record.id) throw refusal(Refusal::Kind::conflict, "run {} is another job's", key);
-  if (!run.admitted_at) throw refusal(Refusal::Kind::conflict, "run {} never started, so it has no window", key);
-  return run;
-}
-
-std::string label_of_versions(const ForceRequest& request) {
-  std::string label;
-  for (const auto& [table, version] : request.from_versions) label += fmt::format("{} {}\n", version, table);
-  return label;
-}
-
-void start_at_versions(const Job& job, const ForceRequest& request, Ranges& ranges) {
-  for (const auto& [table, version] : request.from_versions) {
-    if (!ranges.contains(table)) {
-      throw refusal(Refusal::Kind::bad_input, "job {} does not watch a table {}. For a view, name a table under it.",
-                    quote(job.record.name), quote(table.value));
-    }
-    Range& range = ranges.edit().at(table);
-    if (!range.numbered())
-      throw refusal(Refusal::Kind::bad_input, "the commits of table {} have no versions. Force a full run.", table);
-    if (version > range.from.version) {
-      throw refusal(Refusal::Kind::conflict,
-                    "job {} has come only to version {} of table {}, so a run from {} would leave a gap. To pass over "
-                    "what is pending, skip it.",
-                    quote(job.record.name), range.from.version, table, version);
-    }
-    if (version < range.from.version) range.from = {.life = range.to.life, .version = version};
-    range.updated = range.updated || version < range.to.version;
-  }
 }
 
 // A value that only `where` has named is known from then on, if there is room.
@@ -106,70 +52,6 @@ std::optional<Backfill> find_sharing_twin(const Step& step, const Backfill& want
     if (twin && twin->job_id == wanted.job_id && twin->request == wanted.request) return twin;
   }
   return std::nullopt;
-}
-
-std::optional<Run> find_forced(const Step& step, const ForceRequest& request) {
-  const Job& job = step.job;
-  if (!request.named_by_token) {
-    const std::string label =
-        request.from_versions.empty() ? std::string(OpenRuns::request_for(request.full)) : label_of_versions(request);
-    const Run* const same = job.runs.first(OpenRuns::List::of_request, label);
-    return same == nullptr || request.repeat ? std::nullopt : std::optional(*same);
-  }
-  std::vector<std::string> names = job.record.former_names;
-  names.push_back(job.record.name);
-  for (const std::string& name : names) {
-    auto run = step.archive.find_run(forced_key(step.daemon.instance, name, std::nullopt, request.token));
-    if (run && (name == job.record.name || run->job_id == job.record.id)) return run;
-  }
-  return std::nullopt;
-}
-
-Run force_one(Step& step, const ForceRequest& request) {
-  Job& job = step.job;
-  if (request.partitions || !request.where.empty()) {
-    throw refusal(Refusal::Kind::bad_input,
-                  "job {} has neither partition_by nor a schedule, so it has nothing to backfill. For all its data, "
-                  "force a full run.",
-                  quote(job.record.name));
-  }
-  if (auto existing = find_forced(step, request)) return *std::move(existing);
-  if (request.fingerprint && !job.spec->fingerprint) {
-    throw refusal(
-        Refusal::Kind::conflict,
-        "job {} has no fingerprint. Give it a command that prints a row count and a checksum of what it writes.",
-        quote(job.record.name));
-  }
-  require_room(job, 1);
-  Run run = new_run(step, request.fingerprint ? Cause::fingerprint : Cause::manual);
-  if (request.repeat) {
-    Run original = repeated_run(step, *request.repeat);
-    run.tables = std::move(original.tables);
-    run.partition = std::move(original.partition);
-    run.window = original.window;
-    run.series = original.series;
-    run.scheduled_at = original.scheduled_at;
-    run.revision = original.revision;
-    run.is_repeat = true;
-    if (request.fingerprint) run.spec = job.spec->fingerprint;
-  } else {
-    run.tables = next_ranges(job.inputs, run.full = request.full);
-    start_at_versions(job, request, run.tables);
-    keep_loadable(step, run.tables);
-    if (!request.dry_run) {
-      notice_ticks(step);
-      take_ticks(step, run, true);
-      take_deadline(step, run);
-      move_cursors(step, request.full);
-    }
-  }
-  // The label is not stored, and after a restart the run must not answer for a plain request.
-  run.named_by_token = request.named_by_token || !request.from_versions.empty();
-  if (!request.named_by_token) run.request = label_of_versions(request);
-  if (request.named_by_token || !request.dry_run)
-    run.key = forced_key(step.daemon.instance, run.job, std::nullopt, request.token);
-  if (!request.dry_run) step.add(run);
-  return run;
 }
 
 // A date stands for all its local day, and a time for itself.
@@ -198,7 +80,7 @@ bool Forcing::advance(Step& step) {
   const Job& job = step.job;
   if (stage_ == Stage::begin) {
     if (!job.spec) throw refusal(Refusal::Kind::not_found, "job {} was removed", quote(job.record.name));
-    if (request_.skips) return skip_pending(step, request_.token, skipped_until_, forced_);
+    if (request_.skips) return skipping_.advance(step, request_.token, forced_);
     const bool is_of_ticks = job.partition_by() == nullptr && job.has_schedule() && request_.partitions;
     if ((job.partition_by() == nullptr && !is_of_ticks) || request_.fingerprint) {
       Run run = force_one(step, request_);
@@ -265,6 +147,8 @@ void Forcing::begin_range(const Step& step) {
     throw refusal(Refusal::Kind::bad_input, "the range is reversed: from {} lies after to {}", from.name, to.name);
   }
   if (job.has_dimensions()) series_ = select_series(job, from, to, request_.where, request_.ignores_missing);
+  if (job.has_dimensions() && request_.where.empty() && from.series.empty() && !request_.ignores_missing)
+    first_seen_ = std::ranges::min(job.partitions->series | std::views::values, {}, &Series::first).first;
   request_.partitions = {from.name, to.name};
   span_ = {from.window->start, to.window->end};
   // The days of an hourly job stand for all their hours.
@@ -292,6 +176,24 @@ void Forcing::begin_ticks(const Step& step) {
     throw refusal(Refusal::Kind::bad_input, "job {} has had no tick from {} to {}", quote(step.job.record.name),
                   quote(from_text), quote(to_text));
   }
+  // The schedule runs those that it has yet to take.
+  if (step.job.spec->trigger.catch_up != TriggerSpec::CatchUp::skip || has_pending_tick(step.job))
+    span_.end = std::min(span_.end, step.job.trigger.timetable->taken + Duration(1));
+  if (!first_tick_after(step.job, span_.start - Duration(1), span_.end - Duration(1))) {
+    throw refusal(Refusal::Kind::conflict,
+                  "the ticks from {} to {} are still pending, and job {} will run them itself. To run them now, force "
+                  "a run.",
+                  quote(from_text), quote(to_text), quote(step.job.record.name));
+  }
+}
+
+// Another backfill's, which has not started.
+const Run* Forcing::waiting_run(const Job& job, const Partition& partition) const {
+  if (!backfill_.is_of_ticks) return run_in_line(job, partition.name);
+  for (const Run* const run : job.runs.of_past_tick(partition.window->end)) {
+    if (run->unfinished() && !run->admitted_at) return run;
+  }
+  return nullptr;
 }
 
 std::optional<Partition> Forcing::next_in_span(const Job& job) {
@@ -301,7 +203,10 @@ std::optional<Partition> Forcing::next_in_span(const Job& job) {
         in_series(*job.partition_by(), partition_holding(job, period_, span_.start), series_[next_series_]);
     next_series_ = (next_series_ + 1) % series_.size();
     if (next_series_ == 0) span_.start = partition.window->end;
-    return partition;
+    const WallTime end = partition.window->end;
+    const bool is_invented =
+        first_seen_ && *first_seen_ < end && job.partitions->series.at(partition.series).first >= end;
+    return is_invented ? std::nullopt : std::optional(std::move(partition));
   }
   const auto tick = first_tick_after(job, span_.start - Duration(1), span_.end - Duration(1));
   span_.start = tick ? *tick + Duration(1) : span_.end;
@@ -327,15 +232,18 @@ bool Forcing::plan(Step& step) {
                     : series_.size() > 1  ? "partition"
                                           : name_of(period_));
     }
-    if (backfill_.runs.size() == partitions.size()) return true;
-    const std::string& name = partitions[backfill_.runs.size()].name;
+    if (backfill_.runs.size() == partitions.size()) {
+      if (span_.start >= span_.end) return true;
+      continue;
+    }
+    const Partition& partition = partitions[backfill_.runs.size()];
     if (const Run* const queued =
-            TC_PLANTED("overlapping-backfills-run-twice") ? nullptr : run_in_line(step.job, name)) {
+            TC_PLANTED("overlapping-backfills-run-twice") ? nullptr : waiting_run(step.job, partition)) {
       backfill_.runs.push_back(queued->key);
       continue;
     }
     backfill_.runs.push_back(request_.named_by_token || !request_.dry_run
-                                 ? forced_key(step.daemon.instance, backfill_.job, name, request_.token)
+                                 ? forced_key(step.daemon.instance, backfill_.job, partition.name, request_.token)
                                  : RunKey{});
   }
 }
@@ -431,7 +339,7 @@ bool Forcing::make(Step& step) {
   for (; made_ < backfill_.runs.size(); ++made_) {
     if (!step.spend()) return false;
     Run* const open = step.job.runs.find(backfill_.runs[made_]);
-    if (open != nullptr && open->unfinished() && open->is_in_line() && !only_lists && !is_abandoned_)
+    if (open != nullptr && open->unfinished() && !open->admitted_at && !only_lists && !is_abandoned_)
       share(step, *open);
     // Another job may have had this name, and have been given this token.
     const bool may_exist = exists_ || is_resumed_ || request_.named_by_token;

@@ -1,29 +1,14 @@
 #pragma once
-// Forced runs.
+// Backfills, and the way in for every other request to force a job.
 
+#include "rules/run/forced_run.h"
+#include "rules/run/skipping.h"
 #include "rules/trigger/step.h"
 
 namespace tablecue {
 
-constexpr std::size_t max_backfill_partitions = 10'000;
 // Of a reply that lists a backfill's runs.
 constexpr std::size_t max_listed_bytes = std::size_t{64} << 20;
-
-struct ForceRequest {
-  bool full{};
-  std::string token{};  // Random unless `named_by_token`.
-  bool named_by_token{};
-  std::optional<std::pair<std::string, std::string>> partitions{};  // From and to, both included.
-  std::map<std::string, std::vector<std::string>> where{};          // By dimension, the values to run.
-  bool reaches_down{};
-  bool ignores_missing{};
-  bool dry_run{};
-  std::optional<RunKey> repeat{};                // The run whose window is taken.
-  bool fingerprint{};                            // Over that window, in place of the job itself.
-  std::map<TableName, Version> from_versions{};  // Where these tables' ranges start.
-  bool skips{};                                  // It passes over all that is pending, and starts nothing.
-  bool lists_runs{true};                         // Those of a backfill.
-};
 
 struct Forced {
   std::string id{};  // A backfill's, or the key of the one run. Empty, as are the keys, for a dry run without a token.
@@ -51,8 +36,9 @@ class Forcing {
   void begin(const Step& step);
   void begin_range(const Step& step);
   void begin_ticks(const Step& step);
-  // Null at the end of `span_`.
+  // Null at the end of `span_`, and for one that is left out.
   std::optional<Partition> next_in_span(const Job& job);
+  const Run* waiting_run(const Job& job, const Partition& partition) const;
   bool plan(Step& step);
   std::string options_of_request() const;
   void decide(Step& step);
@@ -65,13 +51,14 @@ class Forcing {
   Backfill backfill_;
   Window span_;  // What is left to plan of a range of dates.
   Period period_{};
-  std::vector<std::string> series_{""};  // Each date is planned for each of these,
-  std::size_t next_series_{};            // and this one comes next.
-  bool exists_{};                        // The runs were made for an earlier request.
+  std::vector<std::string> series_{""};   // Each date is planned for each of these,
+  std::size_t next_series_{};             // and this one comes next.
+  std::optional<WallTime> first_seen_{};  // From then on, a value is left out of the dates before its own first.
+  bool exists_{};                         // The runs were made for an earlier request.
   bool is_resumed_{};
   bool is_abandoned_{};
   std::size_t made_{};
-  std::optional<std::string> skipped_until_;
+  Skipping skipping_;
   Forced forced_;
 };
 

@@ -477,6 +477,9 @@ void start_past_ticks(Step& step) {
        job.has_free_slot() && halting_run(job) == nullptr && (run = job.runs.first(List::past_ticks)) != nullptr;) {
     if (job.inputs.is_failing() && !run->ignores_missing) return;
     run->tables = step.archive.ranges_of_backfill(run->backfill);
+    for (Run* const earlier : job.runs.of_past_tick(*run->scheduled_at)) {
+      if (earlier->uncovered()) cover_run(step, *earlier, *run);
+    }
     admit_run(step, *run);
   }
 }

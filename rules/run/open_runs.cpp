@@ -19,12 +19,15 @@ std::string_view label_in(List list, const Run& run) {
   }
 }
 
+Instant as_place(WallTime tick) { return Instant(tick.time_since_epoch()); }
+
 // One bit for each list.
 std::uint32_t lists_of(const Run& run, bool is_parked, bool is_timed) {
   if (run.closed()) return 0;
   const bool is_queued = run.phase == Phase::queued;
   const bool is_unknown = run.phase == Phase::unknown;
-  const bool is_unresolved = run.uncovered() && !run.resolved;
+  const bool is_unresolved = run.uncovered() && !run.resolved && !run.is_repeat;
+  const bool is_kept_failure = run.keeps_failure && run.phase == Phase::failed && !run.resolved;
   const bool goes_on = run.unfinished() && !run.cancel_requested;
   const bool is_asked_for =
       !run.request.empty() || (!run.partition && run.cause == Cause::manual && !run.named_by_token && !run.is_repeat);
@@ -33,10 +36,12 @@ std::uint32_t lists_of(const Run& run, bool is_parked, bool is_timed) {
        {std::pair{List::unfinished, run.unfinished()},
         {List::under_way, run.unfinished() && !run.is_in_line()},
         {List::with_slot, run.holds_slot()},
+        {List::yielding, run.phase == Phase::awaiting_permit && run.yields()},
         {List::timed, is_timed},
         {List::retried, is_queued && !run.is_in_line() && run.attempt > 1},
         {List::forced, is_queued && !run.is_in_line() && run.attempt == 1 && !run.is_past_tick()},
         {List::past_ticks, is_queued && run.attempt == 1 && run.is_past_tick()},
+        {List::by_past_tick, run.is_past_tick()},
         {List::in_line, is_queued && run.is_in_line() && !is_parked},
         {List::in_line_by_name, is_queued && run.is_in_line() && !is_parked},
         {List::held, run.phase == Phase::held},
@@ -48,7 +53,7 @@ std::uint32_t lists_of(const Run& run, bool is_parked, bool is_timed) {
          run.unfinished() && (run.retries > 0 || run.unknown_retries > 0 || !run.remote.trouble.empty())},
         {List::cancelled, run.phase == Phase::cancelled},
         {List::uncovered, run.uncovered()},
-        {List::to_fold, run.uncovered() && !(run.keeps_failure && run.phase == Phase::failed && !run.resolved)},
+        {List::to_fold, run.uncovered() && !run.is_repeat && !is_kept_failure},
         {List::unresolved, is_unresolved},
         {List::unresolved_whole, is_unresolved && !run.partition},
         {List::unresolved_partition, is_unresolved && run.partition},
@@ -90,7 +95,8 @@ void OpenRuns::relist(const RunKey& key, bool is_parked, std::optional<Instant> 
     const bool is_in = (lists >> bit & 1) != 0;
     if (was_in == is_in && list != List::timed) continue;
     const auto place = [&](Instant at) {
-      return Place{list, label_in(list, run), list == List::timed ? at : Instant{}, run.number};
+      if (list != List::timed) at = list == List::by_past_tick ? as_place(*run.scheduled_at) : Instant{};
+      return Place{list, label_in(list, run), at, run.number};
     };
     if (was_in) index_->counts.at(bit) -= index_->places.erase(place(before));
     if (is_in) index_->counts.at(bit) += index_->places.emplace(place(entry.time), &run).second ? 1 : 0;
@@ -146,6 +152,16 @@ std::vector<Run*> OpenRuns::all(List list, std::optional<std::string_view> label
     if (std::get<List>(at->first) != list || (label && std::get<std::string_view>(at->first) != *label)) break;
     runs.push_back(at->second);
   }
+  return runs;
+}
+
+std::vector<Run*> OpenRuns::of_past_tick(WallTime tick) const {
+  std::vector<Run*> runs;
+  if (!index_) return runs;
+  const auto first_from = [&](WallTime time) {
+    return index_->places.lower_bound({List::by_past_tick, {}, as_place(time), {}});
+  };
+  for (auto at = first_from(tick), end = first_from(tick + Duration(1)); at != end; ++at) runs.push_back(at->second);
   return runs;
 }
 

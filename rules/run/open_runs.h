@@ -17,10 +17,12 @@ class OpenRuns {
     unfinished,
     under_way,  // Unfinished, and not in line.
     with_slot,
+    yielding,         // It awaits a permit, behind all live work.
     timed,            // By when a retry is due, or a parked run is to be tried again.
     retried,          // Queued for a later attempt.
     forced,           // Queued for its first, and neither in line nor a past tick.
     past_ticks,       // A backfill's, queued.
+    by_past_tick,     // All of a backfill's, by the tick.
     in_line,          // Queued, and not parked.
     in_line_by_name,  // The same, labelled with the partition.
     held,
@@ -66,6 +68,7 @@ class OpenRuns {
   Run* first(List list, std::string_view label) const;
   std::optional<Instant> first_time() const;
   std::vector<Run*> all(List list, std::optional<std::string_view> label = {}, std::size_t limit = SIZE_MAX) const;
+  std::vector<Run*> of_past_tick(WallTime tick) const;
 
  private:
   static constexpr std::size_t list_count = static_cast<std::size_t>(List::of_request) + 1;

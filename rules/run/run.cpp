@@ -45,6 +45,7 @@ RunState Run::state() const {
 bool Run::closed() const {
   if (phase == Phase::succeeded || phase == Phase::skipped || covered_by) return true;
   if (unfinished()) return false;
+  if (is_past_tick() && phase != Phase::unknown) return resolved || !admitted_at;
   if (is_repeat) return phase != Phase::unknown || cause == Cause::fingerprint;
   return is_in_line() && phase != Phase::unknown;
 }
@@ -53,9 +54,11 @@ bool Run::has_files() const {
   return std::ranges::any_of(tables, [](const auto& item) { return item.second.has_files; });
 }
 
-Rank Run::rank() const {
-  return {(cause == Cause::backfill || is_derived()) && !origin.has_live_work, -spec->priority, dispatched_at, number};
+bool Run::yields() const {
+  return (cause == Cause::backfill || is_derived()) && !origin.has_live_work && !holds_up_live_work;
 }
+
+Rank Run::rank() const { return {yields(), -spec->priority, dispatched_at, number}; }
 
 std::vector<TableName> Run::updated_tables() const {
   std::vector<TableName> updated;

@@ -141,8 +141,8 @@ struct Run {
   Origin origin{};         // That backfill, and any other that asks for it.
   std::string request{};   // That backfill's own. Not stored.
   bool ignores_missing{};  // Such a run, with `force`.
-  bool
-      is_repeat{};  // It repeats a past tick or another run, or fingerprints one, so a failure leaves nothing to cover.
+  // It repeats a past tick or another run, or fingerprints one, so the job's next run never covers its failure.
+  bool is_repeat{};
 
   Phase phase{};
   std::uint32_t attempt{1};
@@ -154,6 +154,7 @@ struct Run {
   std::size_t missing_count{};      // and how many there are.
   std::string limit{};              // While it awaits a permit.
   Instant dispatched_at{};          // Since when this attempt has waited for one.
+  bool holds_up_live_work{};        // It has had the slot of its job that live work needed.
   std::string files_id{};           // Of the folder in which this attempt of a command leaves its files.
   bool is_elsewhere{};              // It is unknown because that folder is another node's, where it may still run.
   std::optional<Instant> retry_at{};
@@ -191,6 +192,8 @@ struct Run {
   bool shares_ranges() const { return !backfill.empty() && !is_derived() && tables.empty(); }
   bool is_command() const { return std::holds_alternative<CommandTarget>(spec->target); }
   bool has_files() const;
+  // To live work, under the limits that jobs share.
+  bool yields() const;
   Rank rank() const;
   // Sorted.
   std::vector<TableName> updated_tables() const;

@@ -3,6 +3,7 @@
 #include "base/seams.h"
 #include "rules/chain/chain.h"
 #include "rules/partition/firing.h"
+#include "rules/run/forcing.h"
 #include "rules/run/keys.h"
 #include "rules/run/lifecycle.h"
 #include "rules/run/ranges.h"
@@ -38,7 +39,7 @@ void skip_whole(Step& step, const std::string& token, Forced& skipped) {
 
 }  // namespace
 
-bool skip_pending(Step& step, const std::string& token, std::optional<std::string>& last_partition, Forced& skipped) {
+bool Skipping::advance(Step& step, const std::string& token, Forced& skipped) {
   if (!skipped.runs) skipped.runs.emplace();
   notice_ticks(step);
   if (step.effects.has_more) return false;
@@ -47,18 +48,23 @@ bool skip_pending(Step& step, const std::string& token, std::optional<std::strin
     skip_whole(step, token, skipped);
     return true;
   }
-  auto& loaded = step.job.partitions->loaded;
-  for (auto next = last_partition ? loaded.upper_bound(*last_partition) : loaded.begin(); next != loaded.end();
+  Partitions& partitions = *step.job.partitions;
+  was_at_limit_ = was_at_limit_ || !partitions.stalled.empty() || partitions.open >= step.daemon.max_waiting_partitions;
+  const std::string own_token = round_ == 0 ? token : fmt::format("{}/{}", token, round_);
+  auto& loaded = partitions.loaded;
+  for (auto next = last_partition_ ? loaded.upper_bound(*last_partition_) : loaded.begin(); next != loaded.end();
        ++next) {
     if (!step.spend(step.job.inputs.items.size() + 1)) return false;
-    last_partition = next->first;
+    last_partition_ = next->first;
     if (!next->second.is_open()) continue;
     Run run = new_run(step, Cause::manual);
-    run.key = forced_key(step.daemon.instance, run.job, next->first, token);
+    run.key = forced_key(step.daemon.instance, run.job, next->first, own_token);
     skip_partition(step, next->second, run);
     record_skip(step, std::move(run), skipped);
   }
-  return true;
+  last_partition_.reset();
+  ++round_;
+  return !std::exchange(was_at_limit_, false);
 }
 
 }  // namespace tablecue

@@ -1,11 +1,23 @@
 #pragma once
 // Passing over a job's pending work. Runs in the state `skipped` record it, so ranges and windows still join.
 
-#include "rules/run/forcing.h"
+#include "rules/trigger/step.h"
 
 namespace tablecue {
 
-// True when it is done. Until then, `last_partition` keeps its place. It needs complete views.
-bool skip_pending(Step& step, const std::string& token, std::optional<std::string>& last_partition, Forced& skipped);
+struct Forced;
+
+// One request, which takes as many steps as its size needs.
+class Skipping {
+ public:
+  // True when it is done. It needs complete views.
+  bool advance(Step& step, const std::string& token, Forced& skipped);
+
+ private:
+  std::optional<std::string> last_partition_;
+  // At the limit of waiting partitions, each round through them makes room for more of the changes and ticks.
+  bool was_at_limit_{};
+  int round_{};
+};
 
 }  // namespace tablecue

@@ -48,7 +48,7 @@ void check_whole(Step& step, Timetable& timetable) {
     step.raise({.kind = Alert::Kind::deadline_missed,
                 .message = fmt::format("No run has succeeded by the deadline of {}.{}", format_time(due),
                                        shortfall(job, nullptr, timetable.has_started))});
-    note_missed_deadline(step, "", due);
+    note_missed_deadline(step, nullptr, due);
     if (deadline.then_runs && !timetable.has_started) timetable.overdue = due;
   }
   begin_stretch(step, timetable, due);
@@ -63,7 +63,7 @@ void check_partition(Step& step, const Partition& partition, WallTime due) {
               .run = state.run,
               .message = fmt::format("Partition {} has missed its deadline of {}.{}", partition.name, format_time(due),
                                      shortfall(job, &state, state.revision > 0))});
-  note_missed_deadline(step, partition.name, due);
+  note_missed_deadline(step, &state, due);
   if (!job.spec->deadline->then_runs || state.revision > 0) return;
   change_partition(step, partition).overdue = due;
   note_first_window(step, *partition.window);
@@ -77,7 +77,7 @@ void check_window(Step& step, Timetable& timetable, WallTime due) {
   for (const Partition& partition : partitions) check_partition(step, partition, due);
   step.budget -= std::ssize(step.job.partitions->series);
   if (!partitions.empty()) return;
-  note_missed_deadline(step, "", due);
+  note_missed_deadline(step, nullptr, due);
   step.raise(
       {.kind = Alert::Kind::deadline_missed,
        .message = fmt::format("Partition {} has missed its deadline of {}. No table has named a value for {} yet.",

@@ -1,5 +1,6 @@
 #include "rules/trigger/problems.h"
 
+#include "rules/partition/partition.h"
 #include "rules/trigger/lateness.h"
 
 namespace tablecue {
@@ -7,7 +8,7 @@ namespace {
 
 using List = OpenRuns::List;
 
-// The record is written at each run. Past this many partitions, the oldest stand together as the whole job's.
+// The record is written at each run. Past this many partitions, each further one is noted in its own.
 constexpr std::size_t max_missed_deadlines = 100;
 
 bool has_late_table(const Job& job) {
@@ -19,10 +20,22 @@ bool has_late_table(const Job& job) {
 }
 
 bool has_missed_deadline(const Job& job) {
-  return job.spec->deadline && job.trigger.timetable && !job.trigger.timetable->missed.empty();
+  const auto& timetable = job.trigger.timetable;
+  return job.spec->deadline && timetable && (!timetable->missed.empty() || timetable->more_missed > 0);
 }
 
 bool has_unplaced_change(const Job& job) { return job.partition_by() != nullptr && !job.trigger.unplaced.empty(); }
+
+void make_deadline_good(Step& step, Timetable& timetable, const Run& run) {
+  if (timetable.missed.erase(run.partition.value_or("")) + timetable.missed.erase("") > 0)
+    step.effects.save_trigger = true;
+  if (timetable.more_missed == 0 || !run.partition || !step.job.partitions) return;
+  PartitionState& state = read_partition(step, partition_of(run));
+  if (std::exchange(state.missed_deadline, std::nullopt) < timetable.more_missed_from) return;
+  --timetable.more_missed;
+  save_partition(step.job, state);
+  step.effects.save_trigger = true;
+}
 
 }  // namespace
 
@@ -62,7 +75,7 @@ std::vector<Reason> explain_problems(const Job& job, Moment now, const std::vect
   for (std::string& warning : lateness_warnings(job, now))
     reasons.push_back({.kind = late, .detail = std::move(warning)});
   if (has_missed_deadline(job)) {
-    Reason& reason = reasons.emplace_back(Reason{.kind = missed_deadline});
+    Reason& reason = reasons.emplace_back(Reason{.kind = missed_deadline, .count = job.trigger.timetable->more_missed});
     for (const auto& [partition, due] : job.trigger.timetable->missed) {
       if (!partition.empty()) reason.names.push_back(partition);
       reason.time = std::max(reason.time, std::optional(due));
@@ -73,34 +86,41 @@ std::vector<Reason> explain_problems(const Job& job, Moment now, const std::vect
   return reasons;
 }
 
-void note_missed_deadline(Step& step, const std::string& partition, WallTime due) {
-  auto& missed = step.job.trigger.timetable->missed;
-  missed[partition] = due;
+void note_missed_deadline(Step& step, PartitionState* partition, WallTime due) {
+  Timetable& timetable = *step.job.trigger.timetable;
   step.effects.save_trigger = true;
-  if (missed.size() <= max_missed_deadlines) return;
-  const auto oldest = missed.extract(missed.upper_bound(""));
-  missed.try_emplace("", oldest.mapped());
+  if (partition == nullptr || timetable.missed.size() < max_missed_deadlines) {
+    timetable.missed[partition != nullptr ? partition->partition.name : ""] = due;
+    return;
+  }
+  if (timetable.more_missed++ == 0) timetable.more_missed_from = due;
+  partition->missed_deadline = due;
+  save_partition(step.job, *partition);
+}
+
+void note_unplaced(Step& step, std::string sentence) {
+  step.job.trigger.unplaced = std::move(sentence);
+  step.job.trigger.unplaced_after = step.archive.next_sequence();
+  step.effects.save_trigger = true;
 }
 
 void close_problems(Step& step) {
   Trigger& trigger = step.job.trigger;
-  for (const RunKey& key : step.effects.new_runs) {
-    const Run& run = step.effects.save_runs.at(key);
-    const bool is_forced = (run.cause == Cause::backfill || run.cause == Cause::manual) && !run.is_repeat;
-    if (is_forced && !std::exchange(trigger.unplaced, "").empty()) step.effects.save_trigger = true;
-  }
-  if (!trigger.timetable || trigger.timetable->missed.empty()) return;
   for (const auto& [key, run] : step.effects.save_runs) {
     if (run.is_repeat || (run.phase != Phase::succeeded && run.phase != Phase::skipped)) continue;
-    auto& missed = trigger.timetable->missed;
-    if (missed.erase(run.partition.value_or("")) + missed.erase("") > 0) step.effects.save_trigger = true;
+    const bool is_forced = run.cause == Cause::backfill || run.cause == Cause::manual;
+    if (is_forced && run.number > trigger.unplaced_after && !std::exchange(trigger.unplaced, "").empty())
+      step.effects.save_trigger = true;
+    if (trigger.timetable) make_deadline_good(step, *trigger.timetable, run);
   }
 }
 
 void dismiss_problems(Step& step) {
   Trigger& trigger = step.job.trigger;
   if (!std::exchange(trigger.unplaced, "").empty()) step.effects.save_trigger = true;
-  if (trigger.timetable && !std::exchange(trigger.timetable->missed, {}).empty()) step.effects.save_trigger = true;
+  if (!trigger.timetable) return;
+  if (!std::exchange(trigger.timetable->missed, {}).empty()) step.effects.save_trigger = true;
+  if (std::exchange(trigger.timetable->more_missed, 0) > 0) step.effects.save_trigger = true;
 }
 
 }  // namespace tablecue

@@ -29,8 +29,11 @@ Problems problems_of(const Job& job);
 // One or more for each, but for the runs that `told` names already.
 std::vector<Reason> explain_problems(const Job& job, Moment now, const std::vector<Reason>& told);
 
-// `partition` is empty for the job as a whole.
-void note_missed_deadline(Step& step, const std::string& partition, WallTime due);
+// `partition` is null for the job as a whole.
+void note_missed_deadline(Step& step, PartitionState* partition, WallTime due);
+
+// Of work in a job with partitions that no run will take. `sentence` says which, and why.
+void note_unplaced(Step& step, std::string sentence);
 
 // Forgets the missed deadlines and unplaced changes that the step's runs have made good.
 void close_problems(Step& step);

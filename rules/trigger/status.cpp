@@ -46,7 +46,8 @@ std::vector<Reason> reasons_for(const Job& job, const JobStatus& status, std::ve
       }
       break;
     case JobState::paused:
-      reasons.push_back({job.spec && job.spec->trigger.paused ? paused_in_configuration : paused});
+      reasons.push_back({.kind = job.spec && job.spec->trigger.paused ? paused_in_configuration : paused,
+                         .detail = job.spec ? job.spec->labels->missing_variable : ""});
       break;
     case JobState::blocked:
       if (blocking_run(job) == nullptr) return waits;
@@ -66,6 +67,7 @@ std::vector<Reason> reasons_for(const Job& job, const JobStatus& status, std::ve
     case JobState::waiting: return waits;
     case JobState::failed: about(failed, *job.runs.first(List::failed)); return reasons;
     case JobState::idle:
+      if (status.partitioned && !job.trigger.unplaced.empty()) return reasons;
       if (!status.tables.empty()) return {{idle}};
       return job.has_schedule() ? reasons : std::vector<Reason>{{no_trigger}};
   }

@@ -1,9 +1,11 @@
 #include "rules/trigger/ticks.h"
 
+#include "base/prose.h"
 #include "base/seams.h"
 #include "rules/partition/partition.h"
 #include "rules/run/keys.h"
 #include "rules/run/lifecycle.h"
+#include "rules/trigger/problems.h"
 
 namespace tablecue {
 namespace {
@@ -81,6 +83,15 @@ void notice_whole_ticks(Step& step, Timetable& timetable) {
     drop_ticks_until(step, *before, "a later tick came first");
 }
 
+void tell_of_idle_tick(Step& step, const Partition& partition) {
+  const std::string message = fmt::format(
+      "The tick for {} has started nothing: the job knows no value of {}, and watches no table that could name one. A "
+      "backfill with --where and --force does.",
+      partition.name, list_of(step.job.partition_by()->columns.dimensions));
+  if (step.job.trigger.unplaced.empty()) step.raise({.kind = Alert::Kind::no_partition, .message = message});
+  note_unplaced(step, message);
+}
+
 void notice_partition_ticks(Step& step, Timetable& timetable) {
   Job& job = step.job;
   while (job.partitions->open < step.daemon.max_waiting_partitions) {
@@ -89,10 +100,12 @@ void notice_partition_ticks(Step& step, Timetable& timetable) {
     if (!tick || *tick > step.tick_time() || !step.spend()) return;
     timetable.taken = timetable.reached = partition.window->end;
     step.effects.save_trigger = true;
+    if (job.has_dimensions() && job.partitions->series.empty() && job.spec->trigger.watched_tables().empty())
+      tell_of_idle_tick(step, partition);
     for (const Partition& own : in_each_series(job, partition)) {
       PartitionState& state = change_partition(step, own);
       if (job.spec->trigger.catch_up == CatchUp::skip && !timetable.was_free) {
-        note_skipped(step, state);
+        note_skipped(step, state, SkipCause::catch_up);
       } else {
         state.has_tick = true;
         note_first_window(step, *partition.window);

@@ -27,6 +27,9 @@ struct Timetable {
   bool has_succeeded{};
   std::optional<WallTime> overdue{};         // and a deadline that has yet to start its run.
   std::map<std::string, WallTime> missed{};  // By partition, or "" for the whole job: deadlines not made good since.
+  // Those that `missed` had no room for: how many partitions have a missed_deadline from this time on.
+  std::uint64_t more_missed{};
+  WallTime more_missed_from{};
   UnknownFields unknown{};
 
   bool was_free{};  // Not stored: at its last step, a tick could have started a run.

@@ -202,6 +202,11 @@ void set_paused(Step& step, bool paused, const std::string& by, const std::optio
   if (only_if_by && (!job.record.paused || job.record.paused_by != *only_if_by)) {
     throw Refusal(Refusal::Kind::conflict, job.paused() ? "someone else has paused it" : "it is not paused");
   }
+  if (!paused && job.spec && !job.spec->labels->missing_variable.empty()) {
+    throw Refusal(Refusal::Kind::conflict,
+                  fmt::format("job {} is paused until the environment variable {} is set", quote(job.record.name),
+                              quote(job.spec->labels->missing_variable)));
+  }
   if (!paused && job.spec && job.spec->trigger.paused) {
     throw Refusal(Refusal::Kind::conflict,
                   fmt::format("job {} is paused in the configuration. Set its pause_status to UNPAUSED and reload.",

@@ -3,6 +3,8 @@
 #include <boost/test/unit_test.hpp>
 
 #include "app/config/load.h"
+#include "rules/trigger/sleep.h"
+#include "storage/records/archives.h"
 #include "storage/records/keys.h"
 #include "storage/records/scan.h"
 #include "tests/world/world.h"
@@ -159,6 +161,47 @@ BOOST_AUTO_TEST_CASE(a_reply_that_would_be_too_long_is_refused_with_nothing_stor
   rest();
   BOOST_TEST(refusal.ends_with(R"(and the limit is 64. Send "list_runs": false.)"), refusal);
   BOOST_TEST(written.empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_job_is_late_until_the_last_of_many_missed_deadlines_is_made_good) {
+  apply(tables_and_jobs(1) +
+        job_named("j", "table_names: [t0], partition_by: {column: p, period: hour}", "deadline: {cron: '@hourly'}"));
+  rest();
+  for (Duration left = std::chrono::hours(120); left > Duration::zero(); rest()) left -= world.advance_at_most(left);
+  const auto is_late_after = [&](int first_hour, int last_hour) {
+    for (int hour = first_hour; hour <= last_hour; ++hour) {
+      const std::string value = fmt::format("2026-01-{:02}T{:02}", 1 + (hour / 24), hour % 24);
+      world.scheduler().ingest({{{"t0"}, {.version = Version{hour}, .partitions = {{{"p", value}}}}}}, commits_source,
+                               [](const Tally&) {});
+      rest();
+      world.machine.end(world.machine.running().at(0)->attempt.id, {.state = RunState::succeeded});
+      rest();
+    }
+    world.crash();
+    world.start(config);
+    std::optional<bool> is_late;
+    world.scheduler().describe_job(
+        "j", {[&](const Result<JobStatus>& job) { is_late = std::get<JobStatus>(job).problems.has(Problem::late); }});
+    rest();
+    return is_late.value();
+  };
+  BOOST_TEST(is_late_after(0, 118));
+  BOOST_TEST(!is_late_after(119, 119));
+}
+
+BOOST_AUTO_TEST_CASE(a_job_that_wakes_still_knows_which_views_are_stale) {
+  apply(tables_and_jobs(2) + job_named("j", "table_names: [t0, t1]"));
+  SleepingJob sleeper{.record = {.name = "j"}};
+  sleeper.inputs[{"t0"}] = {};
+  sleeper.inputs[{"t1"}] = {.is_stale = true};
+  Job job;
+  const Surroundings daemon;
+  StoredJobArchive archive(world.journal());
+  Step step{job, world.now(), daemon, archive};
+  wake(step, sleeper, config.jobs.front());
+  BOOST_REQUIRE(job.inputs.stale.size() == 1U);
+  BOOST_TEST(job.inputs.stale.front()->first.value == "t1");
+  BOOST_TEST(put_to_sleep(std::move(job)).inputs.at({"t1"}).is_stale);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -108,6 +108,31 @@ BOOST_AUTO_TEST_CASE(what_is_allowed_but_hardly_meant_gets_a_warning) {
   BOOST_TEST(warnings_of(backfill_in("UTC")) == "");
 }
 
+BOOST_AUTO_TEST_CASE(a_setting_without_effect_is_warned_of) {
+  const auto warnings_with = [](std::string_view node, std::string_view keys = "", std::string_view top = "") {
+    return warnings_of(
+        fmt::format("tables: {{t: }}\njobs: {{j: {{trigger: {{table_update: {{table_names: [t], {}}}}}, run: "
+                    "{{command: x}}, {}}}}}\n{}",
+                    node, keys, top));
+  };
+  BOOST_TEST(contains(warnings_with("expire_after_seconds: 5"), "expire_after_seconds without"));
+  BOOST_TEST(contains(warnings_with("min_time_from: completion"), "min_time_from without"));
+  BOOST_TEST(contains(warnings_with("start_from: now, partition_by: day"), "start_from beside"));
+  BOOST_TEST(
+      contains(warnings_with("partition_by: day, late_data: ignore, late_data_within_seconds: 5"), "beside late_data"));
+  BOOST_TEST(contains(warnings_with("partition_by: {column: x, period: none, time_zone: Asia/Tokyo}"), "a time_zone"));
+  BOOST_TEST(contains(warnings_with("", "min_retry_interval_millis: 5"), "without max_retries"));
+  BOOST_TEST(contains(warnings_with("", "", "pools: {p: {slots: 1}}"), "has no job"));
+  BOOST_TEST(contains(warnings_of("tables: {t: {expect_every_seconds: 5}}"), "no job that would tell"));
+  BOOST_TEST(contains(
+      warnings_of("jobs: {j: {trigger: {schedule: {cron: '@daily'}, partition_by: [region, day]}, run: {command: x}}}"),
+      "no table to learn"));
+  BOOST_TEST(
+      warnings_with("condition: ALL_UPDATED, expire_after_seconds: 5, min_time_from: completion, start_from: now, "
+                    "min_time_between_triggers_seconds: 5",
+                    "max_retries: 1, min_retry_interval_millis: 5, pool: p", "pools: {p: {slots: 1}}") == "");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace

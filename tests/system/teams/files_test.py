@@ -132,9 +132,23 @@ class FilesTest(TeamCase):
         secret = {"jobs": {"b.secret": job(["b.t"], ["echo", "${env.TABLECUE_TEST_SECRET}"])}}
         with unittest.mock.patch.dict(os.environ, TABLECUE_TEST_SECRET="x"):
             daemon = self.start_teams(files={"b/secret.yaml": secret})
+        for version in (1, 2):
+            daemon.crash()
+            self.assertIn("TABLECUE_TEST_SECRET", self.errors()["b"])
+            self.assertEqual(daemon.run("notify", "b.t", "--version", str(version))[0], 0)
+            self.assertIn("TABLECUE_TEST_SECRET", daemon.wait_for_job("b.secret", state="paused")["why"])
+        self.assertIn("TABLECUE_TEST_SECRET", daemon.run("resume", "b.secret")[1])
+        self.assertEqual(daemon.items("/v1/runs", "runs", job="b.secret"), [])
+        # The files are refused still, so what runs is the definition that was kept.
+        daemon.write("b/secret.yaml", "jobs: [")
+        with unittest.mock.patch.dict(os.environ, TABLECUE_TEST_SECRET="x"):
+            daemon.crash()
+        runs = wait_until("it ran", lambda: daemon.items("/v1/runs", "runs", job="b.secret", state="succeeded"))
+        self.assertEqual([run["tables"]["b.t"]["version"] for run in runs], [2])
         daemon.crash()
-        self.assertEqual(list(daemon.jobs()), ["a.job", "b.job", "c.job", "c.uses"])
-        self.assertIn("TABLECUE_TEST_SECRET", self.errors()["b"])
+        daemon.run("run", "b.secret")
+        runs = wait_until("it failed", lambda: daemon.items("/v1/runs", "runs", job="b.secret", state="failed"))
+        self.assertIn("TABLECUE_TEST_SECRET", runs[0]["message"])
 
     def test_an_alert_reaches_each_of_the_teams_recipients_once(self):
         def tells(path):
