@@ -106,6 +106,7 @@ std::vector<std::string> daemon_replies() {
                              R"({"key": "tc-2", "state": "succeeded"})"
                              "\n";
   const std::string fingerprint = repeat + "17\x1b rows\n";
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): a seed is several lines.
   return {
       "notify\n"
       R"({"accepted": 1, "duplicates": 0, "unwatched": 0})",
@@ -142,6 +143,7 @@ std::vector<std::string> daemon_replies() {
       R"({"commits": 1, "from": "a", "to": "b", "jobs": [{"name": "j", "run_seconds": 1.5, "missed_deadlines": ["m"], )"
       R"("actual": {"count": 2, "runs": [)" +
           run + R"(]}, "simulated": {"count": 1, "runs": [)" + run + "]}}]}"};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 }  // namespace

@@ -201,7 +201,8 @@ BOOST_AUTO_TEST_CASE(a_job_that_wakes_still_knows_which_views_are_stale) {
   wake(step, sleeper, config.jobs.front());
   BOOST_REQUIRE(job.inputs.stale.size() == 1U);
   BOOST_TEST(job.inputs.stale.front()->first.value == "t1");
-  BOOST_TEST(put_to_sleep(std::move(job)).inputs.at({"t1"}).is_stale);
+  const SleepingJob again = put_to_sleep(std::move(job));
+  BOOST_TEST(again.inputs.at({"t1"}).is_stale);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -131,7 +131,11 @@ void ClusterAudit::on_end(const AttemptId& id, RunState state, WallTime now) {
   // Two nodes may have sent one request.
   if (start.state != RunState::succeeded) start.state = state;
   start.ended_at = now;
-  if (state == RunState::succeeded) done_up_to_[start.job] = start.spans.begin()->second.to;
+  if (state != RunState::succeeded) return;
+  // A command whose start the database has lost may end after a later one.
+  const auto to = start.spans.begin()->second.to;
+  auto& done = done_up_to_.try_emplace(start.job, to).first->second;
+  done = has_lost_writes_ ? std::max(done, to) : to;
 }
 
 void ClusterAudit::on_lost_writes() {
