@@ -33,4 +33,6 @@ if(TABLECUE_SANITIZE)
 endif()
 if(TABLECUE_SANITIZE STREQUAL thread)
   add_compile_options(-Wno-tsan)  # Asio has fences that ThreadSanitizer cannot follow, beside locks that it can.
+  add_library(tablecue_tsan_defaults OBJECT ${CMAKE_CURRENT_LIST_DIR}/tsan_defaults.cpp)
+  link_libraries(tablecue_tsan_defaults)
 endif()

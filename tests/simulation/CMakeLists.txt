@@ -16,7 +16,7 @@ add_executable(tablecue-simulation)
 target_link_libraries(tablecue-simulation PRIVATE tablecue_simulation_main ${JEMALLOC_LIBRARY})
 
 if(TABLECUE_SANITIZE)
-  add_test(NAME simulation COMMAND tablecue-simulation 120)
+  add_test(NAME simulation COMMAND tablecue-simulation 180)
 else()
   add_test(NAME simulation COMMAND tablecue-simulation 2400)
 endif()
