@@ -5,11 +5,11 @@
 // Otherwise a race in a daemon that its test kills would pass unseen.
 extern "C" const char* __tsan_default_options() { return "halt_on_error=1"; }
 
-// Debian's RocksDB and CAF are not instrumented, so the sanitizer cannot see how they order their threads. A pattern
-// matches any frame, and every actor runs under CAF's, so of CAF these name only a message's making and the shutdown.
+// Debian's libraries are not instrumented, so the sanitizer cannot see how RocksDB orders its threads, how copies of an
+// exception share its text, or how CAF shuts down. A pattern matches any frame, so none may name all of CAF.
 extern "C" const char* __tsan_default_suppressions() {
   return "race:rocksdb::\n"
-         "race:caf::anon_send\n"
+         "race:std::runtime_error::~runtime_error\n"
          "race:caf::monitorable_actor::cleanup\n"
          "race:caf::actor_system::~actor_system\n"
          "race:~CafRuntime\n";

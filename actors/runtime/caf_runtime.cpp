@@ -12,6 +12,9 @@
 #include <caf/thread_hook.hpp>
 #include <caf/typed_event_based_actor.hpp>
 #include <sched.h>
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
 
 #include "actors/runtime/alarms.h"
 #include "base/check.h"
@@ -88,7 +91,7 @@ class Troupe {
     void send_at(WallTime time, Message message) override { send_later<Tick>(time, message); }
 
     void take(Message message) {
-      TC_CHECK(unread_ > 0);  // This load also shows ThreadSanitizer the order that CAF's mailbox gives.
+      TC_CHECK(unread_ > 0);
       actor_->receive(std::move(message), *this);
       const std::lock_guard lock(troupe_.mutex_);
       if (--unread_ == 0 && --lent_->borrowers == 0) troupe_.idle_.push_back(lent_);
@@ -132,6 +135,19 @@ class Troupe {
         }
       }};
     }
+
+#ifdef __SANITIZE_THREAD__
+    // CAF's mailbox is compiled into its library, where the sanitizer cannot see the order that it gives.
+    void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* unit) override {
+      __tsan_release(element.get());
+      Handle::base::enqueue(std::move(element), unit);
+    }
+
+    caf::invoke_message_result consume(caf::mailbox_element& element) override {
+      __tsan_acquire(&element);
+      return Handle::base::consume(element);
+    }
+#endif
   };
 
   // Needs the lock held.

@@ -89,6 +89,7 @@ BOOST_AUTO_TEST_CASE(a_comparison_is_written_and_says_what_it_skipped) {
   BOOST_TEST(contains(read_file(folder / "comparison.svg"), "against bare"));
 }
 
+#ifndef __SANITIZE_THREAD__  // Under it, a commit of 50,000 partitions takes longer than a test waits.
 BOOST_AUTO_TEST_CASE(growth_and_waits_are_measured_on_both_sides) {
   const TemporaryFolder folder;
   const Finished finished = harness("compare --only growth-depth,wait-commit --repeats 1",
@@ -103,6 +104,7 @@ BOOST_AUTO_TEST_CASE(growth_and_waits_are_measured_on_both_sides) {
   BOOST_TEST(rows.at_pointer("/1/findings/0/other/name").as_string() == "released");
   BOOST_TEST(rows.at_pointer("/1/findings/0/ratio").as_double() > 0);
 }
+#endif
 
 BOOST_AUTO_TEST_CASE(wrong_usage_names_the_option) {
   for (const auto& [line, option] : {std::pair{"run --tables 0", "--tables"},
