@@ -10,6 +10,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Werror -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-subobject-linkage)  # It takes a source in a unity build for a header.
+else()
+  add_compile_options(-Wno-deprecated-declarations)  # Clang finds one inside gcc 12's own stable_sort.
 endif()
 # An empty optional or an index out of range stops the process in every build, as TC_CHECK does.
 add_compile_definitions(_GLIBCXX_ASSERTIONS)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/seams.h"
+
 namespace tablecue::simulation {
 namespace {
 
@@ -104,7 +106,8 @@ bool SimulatedLog::append(const RowId& previous, const Row& row) {
   return write_if([this, previous, term = row.id.term] { return tables_.lease == term && tables_.has(previous); },
                   [this, row] {
                     const Row& stored = tables_.rows.emplace(row.id.index, row).first->second;
-                    return stored.id == row.id && stored.data == row.data;
+                    // This is a second guard against that fault, which alone would show nothing.
+                    return stored.id == row.id && (stored.data == row.data || TC_PLANTED("term-opened-twice"));
                   });
 }
 
