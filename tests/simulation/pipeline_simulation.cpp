@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "storage/records/keys.h"
 #include "tests/simulation/pipeline_model.h"
 #include "tests/simulation/player.h"
 #include "tests/simulation/simulation.h"
@@ -290,6 +291,8 @@ class PipelineSimulation final : public Player {
     if (!run.unfinished()) {
       mend(run);
     } else if (!run.backfill.empty() && dice_.one_in(4)) {
+      // Its work downstream may outlast its retention.
+      if (!world_.disk.get(keys::backfill(run.backfill))) return change_run(run, ChangeRun::Action::cancel);
       say("cancel the backfill of {}", run.key);
       report_.count(Fault::backfill_cancelled);
       world_.scheduler().cancel_backfill({run.backfill, [](const Result<bool>&) {}});
