@@ -1,12 +1,12 @@
 tablecue_library(config
   PUBLIC tablecue_rules
-  PRIVATE tablecue_feeds CURL::libcurl OpenSSL::Crypto yaml-cpp ${PG_QUERY_LIBRARY})
+  PRIVATE tablecue_feeds CURL::libcurl yaml-cpp ${PG_QUERY_LIBRARY})
 tablecue_library(bundle OPTIMISE g PUBLIC tablecue_config PRIVATE yaml-cpp)
 tablecue_library(api_client OPTIMISE g FOLDERS client PUBLIC Boost::json PRIVATE tablecue_client)
 tablecue_library(simulate PUBLIC tablecue_actors)
 tablecue_library(daemon OPTIMISE g FOLDERS alerts cluster daemon
   PUBLIC tablecue_api tablecue_api_client tablecue_config tablecue_formats tablecue_maintenance
-  PRIVATE tablecue_alerts tablecue_commands tablecue_documents tablecue_postgres tablecue_simulate OpenSSL::Crypto
+  PRIVATE tablecue_alerts tablecue_commands tablecue_documents tablecue_postgres tablecue_simulate
     ${JEMALLOC_LIBRARY})
 
 # Its main is the program's.

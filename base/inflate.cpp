@@ -27,8 +27,7 @@ std::string inflated(std::string_view packed, Packing packing, const std::functi
     const int status = inflate(&stream, Z_NO_FLUSH);
     if (status == Z_MEM_ERROR) throw std::bad_alloc();
     if (status != Z_OK && status != Z_STREAM_END) {
-      throw Refusal(Refusal::Kind::bad_input,
-                    fmt::format("the body is not valid gzip: {}", stream.msg ? stream.msg : "it is cut short"));
+      throw bad_input("the body is not valid gzip: {}", stream.msg ? stream.msg : "it is cut short");
     }
     const std::size_t produced = piece.size() - stream.avail_out;
     admit(plain.size() + produced);

@@ -8,14 +8,15 @@
 
 namespace tablecue {
 
-// "a, b, c", with a count in place of all past the fifth.
+// "a, b, c", with a count in place of all past the fifth, and of `unnamed` others.
 template <class Item>
-std::string list_of(const std::vector<Item>& items) {
+std::string list_of(const std::vector<Item>& items, std::size_t unnamed = 0) {
   constexpr std::size_t max_shown = 5;
+  const std::size_t shown = std::min(items.size(), max_shown);
   std::string text;
-  for (std::size_t i = 0; i < std::min(items.size(), max_shown); ++i)
-    text += fmt::format("{}{}", i > 0 ? ", " : "", items[i]);
-  return items.size() > max_shown ? fmt::format("{} and {} more", text, items.size() - max_shown) : text;
+  for (std::size_t i = 0; i < shown; ++i) text += fmt::format("{}{}", i > 0 ? ", " : "", items[i]);
+  const std::size_t more = items.size() - shown + unnamed;
+  return more > 0 ? fmt::format("{} and {} more", text, more) : text;
 }
 
 // As one word of a shell command that the reader may paste.

@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <fmt/core.h>
+
 namespace tablecue {
 
 // A request that is turned down with nothing changed. The message is for the user and names the cause.
@@ -17,5 +19,20 @@ class Refusal : public std::runtime_error {
  private:
   Kind kind_;
 };
+
+template <class... Arguments>
+Refusal bad_input(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {Refusal::Kind::bad_input, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
+
+template <class... Arguments>
+Refusal not_found(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {Refusal::Kind::not_found, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
+
+template <class... Arguments>
+Refusal conflict(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {Refusal::Kind::conflict, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
 
 }  // namespace tablecue

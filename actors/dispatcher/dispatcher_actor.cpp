@@ -8,6 +8,7 @@
 #include "base/seams.h"
 #include "connectors/documents/run_document.h"
 #include "rules/definition/secrets.h"
+#include "rules/run/attempts.h"
 #include "rules/run/keys.h"
 #include "rules/run/permits.h"
 #include "rules/run/references.h"

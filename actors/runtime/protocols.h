@@ -20,8 +20,8 @@
 
 #include "actors/runtime/reply.h"
 #include "rules/run/forcing.h"
-#include "rules/run/lifecycle.h"
 #include "rules/run/pools.h"
+#include "rules/run/rulings.h"
 #include "rules/table/reading.h"
 #include "rules/trigger/status.h"
 #include "rules/trigger/trigger.h"

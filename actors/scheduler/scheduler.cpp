@@ -205,7 +205,7 @@ void Scheduler::take_report(NodeReport report) {
 
 TriggerMailbox& Scheduler::trigger_of(JobId job) const {
   const auto found = jobs_.find(job);
-  if (found == jobs_.end()) throw Refusal(Refusal::Kind::conflict, "a repair has lost the job of this run");
+  if (found == jobs_.end()) throw conflict("a repair has lost the job of this run");
   return *found->second.mailbox;
 }
 
@@ -246,7 +246,7 @@ JobId Scheduler::known_job(const std::string& name, bool even_if_removed) const 
   const auto found = names.find(name);
   if (found == names.end()) throw unknown_name("job", name, neighbours(names, name, std::identity{}));
   if (!even_if_removed && found->second.removed) {
-    throw Refusal(Refusal::Kind::not_found, fmt::format("job {} was removed from the configuration", quote(name)));
+    throw not_found("job {} was removed from the configuration", quote(name));
   }
   return found->second.id;
 }

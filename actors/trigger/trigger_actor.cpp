@@ -13,6 +13,7 @@
 #include "rules/chain/origins.h"
 #include "rules/chain/writes.h"
 #include "rules/partition/status.h"
+#include "rules/run/attempts.h"
 #include "rules/trigger/sleep.h"
 #include "storage/records/archives.h"
 #include "storage/records/records.h"

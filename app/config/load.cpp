@@ -127,9 +127,11 @@ class Loader {
  private:
   Config read_definitions(bool has_smtp) {
     read_tables_and_jobs(has_smtp);
-    // All of it has been read within the limits, so this second walk is not charged to them.
-    Reader reader(tree_, mistakes_, variables_);
-    if (!has_definitions_) config_.definitions = definitions_of(reader, sections_, around_, config_.found);
+    if (!has_definitions_) {
+      // All of it has been read within the limits, so this second walk is not charged to them.
+      Reader reader(tree_, mistakes_, variables_);
+      config_.definitions = definitions_of(reader, sections_, around_, config_.found);
+    }
     for (const auto& [name, whole] : reduced_jobs_) config_.definitions[name] = whole;
     return std::move(config_);
   }

@@ -187,7 +187,7 @@ class RunningLeader final : public Leader, Host {
 
   void back_up(const std::filesystem::path& folder) override {
     const std::unique_lock lock(backup_mutex_, std::try_to_lock);
-    if (!lock) throw Refusal(Refusal::Kind::conflict, "another backup is under way");
+    if (!lock) throw conflict("another backup is under way");
     try {
       if (is_address(folder.native())) {
         back_up_to_store(directory_, database_, folder, stores_in_force().get(), caller());
@@ -195,7 +195,7 @@ class RunningLeader final : public Leader, Host {
         tablecue::back_up(directory_, database_, folder);
       }
     } catch (const StorageError& error) {
-      throw Refusal(Refusal::Kind::conflict, fmt::format("the backup failed: {}", error.what()));
+      throw conflict("the backup failed: {}", error.what());
     }
     spdlog::info("backed up to {}", folder.string());
   }

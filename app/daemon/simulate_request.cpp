@@ -39,8 +39,6 @@ constexpr std::size_t max_listed_runs = 100'000;
 constexpr std::size_t max_file_bytes = std::size_t{256} << 20;
 const ReplayPlan from_file{.max_runs = 1'000'000, .max_records = 10'000'000, .max_real_time = std::chrono::minutes(10)};
 
-Refusal bad_input(const std::string& message) { return {Refusal::Kind::bad_input, message}; }
-
 // The runs of one job, as they were or as they would have been.
 struct Side {
   std::size_t count{};
@@ -74,7 +72,7 @@ std::optional<WallTime> time_in(std::string_view field, const std::string& given
   const bool is_date = text.size() == std::strlen("2026-01-01") && text[4] == '-';
   return parse_timestamp(is_date ? text + "T00:00:00Z" : text);
 } catch (const Refusal& refusal) {
-  throw bad_input(fmt::format("{} is {}. {}", field, quote(given), refusal.what()));
+  throw bad_input("{} is {}. {}", field, quote(given), refusal.what());
 }
 
 class Simulation {
@@ -88,14 +86,14 @@ class Simulation {
     const auto require_job = [&](const std::string& name) {
       if (jobs_.contains(name)) return;
       const auto nearest = nearest_spelling(name, names);
-      throw bad_input(fmt::format("the configuration has no job {}{}", quote(name),
-                                  nearest ? ". Did you mean " + quote(*nearest) + "?" : ""));
+      throw bad_input("the configuration has no job {}{}", quote(name),
+                      nearest ? ". Did you mean " + quote(*nearest) + "?" : "");
     };
     if (!query.job.empty()) require_job(query.job);
     std::ranges::for_each(query.failing_jobs, require_job);
     if (since() && until() && until() <= since()) throw bad_input("until must lie after since");
     if (query.run_seconds && !(*query.run_seconds >= 0 && *query.run_seconds <= config::max_seconds)) {
-      throw bad_input(fmt::format("a run's seconds must be from 0 to {:.0f}", config::max_seconds));
+      throw bad_input("a run's seconds must be from 0 to {:.0f}", config::max_seconds);
     }
   }
 
@@ -217,7 +215,7 @@ std::string parse_request(std::string_view body, SimulationQuery& query) {
   if (body.starts_with(byte_order_mark)) body.remove_prefix(byte_order_mark.size());
   std::error_code error;
   const json::value parsed = json::parse(body, error);
-  if (!parsed.is_object()) throw bad_input(R"(the body must be a JSON object, such as {"config": "YAML text"})");
+  if (!parsed.is_object()) throw bad_input(R"(the body must be a JSON object, such as {{"config": "YAML text"}})");
   std::string text;
   const std::map<std::string_view, std::string*> texts{
       {"config", &text}, {"since", &query.since}, {"until", &query.until}, {"job", &query.job}};
@@ -225,7 +223,7 @@ std::string parse_request(std::string_view body, SimulationQuery& query) {
     const std::string_view name = key;
     if (value.is_null()) continue;
     if (texts.contains(name)) {
-      if (!value.is_string()) throw bad_input(fmt::format("{} must be a string", name));
+      if (!value.is_string()) throw bad_input("{} must be a string", name);
       *texts.at(name) = value.get_string();
     } else if (name == "run_seconds") {
       if (!value.is_number()) throw bad_input("run_seconds must be a number");
@@ -238,8 +236,7 @@ std::string parse_request(std::string_view body, SimulationQuery& query) {
       query.limit = value.to_number<std::size_t>(error);
       if (error) throw bad_input("limit must be a whole number, 0 or more");
     } else {
-      throw bad_input(
-          fmt::format("unknown field {}. It takes config, since, until, job, fail, run_seconds, limit", quote(name)));
+      throw bad_input("unknown field {}. It takes config, since, until, job, fail, run_seconds, limit", quote(name));
     }
   }
   if (trimmed(text).empty()) throw bad_input("config is missing. Give the text of a configuration file.");
@@ -253,10 +250,9 @@ std::string read_commits_text(const std::string& file) {
   std::array<char, std::size_t{64} << 10> block{};
   while (stream.read(block.data(), block.size()) || stream.gcount() > 0) {
     bytes.append(block.data(), stream.gcount());
-    if (bytes.size() > max_file_bytes)
-      throw bad_input(fmt::format("{} is larger than {} MiB", file, max_file_bytes >> 20));
+    if (bytes.size() > max_file_bytes) throw bad_input("{} is larger than {} MiB", file, max_file_bytes >> 20);
   }
-  if (!stream.eof()) throw bad_input(fmt::format("{} cannot be read: {}", file, std::strerror(errno)));
+  if (!stream.eof()) throw bad_input("{} cannot be read: {}", file, std::strerror(errno));
   if (auto text = utf8_from_utf16(bytes)) bytes = *std::move(text);
   if (bytes.starts_with(byte_order_mark)) bytes.erase(0, byte_order_mark.size());
   return bytes;
@@ -279,11 +275,11 @@ std::vector<Notice> read_commits(const std::string& file) {
       }
     } catch (const Refusal& refusal) {
       std::string_view problem = refusal.what();
-      if (is_array) throw bad_input(fmt::format("{}: {}", file, problem));
+      if (is_array) throw bad_input("{}: {}", file, problem);
       for (const std::string_view only_item : {"item 1: ", "item 1 (line 1) "}) {
         if (problem.starts_with(only_item)) problem.remove_prefix(only_item.size());
       }
-      throw bad_input(fmt::format("{}:{}: {}", file, number, problem));
+      throw bad_input("{}:{}: {}", file, number, problem);
     }
   }
   return notices;
@@ -294,7 +290,7 @@ std::vector<Notice> read_commits(const std::string& file) {
 std::string simulate_request(const std::string& body, const Reader& history) try {
   static std::mutex one_at_a_time;
   const std::unique_lock lock(one_at_a_time, std::try_to_lock);
-  if (!lock) throw Refusal(Refusal::Kind::conflict, "another simulation is under way");
+  if (!lock) throw conflict("another simulation is under way");
   SimulationQuery query;
   const Config config = load_posted_config(parse_request(body, query));
   Simulation simulation(config, query);
@@ -308,7 +304,7 @@ std::string simulate_request(const std::string& body, const Reader& history) try
   return_free_memory();
   return reply;
 } catch (const ConfigError& error) {
-  throw bad_input(error.what());
+  throw bad_input("{}", error.what());
 }
 
 json::value simulate_file(const Config& config, const std::string& file, const SimulationQuery& query) {
@@ -316,8 +312,8 @@ json::value simulate_file(const Config& config, const std::string& file, const S
   const WallTime since = simulation.since().value_or(WallTime::min());
   History commits = file.empty() ? History{} : history_of(read_commits(file), config, since);
   if (commits.commits == 0 && (query.since.empty() || query.until.empty())) {
-    throw bad_input(fmt::format("{} has no commit to a table of the configuration{}", file,
-                                query.since.empty() ? "" : " since " + format_time(since)));
+    throw bad_input("{} has no commit to a table of the configuration{}", file,
+                    query.since.empty() ? "" : " since " + format_time(since));
   }
   return simulation.run(std::move(commits), from_file, std::nullopt);
 }

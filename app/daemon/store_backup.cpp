@@ -26,8 +26,7 @@ std::unique_ptr<WritableStore> open_backup_store(const std::string& location, co
                                                  const Caller& caller) {
   const StoreSpec* const spec = store_for(stores, location);
   if (spec == nullptr) {
-    throw Refusal(Refusal::Kind::bad_input,
-                  fmt::format("{} lies in no configured store. Add it under stores", quote(location)));
+    throw bad_input("{} lies in no configured store. Add it under stores", quote(location));
   }
   return open_remote_store(access_to(*spec, location, caller), location, caller.stop);
 }
@@ -84,9 +83,9 @@ std::string backup_location(const std::string& address) {
       address.starts_with("s3://") || address.starts_with("abfss://") || address.starts_with("gs://");
   const auto location = has_scheme && address.find('?') == address.npos ? normal_location(address) : std::nullopt;
   if (!location) {
-    throw Refusal(Refusal::Kind::bad_input,
-                  "a backup's place must be a folder, or have the form s3://bucket/path, gs://bucket/path or "
-                  "abfss://container@account/path");
+    throw bad_input(
+        "a backup's place must be a folder, or have the form s3://bucket/path, gs://bucket/path or "
+        "abfss://container@account/path");
   }
   return *location;
 }

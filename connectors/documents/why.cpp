@@ -25,8 +25,7 @@ std::string describe(const std::vector<Missing>& missing, std::size_t count) {
                                  : fmt::format("{} (which lacks {}{})", entry, fmt::join(parts, ", "),
                                                gaps.size() > max_gaps ? " and more" : ""));
   }
-  items.resize(std::max(count, items.size()));
-  return list_of(items);
+  return list_of(items, count - std::min(count, items.size()));
 }
 
 std::string words_for_run(const Reason& reason) {
@@ -92,9 +91,7 @@ std::string words_for_missed_deadline(const Reason& reason, const std::string& t
   if (reason.names.empty() && reason.count == 0) return fmt::format("It has missed the deadline of {}.", time);
   if (reason.names.empty())
     return fmt::format("The deadline was missed for {} partition{}.", reason.count, reason.count == 1 ? "" : "s");
-  std::vector<std::string> names = reason.names;
-  names.resize(names.size() + reason.count);
-  return fmt::format("The deadline was missed for {}.", list_of(names));
+  return fmt::format("The deadline was missed for {}.", list_of(reason.names, reason.count));
 }
 
 std::string words_for(const Reason& reason, const std::string& job) {
@@ -150,7 +147,7 @@ std::string words_for(const Reason& reason, const std::string& job) {
           "`tablecue backfill {2} --from {1} --to {1} --force`.",
           *reason.partition, reason.detail, shell_word(job));
     case late: return reason.detail;
-    case unplaced:
+    case unprocessed:
       return fmt::format(
           "{0} Run what it changed with `tablecue backfill {1}`, or give it up with `tablecue skip {1}`.",
           reason.detail, shell_word(job));

@@ -41,7 +41,7 @@ constexpr std::array built_ins{TABLECUE_SENDERS(TABLECUE_LIST)};
   const std::optional<std::string_view> nearest = nearest_spelling(name, names);
   const std::string advice =
       nearest ? fmt::format("Did you mean {}?", quote(*nearest)) : fmt::format("There are {}.", fmt::join(names, ", "));
-  throw Refusal(Refusal::Kind::not_found, fmt::format("there is no feed {}. {}", quote(name), advice));
+  throw not_found("there is no feed {}. {}", quote(name), advice);
 }
 
 // CloudEvents webhooks ask for consent with OPTIONS. Older MinIO releases probe with HEAD, and take any answer.

@@ -10,7 +10,7 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp e
 list(REMOVE_ITEM sources ${shared} ${commands})
 tablecue_library(targets SOURCES ${sources}
   PUBLIC tablecue_rules tablecue_shim_protocol
-  PRIVATE tablecue_commands Boost::json OpenSSL::Crypto Threads::Threads)
+  PRIVATE tablecue_commands Boost::json Threads::Threads)
 
 tablecue_library(shim STANDARD_ONLY SOURCES shim/capped_log.cpp shim/command_process.cpp shim/fork_server.cpp
   shim/supervisor.cpp PUBLIC tablecue_shim_protocol)

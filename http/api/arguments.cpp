@@ -10,11 +10,7 @@
 #include "base/text.h"
 
 namespace tablecue {
-namespace {
-
-Refusal bad_input(const std::string& message) { return {Refusal::Kind::bad_input, message}; }
-
-}  // namespace
+namespace {}  // namespace
 
 std::string query_text(const Request& request, const std::string& name) {
   const auto found = request.query.find(name);
@@ -25,8 +21,7 @@ std::optional<std::uint64_t> query_number(const Request& request, const std::str
   const std::string text = query_text(request, name);
   if (text.empty()) return std::nullopt;
   const auto number = to_number<std::uint64_t>(text);
-  if (number.value_or(0) == 0)
-    throw bad_input(fmt::format("{} is {}. Give a whole number from 1 up.", name, quote(text)));
+  if (number.value_or(0) == 0) throw bad_input("{} is {}. Give a whole number from 1 up.", name, quote(text));
   return number;
 }
 
@@ -50,7 +45,7 @@ Body::Body(const Request& request) {
   if (trimmed(text).empty()) return;
   std::error_code error;
   boost::json::value value = boost::json::parse(text, error);
-  if (error) throw bad_input("the body is not JSON: " + error.message());
+  if (error) throw bad_input("the body is not JSON: {}", error.message());
   if (!value.is_object()) throw bad_input("the body must be a JSON object");
   object_ = std::move(value.as_object());
 }
@@ -59,30 +54,28 @@ void Body::allow_only(std::initializer_list<std::string_view> fields) const {
   for (const auto& field : object_) {
     const std::string_view name = field.key();
     if (field.value().is_null() || std::ranges::count(fields, name) > 0) continue;
-    throw bad_input(
-        fmt::format("the field {} is not supported. The fields are: {}.", quote(name), fmt::join(fields, ", ")));
+    throw bad_input("the field {} is not supported. The fields are: {}.", quote(name), fmt::join(fields, ", "));
   }
 }
 
 std::optional<std::string> Body::text(std::string_view field, std::size_t max_bytes) const {
   const auto* const value = find(field);
   if (value == nullptr) return std::nullopt;
-  if (!value->is_string()) throw bad_input(fmt::format("{} must be a string", field));
-  if (value->get_string().size() > max_bytes)
-    throw bad_input(fmt::format("{} is longer than {} bytes", field, max_bytes));
+  if (!value->is_string()) throw bad_input("{} must be a string", field);
+  if (value->get_string().size() > max_bytes) throw bad_input("{} is longer than {} bytes", field, max_bytes);
   return std::string(value->get_string());
 }
 
 bool Body::flag(std::string_view field, bool if_absent) const {
   const auto* const value = find(field);
-  if (value != nullptr && !value->is_bool()) throw bad_input(fmt::format("{} must be true or false", field));
+  if (value != nullptr && !value->is_bool()) throw bad_input("{} must be true or false", field);
   return value != nullptr ? value->get_bool() : if_absent;
 }
 
 std::optional<Body> Body::object(std::string_view field) const {
   const auto* const value = find(field);
   if (value == nullptr) return std::nullopt;
-  if (!value->is_object()) throw bad_input(fmt::format("{} must be an object", field));
+  if (!value->is_object()) throw bad_input("{} must be an object", field);
   return Body(value->get_object());
 }
 

@@ -51,8 +51,7 @@ ListPosition position_in(const std::string& token, const JobQuery& query) {
   if (token.empty() || !query.by_worst) return {.name = name_in_token(token)};
   const auto group = static_cast<std::size_t>(token.front() - '0');
   if (group >= group_count || token.size() % 2 == 0) {
-    throw Refusal(Refusal::Kind::bad_input,
-                  fmt::format("page_token {} is not from a list in this order", quote(token)));
+    throw bad_input("page_token {} is not from a list in this order", quote(token));
   }
   return {group, name_in_token(token.substr(1))};
 }

@@ -47,9 +47,8 @@ RunFilter run_filter(const Call& call) {
   if (const std::string state = query_text(call.request, "state"); !state.empty()) {
     filter.state = parse_run_state(ascii_lower(state));
     if (!filter.state) {
-      throw Refusal(Refusal::Kind::bad_input,
-                    fmt::format("state is {}. Give queued, running, succeeded, failed, cancelled, unknown or skipped.",
-                                quote(state)));
+      throw bad_input("state is {}. Give queued, running, succeeded, failed, cancelled, unknown or skipped.",
+                      quote(state));
     }
   }
   filter.fits = [search = search_in(call.request), backfill = query_text(call.request, "backfill")](const Run& run) {
@@ -65,8 +64,7 @@ std::uint64_t log_offset(const Request& request) {
   std::uint64_t offset = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), offset);
   if (!text.empty() && (error != std::errc{} || end != text.data() + text.size())) {
-    throw Refusal(Refusal::Kind::bad_input,
-                  fmt::format("offset is {}. Give a number of bytes, from 0 up.", quote(text)));
+    throw bad_input("offset is {}. Give a number of bytes, from 0 up.", quote(text));
   }
   return offset;
 }
@@ -116,7 +114,7 @@ void get_run_log(Call& call) {
     const auto tail = query_number(call.request, "tail");
     const auto wanted = query_number(call.request, "attempt");
     if (wanted > run.attempt) {
-      throw Refusal(Refusal::Kind::not_found, fmt::format("run {} has no attempt {}", run.key, *wanted));
+      throw not_found("run {} has no attempt {}", run.key, *wanted);
     }
     // Between retries, the newest output is that of the attempt that failed.
     const bool has_yet_to_start = run.attempt > 1 && !run.started_at;
@@ -165,7 +163,7 @@ void resolve_run(Call& call) {
     const Body body(call.request);
     const auto state = parse_run_state(ascii_lower(body.text("state", max_name_bytes).value_or("")));
     if (state != RunState::succeeded && state != RunState::failed) {
-      throw Refusal(Refusal::Kind::bad_input, R"(state must be "succeeded" or "failed")");
+      throw bad_input(R"(state must be "succeeded" or "failed")");
     }
     const std::string message = body.text("message", std::string::npos).value_or("").substr(0, max_message_bytes);
     const std::string token(call.request.header(callback_token_header));
@@ -228,8 +226,7 @@ void back_up(Call& call) {
     constexpr std::size_t max_path_bytes = 4096;
     const std::string folder = Body(call.request).text("directory", max_path_bytes).value_or("");
     if ((!folder.starts_with('/') && !is_address(folder)) || has_control_character(folder)) {
-      throw Refusal(Refusal::Kind::bad_input,
-                    "directory must be an absolute path on the daemon's machine, or an address in one of its stores");
+      throw bad_input("directory must be an absolute path on the daemon's machine, or an address in one of its stores");
     }
     AuditEntry act = entry_for(call, "backup");
     act.detail = folder;

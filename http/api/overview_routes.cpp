@@ -102,11 +102,11 @@ Graph graph_for(const Call& call, const std::shared_ptr<const JobList>& job_list
   const std::string job = query_text(call.request, "job");
   const std::string table = query_text(call.request, "table");
   if (job.empty() && table.empty()) return whole_graph(*job_list);
-  if (!job.empty() && !table.empty()) throw Refusal(Refusal::Kind::bad_input, "give job or table, not both");
+  if (!job.empty() && !table.empty()) throw bad_input("give job or table, not both");
   if (!job.empty()) {
     if (const auto place = job_list->place_of(job)) return graph_around(*job_list, *place);
     call.services.scheduler.id_of(job);  // Refuses with the nearest spelling, unless the job once existed.
-    throw Refusal(Refusal::Kind::not_found, fmt::format("job {} was removed from the configuration", quote(job)));
+    throw not_found("job {} was removed from the configuration", quote(job));
   }
   TableName name;
   try {

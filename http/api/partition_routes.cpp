@@ -54,8 +54,7 @@ std::optional<WallTime> until_in(const Request& request, const PartitionSpec& sp
   if (const auto noon = time ? std::nullopt : read_time(text + "T12:00:00Z"))
     time = *noon - offset_at(*noon, spec.time_zone);
   if (time >= WallTime{}) return time;
-  throw Refusal(Refusal::Kind::bad_input,
-                fmt::format("until is {}. Give a date from 1970 on, such as 2026-01-31, or a time.", quote(text)));
+  throw bad_input("until is {}. Give a date from 1970 on, such as 2026-01-31, or a time.", quote(text));
 }
 
 }  // namespace

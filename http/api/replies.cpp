@@ -32,8 +32,7 @@ AuditEntry entry_for(const Call& call, std::string action) {
   // Routes that had no use for a body have always taken any.
   if (utf8_from_utf16(call.request.body).value_or(call.request.body).find("\"reason\"") != std::string::npos)
     reason = Body(call.request).text("reason", max_reason_bytes).value_or(reason);
-  if (reason.size() > max_reason_bytes)
-    throw Refusal(Refusal::Kind::bad_input, fmt::format("reason is longer than {} bytes", max_reason_bytes));
+  if (reason.size() > max_reason_bytes) throw bad_input("reason is longer than {} bytes", max_reason_bytes);
   return {.by = call.grant.token ? call.grant.token->name : "local",
           .action = std::move(action),
           .reason = std::move(reason)};

@@ -14,7 +14,7 @@ std::optional<Health> health_in(const Request& request) {
   for (const Health health : {Health::ok, Health::dropped, Health::unreachable}) {
     if (name_of(health) == state) return health;
   }
-  throw Refusal(Refusal::Kind::bad_input, fmt::format("state is {}. Give ok, dropped or unreachable.", quote(state)));
+  throw bad_input("state is {}. Give ok, dropped or unreachable.", quote(state));
 }
 
 // Only a table knows its state, so they are asked a batch at a time, until the page is full or too many were asked.
@@ -58,7 +58,7 @@ std::function<bool(const LoggedCommit&)> commit_filter(const Request& request) {
   const std::string search = search_in(request);
   const std::string kind = ascii_lower(query_text(request, "kind"));
   if (!kind.empty() && kind != "change" && kind != "event" && kind != "other")
-    throw Refusal(Refusal::Kind::bad_input, fmt::format("kind is {}. Give change, event or other.", quote(kind)));
+    throw bad_input("kind is {}. Give change, event or other.", quote(kind));
   if (search.empty() && kind.empty()) return {};
   return [=](const LoggedCommit& logged) {
     const Verdict verdict = logged.verdict;

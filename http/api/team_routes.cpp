@@ -39,7 +39,7 @@ void set_many_paused(Call& call, bool paused) {
   const Body body(call.request);
   paused ? body.allow_only({"jobs", "reason"}) : body.allow_only({"jobs", "paused_by", "reason"});
   const std::vector<std::string> globs = body.values("jobs", max_name_bytes);
-  if (globs.empty()) throw Refusal(Refusal::Kind::bad_input, R"(jobs is missing. Give a glob, such as "sales.*")");
+  if (globs.empty()) throw bad_input(R"(jobs is missing. Give a glob, such as "sales.*")");
   const auto paused_by = body.text("paused_by", max_name_bytes);
   const auto act = act_of(call, paused ? "pause" : "resume");
   const auto jobs = visible_jobs(call);

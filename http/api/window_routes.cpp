@@ -14,8 +14,6 @@
 namespace tablecue::routes {
 namespace {
 
-Refusal bad_input(const std::string& message) { return {Refusal::Kind::bad_input, message}; }
-
 std::string random_token() {
   std::random_device random;
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
@@ -26,9 +24,8 @@ std::pair<std::string, std::string> range_of(const Body& range) {
   auto from = range.value("from", max_name_bytes).value_or("");
   auto to = range.value("to", max_name_bytes).value_or("");
   if (from.empty() || to.empty()) {
-    throw bad_input(
-        fmt::format("partitions.{} is missing. A range needs both ends, so that it means the same on any day.",
-                    from.empty() ? "from" : "to"));
+    throw bad_input("partitions.{} is missing. A range needs both ends, so that it means the same on any day.",
+                    from.empty() ? "from" : "to");
   }
   return {std::move(from), std::move(to)};
 }
@@ -57,7 +54,7 @@ ForceRequest force_request(const Body& body) {
   for (const std::string& table : versions ? versions->fields() : std::vector<std::string>{}) {
     const auto version = to_number(trimmed(versions->value(table, max_name_bytes).value_or("")));
     if (version < no_version.value)
-      throw bad_input(fmt::format("from_versions needs a whole number from -1 up for {}", quote(table)));
+      throw bad_input("from_versions needs a whole number from -1 up for {}", quote(table));
     request.from_versions[parse_table_name(table)] = Version{*version};
   }
   request.reaches_down = body.flag("downstream");
@@ -66,7 +63,7 @@ ForceRequest force_request(const Body& body) {
       auto& values = request.where[ascii_lower(trimmed(column))];
       std::ranges::move(where->values(column, max_name_bytes), std::back_inserter(values));
       if (values.empty() || std::ranges::count(values, "") > 0)
-        throw bad_input(fmt::format("where has no value for {}", quote(column)));
+        throw bad_input("where has no value for {}", quote(column));
     }
   }
   if (!range && (request.reaches_down || !request.where.empty()))
@@ -82,7 +79,7 @@ std::optional<Version> version_in(const Request& request) {
   Version version;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), version.value);
   if (error != std::errc{} || end != text.data() + text.size() || version < Version{0}) {
-    throw bad_input(fmt::format("version is {}. Give a whole number from 0 up.", quote(text)));
+    throw bad_input("version is {}. Give a whole number from 0 up.", quote(text));
   }
   return version;
 }
@@ -91,7 +88,7 @@ std::optional<Life> life_in(const Request& request) {
   const std::string text = query_text(request, "life");
   if (text.empty()) return std::nullopt;
   const auto number = to_number<decltype(Life::value)>(text);
-  if (!number) throw bad_input(fmt::format("life is {}. Give a whole number, as a commit's `life` is.", quote(text)));
+  if (!number) throw bad_input("life is {}. Give a whole number, as a commit's `life` is.", quote(text));
   return Life{*number};
 }
 
@@ -166,8 +163,7 @@ void skip_job(Call& call) {
   std::vector<std::string> fields = Body(call.request).fields();
   std::erase(fields, "reason");
   if (!fields.empty())
-    throw bad_input(
-        fmt::format("the field {} is not supported. A skip passes over all that is pending.", quote(fields.front())));
+    throw bad_input("the field {} is not supported. A skip passes over all that is pending.", quote(fields.front()));
   force(call, {.token = random_token(), .skips = true});
 }
 

@@ -32,11 +32,6 @@ Window window_of(Unit unit, const std::string& zone_name) {
   return {cctz::convert(cctz::civil_second(unit), zone), cctz::convert(cctz::civil_second(unit + 1), zone)};
 }
 
-template <class... Arguments>
-Refusal unreadable(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  return {Refusal::Kind::bad_input, fmt::format(format, std::forward<Arguments>(arguments)...)};
-}
-
 // Where the clocks go back, a local hour without an offset stands for both of its turns.
 Window hour_window(const PartitionSpec& spec, const SpeltDate& date, const std::string& hour_zone) {
   const cctz::civil_hour hour(date.year, date.month, date.day, date.hour);
@@ -64,8 +59,8 @@ void coarsen(const PartitionSpec& spec, SpeltDate& date, Period period, const st
     if (date.hour != 0 || date.minute != 0) {
       const cctz::civil_second local = civil_at(hour_window(spec, date, "UTC").start, spec.time_zone);
       if (!date.offset_minutes || local.hour() != 0 || local.minute() != 0) {
-        throw unreadable("{} is a time of day. If the table is hourly, give it period: hour in partition_by",
-                         quote(text));
+        throw bad_input("{} is a time of day. If the table is hourly, give it period: hour in partition_by",
+                        quote(text));
       }
       date = {.year = static_cast<int>(local.year()), .month = local.month(), .day = local.day()};
     }
@@ -74,8 +69,8 @@ void coarsen(const PartitionSpec& spec, SpeltDate& date, Period period, const st
   if (date.period == Period::hour || date.period >= period) return;
   const WallTime start = date_window(spec, date, "UTC").start;
   if (partition_at(spec, period, start).window->start != start) {
-    throw unreadable("{0} is a {1}. If the table has those, give it period: {1} in partition_by", quote(text),
-                     name_of(date.period));
+    throw bad_input("{0} is a {1}. If the table has those, give it period: {1} in partition_by", quote(text),
+                    name_of(date.period));
   }
   date.period = period;
 }
@@ -111,8 +106,8 @@ std::vector<std::string> with_days_respelt(std::vector<std::string> values) {
 }
 
 std::string checked_name(std::string name) {
-  if (name.size() > max_name_bytes) throw unreadable("{} is longer than {} bytes", quote(name), max_name_bytes);
-  if (name.find('\0') != std::string::npos || valid_utf8(name) != name) throw unreadable("{} is not text", quote(name));
+  if (name.size() > max_name_bytes) throw bad_input("{} is longer than {} bytes", quote(name), max_name_bytes);
+  if (name.find('\0') != std::string::npos || valid_utf8(name) != name) throw bad_input("{} is not text", quote(name));
   return name;
 }
 
@@ -173,7 +168,7 @@ std::string member_in(const PartitionColumns& columns, const PartitionValues& va
   for (const auto& [column, wanted] : columns.all) {
     const auto value = find_column(values, column);
     if (value == values.end() || is_null(value->second))
-      throw unreadable("it names no value for {}, which `all` asks for", column);
+      throw bad_input("it names no value for {}, which `all` asks for", column);
     add_segment(member, column, percent_encode(*value->second));
   }
   return member;
@@ -192,9 +187,9 @@ Window window_written(const PartitionSpec& spec, const PartitionColumns& columns
   if (is_told && columns.time.size() == 1 && !is_finer_allowed) coarsen(spec, date, *held, text);
   const auto longest = columns.period ? columns.period : spec.columns.period;
   if (longest && date.period > *longest)
-    throw unreadable("{} is a whole {}, where the period is {}", quote(text), name_of(date.period), name_of(*longest));
+    throw bad_input("{} is a whole {}, where the period is {}", quote(text), name_of(date.period), name_of(*longest));
   const Window window = date_window(spec, date, columns.hour_zone);
-  if (window.start == window.end) throw unreadable("{} was skipped by the clocks", quote(text));
+  if (window.start == window.end) throw bad_input("{} was skipped by the clocks", quote(text));
   if (!is_timestamp || period_of(spec) <= Period::hour) return window;
   // Its hour may straddle two days.
   SpeltDate on_the_hour = date;
@@ -238,8 +233,8 @@ std::vector<Placement> place(const PartitionSpec& spec, const TableName& table, 
   if (!date) {
     if (spec.columns.period && !times.empty()) {
       const bool is_untold = times.size() > 1 && !period_suggested_by(columns.time.front(), true);
-      throw unreadable("{} is not a date{}", quote(text),
-                       is_untold ? ". If a column is a dimension, move it to `by`" : "");
+      throw bad_input("{} is not a date{}", quote(text),
+                      is_untold ? ". If a column is a dimension, move it to `by`" : "");
     }
     const std::vector<std::string> found = values_in(values, columns.names);
     if (found.empty()) return {};
@@ -309,7 +304,7 @@ Partition read_partition_name(const PartitionSpec& spec, const std::string& text
                          ? read_dated_name(spec, series.empty() ? text : fmt::to_string(fmt::join(times, "-")))
                          : std::nullopt;
   if (dated) return in_series(spec, *dated, series);
-  if (columns.period) throw unreadable("{} is not a date", quote(text));
+  if (columns.period) throw bad_input("{} is not a date", quote(text));
   return {checked_name(text)};
 }
 

@@ -71,7 +71,7 @@ class CronField {
   }
 
   [[noreturn]] void refuse(std::string_view problem) const {
-    throw Refusal(Refusal::Kind::bad_input, fmt::format("Its {} field is {}, but {}", label_, quote(text_), problem));
+    throw bad_input("Its {} field is {}, but {}", label_, quote(text_), problem);
   }
 
  private:
@@ -122,19 +122,17 @@ Words fields_of_cron(std::string_view text, Cron::Dialect dialect) {
   text = trimmed(text);
   if (!is_quartz && text.starts_with('@')) {
     const auto found = shorthands.find(ascii_lower(text));
-    if (found == shorthands.end())
-      throw Refusal(Refusal::Kind::bad_input, "Write @hourly, @daily, @weekly, @monthly or @yearly");
+    if (found == shorthands.end()) throw bad_input("Write @hourly, @daily, @weekly, @monthly or @yearly");
     text = found->second;
   }
   Words fields = words_between(text, " \t", true);
   const std::size_t count = fields.size();
   if (is_quartz ? count != 6 && count != 7 : count != 5) {
-    throw Refusal(Refusal::Kind::bad_input,
-                  fmt::format("It has {} field{}, and needs {}minute, hour, day of month, month and day of week{}",
-                              count, count == 1 ? "" : "s", is_quartz ? "second, " : "",
-                              is_quartz   ? ", with or without a year"
-                              : count > 5 ? ". For seconds, use quartz_cron_expression"
-                                          : ""));
+    throw bad_input("It has {} field{}, and needs {}minute, hour, day of month, month and day of week{}", count,
+                    count == 1 ? "" : "s", is_quartz ? "second, " : "",
+                    is_quartz   ? ", with or without a year"
+                    : count > 5 ? ". For seconds, use quartz_cron_expression"
+                                : "");
   }
   if (!is_quartz) fields.insert(fields.begin(), "0");
   return fields;

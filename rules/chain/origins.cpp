@@ -5,6 +5,7 @@
 #include "rules/chain/state.h"
 #include "rules/partition/firing.h"
 #include "rules/run/lifecycle.h"
+#include "rules/run/rulings.h"
 
 namespace tablecue {
 namespace {

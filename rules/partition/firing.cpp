@@ -156,9 +156,10 @@ class Firing {
     drop_held_changes(step_, state);
     close_partition(job_, state);
     note_skipped(step_, state, SkipCause::cancelled_backfill);
-    note_unplaced(step_, fmt::format("A backfill upstream was cancelled after it had changed the input of partitions "
-                                     "such as {}. `tablecue partitions` shows their skipped changes.",
-                                     state.partition.name));
+    note_unprocessed(step_,
+                     fmt::format("A backfill upstream was cancelled after it had changed the input of partitions "
+                                 "such as {}. `tablecue partitions` shows their skipped changes.",
+                                 state.partition.name));
   }
 
   // A change ends with its table's life, as does a readiness that it gave, or when the table leaves the job.

@@ -248,13 +248,13 @@ class RecordReader {
   }
 
   void tell_of_unplaced(const Commit& commit, const std::string& problem) {
-    const bool is_first = log_.unplaced.empty() || step_.job.trigger.unplaced.empty() ||
+    const bool is_first = log_.unplaced.empty() || step_.job.trigger.unprocessed.empty() ||
                           record_.received.instant - log_.unplaced_at > unplaced_alert_pause;
     log_.unplaced_at = record_.received.instant;
     log_.unplaced = fmt::format(
         "{} of table {} has a change that starts nothing: {}.",
         commit.version ? fmt::format("Version {}", *commit.version) : "Commit " + quote(commit.id), table_, problem);
-    note_unplaced(step_, log_.unplaced);
+    note_unprocessed(step_, log_.unplaced);
     if (is_first) step_.raise({.kind = Alert::Kind::no_partition, .table = table_, .message = log_.unplaced});
   }
 

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/refusal.h"
-#include "rules/run/lifecycle.h"
+#include "rules/run/rulings.h"
 #include "rules/trigger/engine.h"
 
 namespace tablecue {

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/refusal.h"
 #include "base/text.h"
 #include "rules/run/keys.h"
 #include "rules/run/lifecycle.h"
 #include "rules/run/ranges.h"
-#include "rules/run/refusals.h"
+#include "rules/run/rulings.h"
 #include "rules/trigger/deadlines.h"
 #include "rules/trigger/ticks.h"
 
@@ -25,17 +26,16 @@ std::string label_of_versions(const ForceRequest& request) {
 void start_at_versions(const Job& job, const ForceRequest& request, Ranges& ranges) {
   for (const auto& [table, version] : request.from_versions) {
     if (!ranges.contains(table)) {
-      throw refusal(Refusal::Kind::bad_input, "job {} does not watch a table {}. For a view, name a table under it.",
-                    quote(job.record.name), quote(table.value));
+      throw bad_input("job {} does not watch a table {}. For a view, name a table under it.", quote(job.record.name),
+                      quote(table.value));
     }
     Range& range = ranges.edit().at(table);
-    if (!range.numbered())
-      throw refusal(Refusal::Kind::bad_input, "the commits of table {} have no versions. Force a full run.", table);
+    if (!range.numbered()) throw bad_input("the commits of table {} have no versions. Force a full run.", table);
     if (version > range.from.version) {
-      throw refusal(Refusal::Kind::conflict,
-                    "job {} has come only to version {} of table {}, so a run from {} would leave a gap. To pass over "
-                    "what is pending, skip it.",
-                    quote(job.record.name), range.from.version, table, version);
+      throw conflict(
+          "job {} has come only to version {} of table {}, so a run from {} would leave a gap. To pass over "
+          "what is pending, skip it.",
+          quote(job.record.name), range.from.version, table, version);
     }
     if (version < range.from.version) range.from = {.life = range.to.life, .version = version};
     range.updated = range.updated || version < range.to.version;
@@ -64,36 +64,34 @@ std::optional<Run> find_forced(const Step& step, const ForceRequest& request) {
 void require_room(const Job& job, std::size_t new_runs) {
   const std::string name = quote(job.record.name);
   if (const Run* const blocker = halting_run(job)) {
-    throw refusal(Refusal::Kind::conflict, "job {} is blocked by the {} run {}. Retry or resolve that run first.", name,
-                  name_of(blocker->state()), blocker->key);
+    throw conflict("job {} is blocked by the {} run {}. Retry or resolve that run first.", name,
+                   name_of(blocker->state()), blocker->key);
   }
   const bool has_backfills = job.partition_by() != nullptr || job.has_schedule();
   const std::size_t limit = has_backfills ? max_unfinished_partition_runs : max_unfinished_runs;
   if (const std::size_t unfinished = job.runs.count(OpenRuns::List::unfinished); unfinished + new_runs > limit) {
-    throw refusal(Refusal::Kind::conflict, "job {} has {} unfinished runs, and the limit is {}", name, unfinished,
-                  limit);
+    throw conflict("job {} has {} unfinished runs, and the limit is {}", name, unfinished, limit);
   }
 }
 
 Run repeated_run(const Step& step, const RunKey& key) {
   Run run = latest_run(step, key);
-  if (run.job_id != step.job.record.id) throw refusal(Refusal::Kind::conflict, "run {} is another job's", key);
-  if (!run.admitted_at) throw refusal(Refusal::Kind::conflict, "run {} never started, so it has no window", key);
+  if (run.job_id != step.job.record.id) throw conflict("run {} is another job's", key);
+  if (!run.admitted_at) throw conflict("run {} never started, so it has no window", key);
   return run;
 }
 
 Run force_one(Step& step, const ForceRequest& request) {
   Job& job = step.job;
   if (request.partitions || !request.where.empty()) {
-    throw refusal(Refusal::Kind::bad_input,
-                  "job {} has neither partition_by nor a schedule, so it has nothing to backfill. For all its data, "
-                  "force a full run.",
-                  quote(job.record.name));
+    throw bad_input(
+        "job {} has neither partition_by nor a schedule, so it has nothing to backfill. For all its data, "
+        "force a full run.",
+        quote(job.record.name));
   }
   if (auto existing = find_forced(step, request)) return *std::move(existing);
   if (request.fingerprint && !job.spec->fingerprint) {
-    throw refusal(
-        Refusal::Kind::conflict,
+    throw conflict(
         "job {} has no fingerprint. Give it a command that prints a row count and a checksum of what it writes.",
         quote(job.record.name));
   }

@@ -4,13 +4,13 @@
 
 #include <fmt/format.h>
 
+#include "base/refusal.h"
 #include "base/seams.h"
 #include "base/text.h"
 #include "rules/partition/firing.h"
 #include "rules/run/keys.h"
 #include "rules/run/lifecycle.h"
 #include "rules/run/ranges.h"
-#include "rules/run/refusals.h"
 #include "rules/run/selection.h"
 #include "rules/run/skipping.h"
 #include "rules/trigger/ticks.h"
@@ -25,10 +25,11 @@ void require_listable(std::size_t runs, const Ranges& ranges) {
   std::size_t bytes = run_bytes;
   for (const auto& [table, range] : ranges) bytes += table_bytes + (2 * table.value.size()) + range.to.id.size();
   if (runs * bytes <= max_listed_bytes) return;
-  throw refusal(
+  throw Refusal(
       Refusal::Kind::too_large,
-      R"(a reply that lists these {} runs would take about {} MiB, and the limit is {}. Send "list_runs": false.)",
-      runs, runs * bytes >> 20, max_listed_bytes >> 20);
+      fmt::format(
+          R"(a reply that lists these {} runs would take about {} MiB, and the limit is {}. Send "list_runs": false.)",
+          runs, runs * bytes >> 20, max_listed_bytes >> 20));
 }
 
 // A value that only `where` has named is known from then on, if there is room.
@@ -59,8 +60,7 @@ Window span_named(const Job& job, std::string_view which, const std::string& tex
   if (const auto time = read_time(text)) return {*time, *time + Duration(1)};
   const Partition named = read_end({.time_zone = tick_zone_of(job)}, which, text, true);
   if (named.window) return *named.window;
-  throw refusal(Refusal::Kind::bad_input, "partitions.{} is {}. Give a date, or a time as in RFC 3339.", which,
-                quote(text));
+  throw bad_input("partitions.{} is {}. Give a date, or a time as in RFC 3339.", which, quote(text));
 }
 
 }  // namespace
@@ -79,7 +79,7 @@ Forcing::Forcing(const Step& step, bool is_restored)
 bool Forcing::advance(Step& step) {
   const Job& job = step.job;
   if (stage_ == Stage::begin) {
-    if (!job.spec) throw refusal(Refusal::Kind::not_found, "job {} was removed", quote(job.record.name));
+    if (!job.spec) throw not_found("job {} was removed", quote(job.record.name));
     if (request_.skips) return skipping_.advance(step, request_.token, forced_);
     const bool is_of_ticks = job.partition_by() == nullptr && job.has_schedule() && request_.partitions;
     if ((job.partition_by() == nullptr && !is_of_ticks) || request_.fingerprint) {
@@ -102,9 +102,8 @@ bool Forcing::advance(Step& step) {
 void Forcing::begin(const Step& step) {
   const Job& job = step.job;
   if (request_.full || !request_.from_versions.empty()) {
-    throw refusal(Refusal::Kind::bad_input,
-                  "job {} has partitions, and each run rebuilds one in full. Name a range of them.",
-                  quote(job.record.name));
+    throw bad_input("job {} has partitions, and each run rebuilds one in full. Name a range of them.",
+                    quote(job.record.name));
   }
   backfill_ = {.id = "bf-" + digest_of({step.daemon.instance, std::to_string(job.record.id.value), request_.token}),
                .job_id = job.record.id,
@@ -113,12 +112,12 @@ void Forcing::begin(const Step& step) {
                .ignores_missing = request_.ignores_missing || !request_.partitions,
                .reaches_down = request_.reaches_down};
   if (!request_.where.empty() && !job.has_dimensions())
-    throw refusal(Refusal::Kind::bad_input, "job {} has no dimensions, so it takes no `where`", quote(job.record.name));
+    throw bad_input("job {} has no dimensions, so it takes no `where`", quote(job.record.name));
   if (job.partition_by() == nullptr) return begin_ticks(step);
   std::vector<Partition>& wanted = backfill_.partitions;
   if (request_.repeat) {
     const Run original = repeated_run(step, *request_.repeat);
-    if (!original.partition) throw refusal(Refusal::Kind::conflict, "run {} has no partition", original.key);
+    if (!original.partition) throw conflict("run {} has no partition", original.key);
     return wanted.push_back(partition_of(original));
   }
   if (!request_.partitions) {
@@ -139,12 +138,11 @@ void Forcing::begin_range(const Step& step) {
   const bool is_one = from.name == to.name && request_.where.empty();
   if (is_one && !from.window) return backfill_.partitions.push_back(from);
   if (!from.window || !to.window) {
-    throw refusal(Refusal::Kind::bad_input,
-                  "{} to {} is no range of dates. For a value that is no date, give it as both ends.", quote(from_text),
-                  quote(to_text));
+    throw bad_input("{} to {} is no range of dates. For a value that is no date, give it as both ends.",
+                    quote(from_text), quote(to_text));
   }
   if (to.window->end <= from.window->start) {
-    throw refusal(Refusal::Kind::bad_input, "the range is reversed: from {} lies after to {}", from.name, to.name);
+    throw bad_input("the range is reversed: from {} lies after to {}", from.name, to.name);
   }
   if (job.has_dimensions()) series_ = select_series(job, from, to, request_.where, request_.ignores_missing);
   if (job.has_dimensions() && request_.where.empty() && from.series.empty() && !request_.ignores_missing)
@@ -168,22 +166,21 @@ void Forcing::begin_ticks(const Step& step) {
   const Window from = span_named(step.job, "from", from_text);
   const Window to = span_named(step.job, "to", to_text);
   if (to.end <= from.start)
-    throw refusal(Refusal::Kind::bad_input, "the range is reversed: from {} lies after to {}", quote(from_text),
-                  quote(to_text));
+    throw bad_input("the range is reversed: from {} lies after to {}", quote(from_text), quote(to_text));
   backfill_.is_of_ticks = true;
   span_ = {from.start, std::min(to.end, step.now.wall)};
   if (!first_tick_after(step.job, span_.start - Duration(1), span_.end - Duration(1))) {
-    throw refusal(Refusal::Kind::bad_input, "job {} has had no tick from {} to {}", quote(step.job.record.name),
-                  quote(from_text), quote(to_text));
+    throw bad_input("job {} has had no tick from {} to {}", quote(step.job.record.name), quote(from_text),
+                    quote(to_text));
   }
   // The schedule runs those that it has yet to take.
   if (step.job.spec->trigger.catch_up != TriggerSpec::CatchUp::skip || has_pending_tick(step.job))
     span_.end = std::min(span_.end, step.job.trigger.timetable->taken + Duration(1));
   if (!first_tick_after(step.job, span_.start - Duration(1), span_.end - Duration(1))) {
-    throw refusal(Refusal::Kind::conflict,
-                  "the ticks from {} to {} are still pending, and job {} will run them itself. To run them now, force "
-                  "a run.",
-                  quote(from_text), quote(to_text), quote(step.job.record.name));
+    throw conflict(
+        "the ticks from {} to {} are still pending, and job {} will run them itself. To run them now, force "
+        "a run.",
+        quote(from_text), quote(to_text), quote(step.job.record.name));
   }
 }
 
@@ -196,17 +193,30 @@ const Run* Forcing::waiting_run(const Job& job, const Partition& partition) cons
   return nullptr;
 }
 
+void Forcing::find_present_series(const Job& job, WallTime end) {
+  present_until_ = WallTime::max();
+  if (!first_seen_ || end <= *first_seen_) {
+    present_ = series_;
+    present_until_ = first_seen_.value_or(present_until_);
+    return;
+  }
+  present_.clear();
+  for (const std::string& series : series_) {
+    const WallTime first = job.partitions->series.at(series).first;
+    if (first < end) present_.push_back(series);
+    if (first >= end) present_until_ = std::min(present_until_, first);
+  }
+}
+
 std::optional<Partition> Forcing::next_in_span(const Job& job) {
   if (span_.start >= span_.end) return std::nullopt;
   if (!backfill_.is_of_ticks) {
-    Partition partition =
-        in_series(*job.partition_by(), partition_holding(job, period_, span_.start), series_[next_series_]);
-    next_series_ = (next_series_ + 1) % series_.size();
-    if (next_series_ == 0) span_.start = partition.window->end;
-    const WallTime end = partition.window->end;
-    const bool is_invented =
-        first_seen_ && *first_seen_ < end && job.partitions->series.at(partition.series).first >= end;
-    return is_invented ? std::nullopt : std::optional(std::move(partition));
+    const Partition date = partition_holding(job, period_, span_.start);
+    if (date.window->end > present_until_) find_present_series(job, date.window->end);
+    Partition partition = in_series(*job.partition_by(), date, present_[next_series_]);
+    next_series_ = (next_series_ + 1) % present_.size();
+    if (next_series_ == 0) span_.start = date.window->end;
+    return partition;
   }
   const auto tick = first_tick_after(job, span_.start - Duration(1), span_.end - Duration(1));
   span_.start = tick ? *tick + Duration(1) : span_.end;
@@ -225,12 +235,11 @@ bool Forcing::plan(Step& step) {
     if (!step.spend()) return false;
     if (auto next = next_in_span(step.job)) partitions.push_back(*std::move(next));
     if (partitions.size() > max_backfill_partitions) {
-      throw refusal(Refusal::Kind::bad_input,
-                    "{} to {} is more than {} {}s, which is the limit of one backfill. Split it.",
-                    request_.partitions->first, request_.partitions->second, max_backfill_partitions,
-                    backfill_.is_of_ticks ? "tick"
-                    : series_.size() > 1  ? "partition"
-                                          : name_of(period_));
+      throw bad_input("{} to {} is more than {} {}s, which is the limit of one backfill. Split it.",
+                      request_.partitions->first, request_.partitions->second, max_backfill_partitions,
+                      backfill_.is_of_ticks ? "tick"
+                      : series_.size() > 1  ? "partition"
+                                            : name_of(period_));
     }
     if (backfill_.runs.size() == partitions.size()) {
       if (span_.start >= span_.end) return true;

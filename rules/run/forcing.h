@@ -36,7 +36,7 @@ class Forcing {
   void begin(const Step& step);
   void begin_range(const Step& step);
   void begin_ticks(const Step& step);
-  // Null at the end of `span_`, and for one that is left out.
+  void find_present_series(const Job& job, WallTime end);
   std::optional<Partition> next_in_span(const Job& job);
   const Run* waiting_run(const Job& job, const Partition& partition) const;
   bool plan(Step& step);
@@ -51,10 +51,12 @@ class Forcing {
   Backfill backfill_;
   Window span_;  // What is left to plan of a range of dates.
   Period period_{};
-  std::vector<std::string> series_{""};   // Each date is planned for each of these,
-  std::size_t next_series_{};             // and this one comes next.
+  std::vector<std::string> series_{""};
   std::optional<WallTime> first_seen_{};  // From then on, a value is left out of the dates before its own first.
-  bool exists_{};                         // The runs were made for an earlier request.
+  std::vector<std::string> present_;      // The series that are planned for each date that ends by `present_until_`.
+  WallTime present_until_{WallTime::min()};
+  std::size_t next_series_{};  // In `present_`.
+  bool exists_{};              // The runs were made for an earlier request.
   bool is_resumed_{};
   bool is_abandoned_{};
   std::size_t made_{};

@@ -13,11 +13,6 @@ namespace {
 
 using Where = std::map<std::string, std::vector<std::string>>;
 
-template <class... Arguments>
-Refusal bad_input(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  return {Refusal::Kind::bad_input, fmt::format(format, std::forward<Arguments>(arguments)...)};
-}
-
 // It has values for every dimension.
 std::vector<std::string> combinations_of(const std::vector<std::string>& dimensions, const Where& where) {
   std::vector<std::string> all{""};

@@ -21,7 +21,8 @@ bool is_first_in_line(const Job& job, const Run& run) {
   if (TC_PLANTED("gate-passes-before-an-earlier-run")) return true;
   if (job.partition_by() != nullptr) {
     const auto& loaded = job.partitions->loaded;
-    return job.runs.count(List::of_partition) == 0 && job.partitions->stalled.empty() && job.trigger.unplaced.empty() &&
+    return job.runs.count(List::of_partition) == 0 && job.partitions->stalled.empty() &&
+           job.trigger.unprocessed.empty() &&
            std::ranges::none_of(loaded, [](const auto& item) { return item.second.is_open(); });
   }
   // A later run may have taken over an earlier one's failure.

@@ -21,9 +21,9 @@ struct Trigger : Progress {
   std::string unfinished_backfill{};  // The id of one whose runs are not all made yet.
   Boxed<Timetable> timetable{};       // Null unless it has a schedule or a deadline, or once had.
   RunKey unpassed_run{};              // See gates.h.
-  // The newest change that no run will take, until an operator has seen to it with a run numbered after this.
-  std::string unplaced{};
-  Sequence unplaced_after{};
+  // Describes the newest work that no run will take, until an operator forces a run numbered after this.
+  std::string unprocessed{};
+  Sequence unprocessed_after{};
   UnknownFields unknown{};
 };
 

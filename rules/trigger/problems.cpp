@@ -24,7 +24,7 @@ bool has_missed_deadline(const Job& job) {
   return job.spec->deadline && timetable && (!timetable->missed.empty() || timetable->more_missed > 0);
 }
 
-bool has_unplaced_change(const Job& job) { return job.partition_by() != nullptr && !job.trigger.unplaced.empty(); }
+bool has_unprocessed_work(const Job& job) { return job.partition_by() != nullptr && !job.trigger.unprocessed.empty(); }
 
 void make_deadline_good(Step& step, Timetable& timetable, const Run& run) {
   if (timetable.missed.erase(run.partition.value_or("")) + timetable.missed.erase("") > 0)
@@ -51,7 +51,7 @@ Problems problems_of(const Job& job) {
   problems.set(Problem::unknown, job.runs.count(List::unknown) > 0);
   problems.set(Problem::retrying, job.runs.count(List::retrying) > 0);
   problems.set(Problem::late, job.trigger.expectation.is_late || has_missed_deadline(job) || has_late_table(job));
-  problems.set(Problem::unprocessed, job.runs.count(List::cancelled) > 0 || has_unplaced_change(job));
+  problems.set(Problem::unprocessed, job.runs.count(List::cancelled) > 0 || has_unprocessed_work(job));
   return problems;
 }
 
@@ -82,7 +82,7 @@ std::vector<Reason> explain_problems(const Job& job, Moment now, const std::vect
     }
   }
   about(cancelled, List::cancelled);
-  if (has_unplaced_change(job)) reasons.push_back({.kind = unplaced, .detail = job.trigger.unplaced});
+  if (has_unprocessed_work(job)) reasons.push_back({.kind = unprocessed, .detail = job.trigger.unprocessed});
   return reasons;
 }
 
@@ -98,9 +98,9 @@ void note_missed_deadline(Step& step, PartitionState* partition, WallTime due) {
   save_partition(step.job, *partition);
 }
 
-void note_unplaced(Step& step, std::string sentence) {
-  step.job.trigger.unplaced = std::move(sentence);
-  step.job.trigger.unplaced_after = step.archive.next_sequence();
+void note_unprocessed(Step& step, std::string sentence) {
+  step.job.trigger.unprocessed = std::move(sentence);
+  step.job.trigger.unprocessed_after = step.archive.next_sequence();
   step.effects.save_trigger = true;
 }
 
@@ -109,7 +109,7 @@ void close_problems(Step& step) {
   for (const auto& [key, run] : step.effects.save_runs) {
     if (run.is_repeat || (run.phase != Phase::succeeded && run.phase != Phase::skipped)) continue;
     const bool is_forced = run.cause == Cause::backfill || run.cause == Cause::manual;
-    if (is_forced && run.number > trigger.unplaced_after && !std::exchange(trigger.unplaced, "").empty())
+    if (is_forced && run.number > trigger.unprocessed_after && !std::exchange(trigger.unprocessed, "").empty())
       step.effects.save_trigger = true;
     if (trigger.timetable) make_deadline_good(step, *trigger.timetable, run);
   }
@@ -117,7 +117,7 @@ void close_problems(Step& step) {
 
 void dismiss_problems(Step& step) {
   Trigger& trigger = step.job.trigger;
-  if (!std::exchange(trigger.unplaced, "").empty()) step.effects.save_trigger = true;
+  if (!std::exchange(trigger.unprocessed, "").empty()) step.effects.save_trigger = true;
   if (!trigger.timetable) return;
   if (!std::exchange(trigger.timetable->missed, {}).empty()) step.effects.save_trigger = true;
   if (std::exchange(trigger.timetable->more_missed, 0) > 0) step.effects.save_trigger = true;

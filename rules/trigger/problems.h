@@ -33,9 +33,9 @@ std::vector<Reason> explain_problems(const Job& job, Moment now, const std::vect
 void note_missed_deadline(Step& step, PartitionState* partition, WallTime due);
 
 // Of work in a job with partitions that no run will take. `sentence` says which, and why.
-void note_unplaced(Step& step, std::string sentence);
+void note_unprocessed(Step& step, std::string sentence);
 
-// Forgets the missed deadlines and unplaced changes that the step's runs have made good.
+// Forgets the missed deadlines and unprocessed work that the step's runs have made good.
 void close_problems(Step& step);
 
 // An operator's skip gives them all up.

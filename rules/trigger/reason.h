@@ -35,7 +35,7 @@ struct Reason {
     partition_limit,  // Which is `count`.
     lacks_past,       // The partition in `detail` has not run.
     late,             // As `detail` says,
-    unplaced,         // as it does here.
+    unprocessed,      // as it does here.
     missed_deadline,  // The last at `time`, by the partitions of `names` or by the whole job.
     // Of `run`.
     redoes_failure,

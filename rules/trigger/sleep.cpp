@@ -59,7 +59,7 @@ bool has_nothing_to_do(const Job& job) {
   };
   const Trigger& trigger = job.trigger;
   return can_sleep(job) && !job.record.removed && !job.record.paused && !trigger.ready && trigger.node_ready.empty() &&
-         !trigger.expectation.since && trigger.unpassed_run.value.empty() && trigger.unplaced.empty() &&
+         !trigger.expectation.since && trigger.unpassed_run.value.empty() && trigger.unprocessed.empty() &&
          std::ranges::all_of(job.inputs.items, is_quiet);
 }
 

@@ -67,7 +67,7 @@ std::vector<Reason> reasons_for(const Job& job, const JobStatus& status, std::ve
     case JobState::waiting: return waits;
     case JobState::failed: about(failed, *job.runs.first(List::failed)); return reasons;
     case JobState::idle:
-      if (status.partitioned && !job.trigger.unplaced.empty()) return reasons;
+      if (status.partitioned && !job.trigger.unprocessed.empty()) return reasons;
       if (!status.tables.empty()) return {{idle}};
       return job.has_schedule() ? reasons : std::vector<Reason>{{no_trigger}};
   }

@@ -88,8 +88,8 @@ void tell_of_idle_tick(Step& step, const Partition& partition) {
       "The tick for {} has started nothing: the job knows no value of {}, and watches no table that could name one. A "
       "backfill with --where and --force does.",
       partition.name, list_of(step.job.partition_by()->columns.dimensions));
-  if (step.job.trigger.unplaced.empty()) step.raise({.kind = Alert::Kind::no_partition, .message = message});
-  note_unplaced(step, message);
+  if (step.job.trigger.unprocessed.empty()) step.raise({.kind = Alert::Kind::no_partition, .message = message});
+  note_unprocessed(step, message);
 }
 
 void notice_partition_ticks(Step& step, Timetable& timetable) {

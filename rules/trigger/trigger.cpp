@@ -203,14 +203,12 @@ void set_paused(Step& step, bool paused, const std::string& by, const std::optio
     throw Refusal(Refusal::Kind::conflict, job.paused() ? "someone else has paused it" : "it is not paused");
   }
   if (!paused && job.spec && !job.spec->labels->missing_variable.empty()) {
-    throw Refusal(Refusal::Kind::conflict,
-                  fmt::format("job {} is paused until the environment variable {} is set", quote(job.record.name),
-                              quote(job.spec->labels->missing_variable)));
+    throw conflict("job {} is paused until the environment variable {} is set", quote(job.record.name),
+                   quote(job.spec->labels->missing_variable));
   }
   if (!paused && job.spec && job.spec->trigger.paused) {
-    throw Refusal(Refusal::Kind::conflict,
-                  fmt::format("job {} is paused in the configuration. Set its pause_status to UNPAUSED and reload.",
-                              quote(job.record.name)));
+    throw conflict("job {} is paused in the configuration. Set its pause_status to UNPAUSED and reload.",
+                   quote(job.record.name));
   }
   const std::string paused_by = paused ? by : "";
   if (std::exchange(job.record.paused, paused) != paused) step.effects.save_record = true;

@@ -42,7 +42,7 @@ Backfill known_backfill(const Reader& reader, const std::string& id) {
   if (const auto bytes = reader.get(keys::backfill(id))) return decode<Backfill>(*bytes);
   if (const auto run = find_run(reader, RunKey{id}))
     return {.id = id, .job_id = run->job_id, .job = run->job, .runs = {run->key}};
-  throw Refusal(Refusal::Kind::not_found, fmt::format("there is no backfill {}", quote(id)));
+  throw not_found("there is no backfill {}", quote(id));
 }
 
 BackfillStatus backfill_status(const Reader& reader, const std::string& id, bool may_count_below) {

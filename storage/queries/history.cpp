@@ -116,7 +116,7 @@ std::size_t offset_in_token(const std::string& token) {
 
 Run known_run(const Reader& reader, const RunKey& key) {
   auto run = find_run(reader, key);
-  if (!run) throw Refusal(Refusal::Kind::not_found, fmt::format("there is no run {}", quote(key.value)));
+  if (!run) throw not_found("there is no run {}", quote(key.value));
   return with_ranges(reader, *std::move(run));
 }
 

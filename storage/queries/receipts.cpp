@@ -234,9 +234,8 @@ CommitEntry find_commit(const Reader& reader, const CommitName& name) {
     return !is_original && ++searched < max_records_searched;
   });
   if (found) return *std::move(found);
-  throw Refusal(Refusal::Kind::not_found,
-                fmt::format("table {} has no commit {}. It never came, or is older than retention_days.", table,
-                            version ? fmt::format("with version {}", *version) : "with the id " + quote(id)));
+  throw not_found("table {} has no commit {}. It never came, or is older than retention_days.", table,
+                  version ? fmt::format("with version {}", *version) : "with the id " + quote(id));
 }
 
 void explain_partitions(const Reader& reader, const Watcher& job, const CommitEntry& entry, Changed names,

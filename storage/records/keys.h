@@ -33,7 +33,7 @@ enum class Kind : char {
   notice = 'h',           // table, name of an id or version -> life and when. Kept for the retention time.
   commit_id = 'i',        // table, id -> life and when. Kept for the retention time.
   job = 'j',              // job id -> JobRecord. Kept for ever.
-  backfill = 'k',         // id -> Backfill. Kept while one of its runs is.
+  backfill = 'k',         // id -> Backfill. Kept while one of its runs is, or work that it caused.
   partitioning = 'l',     // job id -> Partitioning, while the job has partition_by.
   meta = 'm',             // name -> see rocks.h.
   run_order = 'n',        // run number -> run key. Lives as long as the run.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "rules/chain/state.h"
 #include "storage/records/keys.h"
 #include "storage/records/scan.h"
 
@@ -111,19 +112,65 @@ class Sweeper {
     });
   }
 
+  // The backfills whose changes are on their way down a chain, and have no run yet. They are read in the order in
+  // which a change travels, so that none slips between two reads.
+  std::set<std::string> backfills_in_transit() const {
+    std::set<std::string> ids;
+    const auto note = [&](const Origin& origin) {
+      for (const Claimant& claimant : origin.claimants) ids.insert(claimant.backfill);
+      return true;
+    };
+    scan(reader_, keys::prefix(Kind::writes),
+         [&](std::string_view, std::string_view value) { return note(decode<RunWrites>(value).origin); });
+    const auto floors = consumed();
+    scan_tables(reader_, [&](const TableName& name, const Table& table) {
+      const auto floor = floors.find(name);
+      if (floor == floors.end() || !table.view.backfill_changes) return true;
+      scan_log(reader_, name, Sequence{floor->second.first.value + 1}, Direction::newer, [&](const LogEntry& entry) {
+        for (const LoggedCommit& logged : entry.record.commits) {
+          if (logged.commit.origin) note(*logged.commit.origin);
+        }
+        return entry.record.sequence < table.view.backfill_changes->last;
+      });
+      return true;
+    });
+    scan(reader_, keys::prefix(Kind::open_partition), [&](std::string_view key, std::string_view) {
+      const auto state = reader_.get(keys::partition({keys::first_number_of(key)}, keys::name_after_job(key)));
+      return note(decode<PartitionState>(state.value_or("")).origin);
+    });
+    return ids;
+  }
+
+  bool has_derived_run(const std::string& backfill) const {
+    bool has_one = false;
+    scan_runs(reader_, keys::derived_runs(backfill), Sequence{}, Direction::newer, [&](const Run&) {
+      has_one = true;
+      return false;
+    });
+    return has_one;
+  }
+
   // One sweep after its last run, since that run's removal is not durable yet.
   void sweep_backfills() {
-    scan(reader_, keys::prefix(Kind::backfill), [&](std::string_view key, std::string_view value) {
+    std::vector<std::string> spent;
+    scan(reader_, keys::prefix(Kind::backfill), [&](std::string_view, std::string_view value) {
       const auto is_kept = [&](const RunKey& run) { return reader_.get(keys::run(run)).has_value(); };
       const auto backfill = decode<Backfill>(value);
       const auto trigger = decode<Trigger>(reader_.get(keys::trigger(backfill.job_id)).value_or(""));
-      if (trigger.unfinished_backfill == backfill.id || std::ranges::any_of(backfill.runs, is_kept)) return keep();
-      scan(reader_, keys::derived_runs(backfill.id), [&](std::string_view derived, auto) { return erase(derived); });
-      if (!going_) return false;
-      batch_.erase(keys::backfill_cancel(backfill.id));
-      batch_.erase(keys::backfill_ranges(backfill.id));
-      return erase(key);
+      if (trigger.unfinished_backfill != backfill.id && std::ranges::none_of(backfill.runs, is_kept))
+        spent.push_back(backfill.id);
+      return keep();
     });
+    if (spent.empty()) return;
+    const std::set<std::string> in_transit = backfills_in_transit();
+    for (const std::string& id : spent) {
+      if (in_transit.contains(id) || has_derived_run(id)) continue;
+      scan(reader_, keys::derived_runs(id), [&](std::string_view derived, auto) { return erase(derived); });
+      if (!going_) return;
+      batch_.erase(keys::backfill_cancel(id));
+      batch_.erase(keys::backfill_ranges(id));
+      erase(keys::backfill(id));
+    }
   }
 
   void sweep_alerts() {

@@ -3,6 +3,7 @@
 #include <boost/test/unit_test.hpp>
 
 #include "app/config/load.h"
+#include "connectors/documents/why.h"
 #include "rules/trigger/sleep.h"
 #include "storage/records/archives.h"
 #include "storage/records/keys.h"
@@ -168,7 +169,7 @@ BOOST_AUTO_TEST_CASE(a_job_is_late_until_the_last_of_many_missed_deadlines_is_ma
         job_named("j", "table_names: [t0], partition_by: {column: p, period: hour}", "deadline: {cron: '@hourly'}"));
   rest();
   for (Duration left = std::chrono::hours(120); left > Duration::zero(); rest()) left -= world.advance_at_most(left);
-  const auto is_late_after = [&](int first_hour, int last_hour) {
+  const auto status_after = [&](int first_hour, int last_hour) {
     for (int hour = first_hour; hour <= last_hour; ++hour) {
       const std::string value = fmt::format("2026-01-{:02}T{:02}", 1 + (hour / 24), hour % 24);
       world.scheduler().ingest({{{"t0"}, {.version = Version{hour}, .partitions = {{{"p", value}}}}}}, commits_source,
@@ -179,14 +180,32 @@ BOOST_AUTO_TEST_CASE(a_job_is_late_until_the_last_of_many_missed_deadlines_is_ma
     }
     world.crash();
     world.start(config);
-    std::optional<bool> is_late;
-    world.scheduler().describe_job(
-        "j", {[&](const Result<JobStatus>& job) { is_late = std::get<JobStatus>(job).problems.has(Problem::late); }});
+    std::optional<JobStatus> status;
+    world.scheduler().describe_job("j", {[&](const Result<JobStatus>& job) { status = std::get<JobStatus>(job); }});
     rest();
-    return is_late.value();
+    return status.value();
   };
-  BOOST_TEST(is_late_after(0, 118));
-  BOOST_TEST(!is_late_after(119, 119));
+  const std::string words = why(status_after(0, 97));
+  BOOST_TEST(words.starts_with("The deadline was missed for 2026-01-05T02, 2026-01-05T03 and 20 more."), words);
+  BOOST_TEST(status_after(98, 118).problems.has(Problem::late));
+  BOOST_TEST(!status_after(119, 119).problems.has(Problem::late));
+}
+
+BOOST_AUTO_TEST_CASE(values_that_a_backfill_leaves_out_cost_it_no_steps) {
+  apply(tables_and_jobs(1) +
+        "  j: {trigger: {pause_status: PAUSED, table_update: {table_names: [t0], partition_by: [region, day]}}, "
+        "run: {command: [job]}}\n");
+  Commit commit{.version = Version{1}, .partitions = {{{"region", "old"}, {"day", "1990-01-01"}}}};
+  for (int index = 0; index < 500; ++index)
+    commit.partitions.push_back({{"region", fmt::format("r{}", index)}, {"day", "2025-12-31"}});
+  world.scheduler().ingest({{{"t0"}, commit}}, commits_source, [](const Tally&) {});
+  rest();
+  std::size_t total = 0;
+  world.scheduler().force("j", {{.partitions = {{"2020-01-01", "2025-12-31"}}, .dry_run = true, .lists_runs = false},
+                                [&](const Result<Forced>& forced) { total = std::get<Forced>(forced).total; }});
+  const std::size_t messages = rest();
+  BOOST_TEST(total == 2192U + 500U);
+  BOOST_TEST(messages < 4 * total / static_cast<std::size_t>(world.items_per_step));
 }
 
 BOOST_AUTO_TEST_CASE(a_job_that_wakes_still_knows_which_views_are_stale) {

@@ -291,8 +291,7 @@ class PipelineSimulation final : public Player {
     if (!run.unfinished()) {
       mend(run);
     } else if (!run.backfill.empty() && dice_.one_in(4)) {
-      // Its work downstream may outlast its retention.
-      if (!world_.disk.get(keys::backfill(run.backfill))) return change_run(run, ChangeRun::Action::cancel);
+      REQUIRE(world_.disk.get(keys::backfill(run.backfill)), "the backfill of run {} was forgotten", run.key);
       say("cancel the backfill of {}", run.key);
       report_.count(Fault::backfill_cancelled);
       world_.scheduler().cancel_backfill({run.backfill, [](const Result<bool>&) {}});

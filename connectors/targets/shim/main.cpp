@@ -37,13 +37,15 @@ void claim_attempt(const AttemptPaths& paths, pid_t command) {
   const std::string claim = encode(Claim{current_boot_id(), identify(getpid()), identify(command)});
   // A second name for the lock costs less than a new file, where the file system has such names.
   const bool is_link = link(paths.lock().c_str(), paths.claim().c_str()) == 0;
-  const Descriptor file = open_file(paths.claim(), O_WRONLY | (is_link ? O_TRUNC : O_CREAT | O_EXCL));
+  const Descriptor file = open_file(paths.claim(), O_WRONLY | (is_link ? 0 : O_CREAT | O_EXCL));
   TC_CRASH_POINT("shim_created_claim");
   try {
     // A lock that was removed keeps out no other shim, and that one may have run and been cleared up by now.
     struct stat lock{};
     checked(fstat(shim_lock_descriptor, &lock), "lock");
     if (lock.st_nlink == 0) throw std::system_error(ENOENT, std::generic_category());
+    // Only if need be: ext4 writes a truncated file to the disk as soon as it is closed.
+    if (is_link && lock.st_size > 0) checked(ftruncate(file.get(), 0), "claim");
     checked(fsync(file.get()), "claim");
     sync_folder(paths.folder());
     TC_CRASH_POINT("shim_synced_claim");

@@ -21,7 +21,7 @@ def lines_of(text):
 
 class Tutorial(unittest.TestCase):
     def test_it_works_as_written(self):
-        folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
+        folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         path = [str(pathlib.Path(program).parent) for program in (sys.executable, PROGRAM)] + [os.environ["PATH"]]
         self.shell = {"shell": True, "cwd": folder, "env": os.environ | {"PATH": ":".join(path)}}
         blocks = re.findall(r"(?:Save this as `(\S+)`[^$]*?)?```\w+\n(.*?)```", TUTORIAL.read_text(), re.DOTALL)

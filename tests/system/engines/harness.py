@@ -114,7 +114,7 @@ class DaemonTest(unittest.TestCase):
     options = ()  # For `check` and `serve`.
 
     def setUp(self):
-        self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         self.daemon = None
         self.top_level = {}  # More keys of the configuration.
         self.addCleanup(self.kill)

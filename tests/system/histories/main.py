@@ -79,7 +79,7 @@ def main(program: str, format: str, first_seed: str, count: str, left_out: str) 
     table_class: Any = importlib.import_module(f"{format}_table").Table
     replay = shlex.join(["--program", program] + (["--without", left_out] if without else []))
     for number, batch in itertools.groupby(seeds, lambda seed: seed // SEEDS_IN_BATCH):
-        with tempfile.TemporaryDirectory() as name:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
             daemon = Daemon(program, folder := pathlib.Path(name))
             histories = [History(seed, table_class, folder, daemon, without) for seed in batch]
             tables, jobs = (dict(item for part in parts for item in part.items())

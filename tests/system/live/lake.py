@@ -221,7 +221,7 @@ class Lake:
 @contextlib.contextmanager
 def open_lake() -> Iterator[Lake]:
     require_only_loopback("scripts/live-test")
-    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name, contextlib.ExitStack() as stack:
         folder = pathlib.Path(name)
         os.environ.update(HOME=name, AWS_EC2_METADATA_DISABLED="true")
         try:
