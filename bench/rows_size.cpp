@@ -140,16 +140,21 @@ RowResult start_history(const CompareOptions& options) {
 }
 
 RowResult rest(const CompareOptions& options) {
-  Session session({.data_dir = options.data_dir}, {.quiet_seconds = brief_quiet_seconds}, {});
-  feed(session, 5 * usual_tables);
-  pause_for(std::chrono::seconds(1));
-  const double seconds = 5 * options.seconds;
-  const Usage before = *session.usage();
-  pause_for(span_of(seconds));
-  const Usage after = *session.usage();
-  return {{lone("at rest after runs: memory", "MiB", after.resident_mib, at_most(40)),
-           lone("at rest after runs: CPU", "% of a core", 100 * (after.cpu_seconds - before.cpu_seconds) / seconds,
-                at_most(0.1))}};
+  Side cpu{"tablecue"};
+  const auto resident_mib = [&] {
+    Session session({.data_dir = options.data_dir}, {.quiet_seconds = brief_quiet_seconds}, {});
+    feed(session, 5 * usual_tables);
+    pause_for(std::chrono::seconds(1));
+    const double seconds = 5 * options.seconds;
+    const Usage before = *session.usage();
+    pause_for(span_of(seconds));
+    const Usage after = *session.usage();
+    cpu.repeats.push_back(100 * (after.cpu_seconds - before.cpu_seconds) / seconds);
+    return after.resident_mib;
+  };
+  const Side memory = interleave(options, {{"tablecue", resident_mib}}).front();
+  return {{{.work = "at rest after runs: memory", .unit = "MiB", .ours = memory, .target = at_most(40)},
+           {.work = "at rest after runs: CPU", .unit = "% of a core", .ours = cpu, .target = at_most(0.1)}}};
 }
 
 RowResult soak(const CompareOptions& options) {

@@ -1,5 +1,6 @@
 #include "connectors/client/event_loop.h"
 
+#include <deque>
 #include <utility>
 
 #include <boost/asio/executor_work_guard.hpp>
@@ -44,6 +45,15 @@ struct EventLoop::Context {
   asio::executor_work_guard<asio::io_context::executor_type> work{io.get_executor()};
   // Makes Asio open its own descriptors here, and not in the middle of a later shortage.
   asio::steady_timer first_timer{io};
+  std::deque<std::weak_ptr<std::function<void()>>> turns;
+
+  void post_turn() {
+    asio::post(io, [this] {
+      if (const auto task = turns.front().lock()) (*task)();
+      turns.pop_front();
+      if (!turns.empty()) post_turn();
+    });
+  }
 };
 
 EventLoop::EventLoop() : context_(std::make_unique<Context>()) {}
@@ -62,6 +72,13 @@ Pending EventLoop::after(Duration delay, std::function<void()> task) {
     if (!weak.expired()) task();
   });
   return timer;
+}
+
+Pending EventLoop::in_turn(std::function<void()> task) {
+  auto pending = std::make_shared<std::function<void()>>(std::move(task));
+  context_->turns.push_back(pending);
+  if (context_->turns.size() == 1) context_->post_turn();
+  return pending;
 }
 
 Pending EventLoop::watch(int descriptor, std::initializer_list<Ready> wanted, std::function<void(Ready)> on_ready) {

@@ -27,6 +27,8 @@ class EventLoop {
   void post(std::function<void()> task);
 
   [[nodiscard]] Pending after(Duration delay, std::function<void()> task);
+  // For slow tasks: they run in order, and all other work that is ready comes between two of them.
+  [[nodiscard]] Pending in_turn(std::function<void()> task);
 
   // Calls back for as long as the descriptor is ready. One watch to a descriptor, ended before that is closed.
   [[nodiscard]] Pending watch(int descriptor, std::initializer_list<Ready> wanted, std::function<void(Ready)> on_ready);

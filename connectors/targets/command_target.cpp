@@ -42,7 +42,8 @@ class CommandFollower final : public Follower {
 
   void start() override {
     TC_CRASH_POINT("daemon_took_attempt");
-    check();
+    // In a burst, outcomes must not wait behind all the starts, or each shim would store its own.
+    timer_ = loop_.in_turn([this] { check(); });
   }
 
   void cancel() override {

@@ -23,7 +23,9 @@ class ThreadLauncher final : public Launcher {
   explicit ThreadLauncher(LaunchSettings settings) : shims_(std::move(settings)), thread_([this] { run(); }) {}
 
   ~ThreadLauncher() override {
-    loop_.post([this] { loop_.stop(); });
+    // After the commands that wait for their turn, which another node would have to call unknown.
+    Pending stop;
+    loop_.post([&] { stop = loop_.in_turn([this] { loop_.stop(); }); });
     thread_.join();
   }
 

@@ -104,6 +104,22 @@ BOOST_AUTO_TEST_CASE(an_endless_retry_after_asks_for_a_day) {
   BOOST_CHECK(retry_after({.headers = {{"retry-after", "-99999999999999999999"}}}) == 0s);
 }
 
+BOOST_AUTO_TEST_CASE(slow_tasks_keep_their_order_and_let_other_work_in_between) {
+  EventLoop loop;
+  std::string order;
+  std::map<char, Pending> held;
+  for (const char name : {'a', 'x', 'b', 'c'}) {
+    held[name] = loop.in_turn([&, name] {
+      order += name;
+      loop.post([&] { order += '-'; });
+    });
+  }
+  held.erase('x');
+  const Pending last = loop.in_turn([&] { loop.stop(); });
+  loop.run();
+  BOOST_TEST(order == "a-b-c-");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 BOOST_FIXTURE_TEST_SUITE(http_targets, HttpFixture)
