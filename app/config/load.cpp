@@ -206,39 +206,46 @@ class Loader {
 
   void read_top(const Node& root) {
     if (is_for_storage_) return read_storage_keys(root);
-    const auto main_only = [&](const ReadValue& read) -> ReadValue {
-      if (root.place.file == main_.file) return read;
-      return [](const Value& value) { value.refuse("belongs in the main file, not in an included one"); };
+    const auto main_only = [&](std::string_view name, const ReadValue& read) -> Key {
+      if (root.place.file == main_.file) return {name, read};
+      const auto refuse = [](const Value& value) { value.refuse("belongs in the main file, not in an included one"); };
+      return {name, refuse, Key::Presence::misplaced};
     };
     const auto kept = [&](const Value& section) { return sections_.emplace_back(section); };
     reader_.read_keys(
         reader_.value_of(root, "the file"),
         {{"variables", [&](const Value& value) { read_variables(reader_, value); }},
-         {"teams", main_only([&](const Value& value) { read_teams(value); })},
-         {"include", main_only([&](const Value& value) { read_includes(value); })},
-         {"auth", main_only([&](const Value& value) { read_auth(value); })},
-         {"tls", main_only([&](const Value& value) { config_.tls = read_tls(reader_, value, folder_); })},
-         {"listen", main_only([&](const Value& value) { read_listen(value); })},
-         {"data_dir", main_only([&](const Value& value) { read_data_dir(value); })},
-         {"instance", main_only([&](const Value& value) { config_.instance = as_name(value); })},
-         {"retention_days", main_only([&](const Value& value) { config_.retention = as_retention(value); })},
-         {"journal", main_only([&](const Value& value) { config_.journal = read_journal(reader_, value); })},
-         {"limits", main_only([&](const Value& value) { config_.limits = read_limits(reader_, value); })},
+         main_only("teams", [&](const Value& value) { read_teams(value); }),
+         main_only("include", [&](const Value& value) { read_includes(value); }),
+         main_only("auth", [&](const Value& value) { read_auth(value); }),
+         main_only("tls", [&](const Value& value) { config_.tls = read_tls(reader_, value, folder_); }),
+         main_only("listen", [&](const Value& value) { read_listen(value); }),
+         main_only("data_dir", [&](const Value& value) { read_data_dir(value); }),
+         main_only("instance", [&](const Value& value) { config_.instance = as_name(value); }),
+         main_only("retention_days", [&](const Value& value) { config_.retention = as_retention(value); }),
+         main_only("journal", [&](const Value& value) { config_.journal = read_journal(reader_, value); }),
+         main_only("limits", [&](const Value& value) { config_.limits = read_limits(reader_, value); }),
          {"tables", kept},
          {"views", kept},
          {"jobs", kept},
-         {"outbound",
-          main_only([&](const Value& value) { around_.outbound = read_outbound(reader_, kept(value), folder_); })},
-         {"stores", main_only([&](const Value& value) {
-            around_.stores = std::make_shared<const Stores>(read_stores(reader_, kept(value), around_));
-          })},
-         {"catalogs",
-          main_only([&](const Value& value) { around_.catalogs = read_catalogs(reader_, kept(value), around_); })},
-         {"discover",
-          main_only([&](const Value& value) { around_.patterns = read_patterns(reader_, kept(value), around_); })},
-         {"pools", main_only([&](const Value& value) { config_.pools = read_pools(reader_, kept(value)); })},
-         {"feeds", main_only([&](const Value& value) { config_.feeds = read_feeds(reader_, kept(value)); })},
-         {"smtp", main_only([&](const Value& value) { config_.smtp = read_smtp(reader_, value, around_); })}});
+         main_only("outbound", [&](const Value& value) { read_defaults_for_outbound(kept(value)); }),
+         main_only("stores",
+                   [&](const Value& value) {
+                     around_.stores = std::make_shared<const Stores>(read_stores(reader_, kept(value), around_));
+                   }),
+         main_only("catalogs",
+                   [&](const Value& value) { around_.catalogs = read_catalogs(reader_, kept(value), around_); }),
+         main_only("discover",
+                   [&](const Value& value) { around_.patterns = read_patterns(reader_, kept(value), around_); }),
+         main_only("pools", [&](const Value& value) { config_.pools = read_pools(reader_, kept(value)); }),
+         main_only("feeds", [&](const Value& value) { config_.feeds = read_feeds(reader_, kept(value)); }),
+         main_only("smtp", [&](const Value& value) { config_.smtp = read_smtp(reader_, value, around_); })});
+  }
+
+  void read_defaults_for_outbound(const Value& map) {
+    around_.outbound = read_outbound(reader_, map, folder_);
+    if (around_.outbound.proxy.empty() && !around_.outbound.no_proxy.empty())
+      config_.warnings.emplace_back("outbound has no_proxy without proxy, to no effect.");
   }
 
   void read_data_dir(const Value& value) {

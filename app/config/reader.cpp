@@ -140,7 +140,7 @@ void Reader::refuse_unknown(const Value& map, const Value& key, std::span<const 
   std::vector<std::string_view> names;
   const std::array both{keys, more};
   for (const Key& known : both | std::views::join) {
-    if (known.read) names.push_back(known.name);
+    if (known.read && known.presence != Key::Presence::misplaced) names.push_back(known.name);
   }
   std::string advice = key.written ? "" : mistakes_.suggest(key.text, names);
   // Databricks has these elsewhere.

@@ -19,7 +19,7 @@ using ReadValue = std::function<void(const Value&)>;
 
 // One key that a map may hold.
 struct Key {
-  enum class Presence { optional, required };
+  enum class Presence { optional, required, misplaced };  // No advice names a misplaced one.
 
   std::string_view name{};
   ReadValue read{};  // Without one, the key is refused as not supported by this version.

@@ -35,6 +35,8 @@ std::string as_item_text(const Value& value) {
 void Jobs::expand(const Entry& entry, const Value& for_each) {
   if (for_each.node.kind == Node::Kind::map) return expand_for_tables(entry, for_each);
   if (for_each.node.kind != Node::Kind::list) for_each.refuse_as("Write a list, or {tables: GLOB}");
+  if (for_each.node.size == 0)
+    left_out_.push_back(fmt::format("the template {} makes no job, since its list is empty.", entry.key.shown()));
   reader_.read_items(for_each, [&](const Value& item) {
     TextMap each;
     if (item.node.kind == Node::Kind::map) {

@@ -1,12 +1,14 @@
 #include "app/config/warnings.h"
 
 #include <filesystem>
+#include <set>
 #include <unordered_set>
 
 #include <fmt/core.h>
 
 #include "base/text.h"
 #include "rules/calendar/columns.h"
+#include "rules/definition/graph.h"
 #include "rules/run/pools.h"
 #include "rules/run/references.h"
 
@@ -64,6 +66,18 @@ std::vector<std::string_view> idle_settings(const JobSpec& job) {
   return settings;
 }
 
+// Without a list of its own, a job's on_late recipients are those of on_failure.
+bool has_idle_on_late(const JobSpec& job) {
+  if (job.deadline || job.expect_every != Duration::zero() || !job.trigger.special->expected.empty()) return false;
+  std::set<std::string_view> of_failure;
+  for (const Recipient& recipient : job.recipients) {
+    if (recipient.occasion == Occasion::failure) of_failure.insert(recipient.address);
+  }
+  return std::ranges::any_of(job.recipients, [&](const Recipient& recipient) {
+    return recipient.occasion == Occasion::late && !of_failure.contains(recipient.address);
+  });
+}
+
 // Of settings that only some other definition gives a meaning.
 void warn_of_unused(const Config& config, std::vector<std::string>& warnings) {
   std::unordered_set<std::string> pools;
@@ -77,6 +91,16 @@ void warn_of_unused(const Config& config, std::vector<std::string>& warnings) {
   if (!config.searches.empty() || !std::ranges::all_of(pools, is_known)) return;
   for (const auto& [name, pool] : config.pools) {
     if (!pools.contains(name)) warnings.push_back(fmt::format("pool {} has no job.", quote(name)));
+  }
+  const Upstreams upstreams = upstreams_of(config.jobs);
+  for (std::size_t place = 0; place < config.jobs.size(); ++place) {
+    const JobSpec& job = *config.jobs[place];
+    const auto warn = [&](std::string_view setting) {
+      warnings.push_back(fmt::format("job {} has {}, to no effect.", quote(job.name), setting));
+    };
+    if (job.upstream_grace != JobSpec{}.upstream_grace && (upstreams.empty() || upstreams[place].empty()))
+      warn("upstream_grace_seconds without a job that writes its tables");
+    if (has_idle_on_late(job)) warn("on_late without a deadline or expect_every_seconds");
   }
   for (const TableSpec& table : config.tables) {
     if (table.expect_every != Duration::zero() && !expected.contains(table.name)) {

@@ -129,8 +129,8 @@ Config with_searches_made(Config config, const Searches& skipped, const std::fun
 }
 
 void Discovery::configure(const Config& config) {
-  auto snapshot = std::make_shared<const Snapshot>(
-      Snapshot{config.searches, config.found, config.retention, first_few(config.left_out)});
+  auto snapshot = std::make_shared<const Snapshot>(Snapshot{
+      config.searches, config.found, config.retention, config.limits.max_read_failure, first_few(config.left_out)});
   const std::lock_guard lock(mutex_);
   if (is_stopped_) return;
   for (const std::string& warning : snapshot->left_out) {
@@ -187,6 +187,8 @@ void Discovery::list_patterns(const std::string& source, const std::stop_token& 
     SteadyTime ended{};
     std::optional<Duration> retry{};
     Backoff retries{1s, 1min};
+    std::optional<SteadyTime> failing_since{};
+    bool is_lost{};
   };
   std::map<std::string, Last> lasts;
   repeat(stop, [&](const Snapshot& snapshot) {
@@ -197,10 +199,15 @@ void Discovery::list_patterns(const std::string& source, const std::stop_token& 
       Last& last = at->second;
       const auto due = [&] { return last.ended + std::min(pattern.every, last.retry.value_or(pattern.every)); };
       if (is_first || due() <= std::chrono::steady_clock::now()) {
-        const bool is_whole = list(pattern, snapshot, stop);
-        if (is_whole) last = {};
-        if (!is_whole) last.retry = last.retries.next();
+        const std::optional<std::string> failure = list(pattern, snapshot, stop);
+        if (!failure) last = {};
         last.ended = std::chrono::steady_clock::now();
+        if (failure && !stop.stop_requested()) {
+          last.retry = last.retries.next();
+          last.failing_since = last.failing_since.value_or(last.ended);
+          const bool is_lost = last.ended - *last.failing_since >= snapshot.max_failure;
+          if (is_lost && !std::exchange(last.is_lost, true)) on_lost_(source, *failure);
+        }
       }
       next = std::min(next, due());
     }
@@ -208,7 +215,8 @@ void Discovery::list_patterns(const std::string& source, const std::stop_token& 
   });
 }
 
-bool Discovery::list(const DiscoverySpec& pattern, const Snapshot& snapshot, const std::stop_token& stop) {
+std::optional<std::string> Discovery::list(const DiscoverySpec& pattern, const Snapshot& snapshot,
+                                           const std::stop_token& stop) {
   const std::string id = pattern_id(pattern);
   try {
     TableListing listing = list_tables(pattern, snapshot.searches.stores.get(), snapshot.found, {stop, run_query_});
@@ -226,13 +234,13 @@ bool Discovery::list(const DiscoverySpec& pattern, const Snapshot& snapshot, con
     }
     if (!statuses_[id].error.empty()) spdlog::info("the tables of {} are listed again", quote(source_of(pattern)));
     statuses_[id] = status;
-    return true;
+    return std::nullopt;
   } catch (const std::runtime_error& error) {
     const std::lock_guard lock(mutex_);
     if (std::exchange(statuses_[id].error, valid_utf8(error.what())).empty() && !stop.stop_requested())
       spdlog::warn("the tables of {} cannot be listed, so those that are known stay: {}", quote(source_of(pattern)),
                    error.what());
-    return false;
+    return statuses_[id].error;
   }
 }
 

@@ -24,8 +24,11 @@ class Discovery {
   using Edit = std::function<void(Found&, const Searches&)>;
   // Puts in force what the edit makes of what has been found, and waits. Throws a ConfigError if that does not fit.
   using Apply = std::function<void(const Edit&)>;
+  // Called once when a pattern's listings have failed for limits.max_read_failure.
+  using OnLost = std::function<void(const std::string& source, const std::string& cause)>;
 
-  Discovery(Apply apply, RunQuery run_query) : apply_(std::move(apply)), run_query_(std::move(run_query)) {}
+  Discovery(Apply apply, OnLost on_lost, RunQuery run_query)
+      : apply_(std::move(apply)), on_lost_(std::move(on_lost)), run_query_(std::move(run_query)) {}
   ~Discovery() { stop(); }
 
   // For each configuration that is put in force.
@@ -41,17 +44,20 @@ class Discovery {
     Searches searches{};
     Found found{};
     Duration retention{};
+    Duration max_failure{};
     std::vector<std::string> left_out{};
   };
 
   // Calls `round` whenever the time that it returned has come, or the configuration has changed.
   void repeat(const std::stop_token& stop, const std::function<SteadyTime(const Snapshot&)>& round);
   void list_patterns(const std::string& source, const std::stop_token& stop);
-  bool list(const DiscoverySpec& pattern, const Snapshot& snapshot, const std::stop_token& stop);
+  // Returns the cause if it fails.
+  std::optional<std::string> list(const DiscoverySpec& pattern, const Snapshot& snapshot, const std::stop_token& stop);
   void look_up_tables(const std::string& catalog, const std::stop_token& stop);
   void apply_answers(const std::vector<std::pair<NamedTable, std::optional<FoundTable>>>& answers);
 
   Apply apply_;
+  OnLost on_lost_;
   RunQuery run_query_;
   mutable std::mutex mutex_;
   std::condition_variable_any is_configured_;

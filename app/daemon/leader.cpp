@@ -9,6 +9,7 @@
 #include "app/cluster/takeover.h"
 #include "app/config/load.h"
 #include "app/daemon/configuration.h"
+#include "app/daemon/definition_alerts.h"
 #include "app/daemon/discovery.h"
 #include "app/daemon/poller.h"
 #include "app/daemon/process.h"
@@ -18,7 +19,6 @@
 #include "app/daemon/simulate_request.h"
 #include "app/daemon/store_backup.h"
 #include "app/daemon/system_clock.h"
-#include "app/daemon/team_alerts.h"
 #include "app/daemon/wait.h"
 #include "base/address.h"
 #include "connectors/targets/attempt_files.h"
@@ -78,8 +78,7 @@ class RunningLeader final : public Leader, Host {
     retention_thread_.emplace(context_, scheduler_, config.data_dir, config.retention);
     spdlog::info("loaded {}; the data directory is {}", summary, config.data_dir);
     const std::lock_guard lock(reload_mutex_);
-    in_force_ = without_tables_and_jobs(std::move(config));
-    discovery_.configure(in_force_);
+    keep_for_discovery(std::move(config));
   }
 
   // Each part stops before those that it calls. What is cut short here is taken up by the next start, as after a crash.
@@ -284,6 +283,12 @@ class RunningLeader final : public Leader, Host {
     return summary;
   }
 
+  void on_listing_lost(const std::string& source, const std::string& cause) {
+    const std::lock_guard lock(reload_mutex_);
+    alert_of_discovery(
+        source, fmt::format("New tables are not being found. Those of {} cannot be listed: {}.", quote(source), cause));
+  }
+
   void edit_found(const Discovery::Edit& edit) {
     const std::lock_guard one_at_a_time(reload_mutex_);
     Found found = in_force_.found;
@@ -291,7 +296,14 @@ class RunningLeader final : public Leader, Host {
     if (found == in_force_.found) return;
     Config config = with_found(in_force_, found);
     const std::string summary = summary_of(config);
+    std::vector<std::string> jobless = config.left_out;
+    const std::set known(in_force_.left_out.begin(), in_force_.left_out.end());
+    std::erase_if(jobless, [&](const std::string& sentence) { return known.contains(sentence); });
     put_in_force(std::move(config));
+    if (!jobless.empty()) {
+      const std::string others = jobless.size() > 1 ? fmt::format(" Likewise {} more.", jobless.size() - 1) : "";
+      alert_of_discovery("", fmt::format("A new table gets no job. The {}{}", jobless.front(), others));
+    }
     spdlog::info("with what has been found, there are {}", summary);
     return_free_memory();
   }
@@ -309,8 +321,23 @@ class RunningLeader final : public Leader, Host {
       const std::lock_guard lock(locations_mutex_);
       locations_.swap(locations);
     }
+    keep_for_discovery(std::move(config));
+  }
+
+  // Needs reload_mutex_ held.
+  void keep_for_discovery(Config config) {
+    discovery_contacts_ = discovery_contacts(config);
     in_force_ = without_tables_and_jobs(std::move(config));
     discovery_.configure(in_force_);
+  }
+
+  // Needs reload_mutex_ held.
+  void alert_of_discovery(const std::string& source, std::string message) {
+    Batch batch;
+    add_alerts(batch, {.kind = Alert::Kind::discovery_failed, .message = std::move(message), .raised = clock_.now()},
+               discovery_contacts_[source], journal_);
+    submit_and_wait(journal_, std::move(batch));
+    alerts_->wake();
   }
 
   Shared<Stores> stores_in_force() {
@@ -326,6 +353,7 @@ class RunningLeader final : public Leader, Host {
   Database& database_{node_.database};
   Config fixed_;
   Config in_force_;
+  std::map<std::string, Contacts> discovery_contacts_;
   std::string file_digest_;
   bool has_own_file_{true};
   RunQuery run_query_{query_runner(secrets_)};
@@ -344,7 +372,8 @@ class RunningLeader final : public Leader, Host {
   Services services_{scheduler_, journal_,        database_,         clock_, *this, job_index_,
                      metrics_,   fixed_.instance, database_.secret()};
   std::optional<RetentionThread> retention_thread_;
-  Discovery discovery_{[this](const Discovery::Edit& edit) { edit_found(edit); }, run_query_};
+  Discovery discovery_{std::bind_front(&RunningLeader::edit_found, this),
+                       std::bind_front(&RunningLeader::on_listing_lost, this), run_query_};
   boost::asio::thread_pool replies_{1};
   boost::asio::thread_pool background_{background_threads};
 

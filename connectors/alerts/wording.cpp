@@ -37,6 +37,7 @@ std::string headline(const Alert& alert) {
     case Kind::deadline_missed: return fmt::format("Job {} has missed its deadline", job);
     case Kind::partition_limit: return fmt::format("Job {} has too many waiting partitions", job);
     case Kind::team_refused: return fmt::format("The files that define job {} are refused", job);
+    case Kind::discovery_failed: return "New tables get no jobs";
     case Kind::no_partition: break;
   }
   return fmt::format("Job {} got a change without a partition", job);
@@ -68,6 +69,9 @@ std::string advice(const Alert& alert) {
       return "Make the sender name the partitions of each commit, or correct partition_by. Then run what was missed "
              "with `tablecue backfill`.";
     case Kind::team_refused: return "Mend the team's files, try them with `tablecue check`, and run `tablecue reload`.";
+    case Kind::discovery_failed:
+      return "`GET /v1/discovery` has the details. Once the cause is mended, the next listing takes up what was "
+             "missed.";
     case Kind::run_started:
     case Kind::run_succeeded: break;
   }

@@ -18,7 +18,9 @@ bool mentions_any(std::string_view text, std::initializer_list<std::string_view>
 std::string proxy_refusal(const OutboundReply& reply, std::string_view status_line) {
   if (reply.status == 407) return "the proxy wants a user and password, or refuses them (HTTP 407)";
   const bool is_tinyproxy = reply.header("server").starts_with("tinyproxy");
-  if (is_tinyproxy && (reply.status == 401 || reply.status == 403)) {
+  const bool is_own_refusal = is_tinyproxy || mentions_any(reply.header("x-squid-error"), {"ERR_ACCESS_DENIED"}) ||
+                              mentions_any(reply.header("proxy-status"), {"error=http_request_denied"});
+  if (is_own_refusal && (reply.status == 401 || reply.status == 403)) {
     return fmt::format("the proxy refuses the request (HTTP {})", reply.status);
   }
   // By RFC 9209, and in the words of Squid and Tinyproxy. Any other 5xx may have come after the request arrived.

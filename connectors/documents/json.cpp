@@ -241,9 +241,10 @@ json::object to_json(const TableStatus& table) {
 }
 
 json::object to_json(const Alert& alert) {
-  constexpr std::array events{"trigger_error", "trigger_recovered", "run_failed",      "run_unknown",
-                              "run_started",   "run_succeeded",     "table_late",      "job_late",
-                              "no_partition",  "partition_limit",   "deadline_missed", "team_refused"};
+  constexpr std::array events{"trigger_error",   "trigger_recovered", "run_failed",      "run_unknown",
+                              "run_started",     "run_succeeded",     "table_late",      "job_late",
+                              "no_partition",    "partition_limit",   "deadline_missed", "team_refused",
+                              "discovery_failed"};
   json::object object;
   object["id"] = fmt::format("alert-{}", alert.number);
   object["event"] = events.at(static_cast<std::size_t>(alert.kind));

@@ -149,8 +149,9 @@ BackfillStatus as_seen_by(const Grant& grant, BackfillStatus status) {
 
 Alert as_seen_by(const Grant& grant, Alert alert) {
   if (!grant.is_limited_to_jobs()) return alert;
-  // What follows the first sentence is the job's `why`, or a list of mistakes, and either may name other jobs.
-  if (alert.kind == Alert::Kind::job_late || alert.kind == Alert::Kind::team_refused)
+  // What follows the first sentence may name other jobs, or their tables.
+  using enum Alert::Kind;
+  if (alert.kind == job_late || alert.kind == team_refused || alert.kind == discovery_failed)
     alert.message.resize(std::min(alert.message.find(". "), alert.message.size() - 1) + 1);
   return alert;
 }

@@ -14,6 +14,7 @@ Occasion Alert::occasion() const {
     case Kind::trigger_error:
     case Kind::trigger_recovered:
     case Kind::team_refused:
+    case Kind::discovery_failed:
     case Kind::no_partition:
     case Kind::partition_limit: break;
   }

@@ -18,7 +18,8 @@ struct Alert {
     no_partition,
     partition_limit,
     deadline_missed,
-    team_refused
+    team_refused,
+    discovery_failed
   };
   Sequence number{};
   Kind kind{};

@@ -123,6 +123,12 @@ BOOST_AUTO_TEST_CASE(a_setting_without_effect_is_warned_of) {
   BOOST_TEST(contains(warnings_with("partition_by: {column: x, period: none, time_zone: Asia/Tokyo}"), "a time_zone"));
   BOOST_TEST(contains(warnings_with("", "min_retry_interval_millis: 5"), "without max_retries"));
   BOOST_TEST(contains(warnings_with("", "", "pools: {p: {slots: 1}}"), "has no job"));
+  BOOST_TEST(contains(warnings_with("", "upstream_grace_seconds: 5"), "without a job that writes"));
+  BOOST_TEST(warnings_with("", "upstream_grace_seconds: 5}, up: {run: {command: x}, writes: [t]") == "");
+  const std::string hook = "[{url: 'http://localhost/'}]}";
+  BOOST_TEST(contains(warnings_with("", "webhook_notifications: {on_late: " + hook), "on_late without"));
+  BOOST_TEST(warnings_with("", "expect_every_seconds: 5, webhook_notifications: {on_late: " + hook) == "");
+  BOOST_TEST(warnings_with("", "webhook_notifications: {on_failure: " + hook) == "");
   BOOST_TEST(contains(warnings_of("tables: {t: {expect_every_seconds: 5}}"), "no job that would tell"));
   BOOST_TEST(contains(
       warnings_of("jobs: {j: {trigger: {schedule: {cron: '@daily'}, partition_by: [region, day]}, run: {command: x}}}"),

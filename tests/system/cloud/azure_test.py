@@ -14,6 +14,7 @@ from azure.storage.blob import BlobServiceClient, generate_container_sas
 from deltalake import DeltaTable
 
 from cloud_case import PEERS, append_rows, make_certificate, running
+from company_network import Proxy
 from discovery_case import EACH, POLL, DiscoveryTest, job
 from harness import exchange
 from local_tables import delta_commit, write_whole
@@ -63,6 +64,11 @@ class Keys(Case):
     @classmethod
     def setUpClass(cls):
         cls.start_azurite(f"http://127.0.0.1:10000/{ACCOUNT}")
+
+    def test_through_a_proxy(self):
+        proxy = Proxy(self)
+        self.follows(sas=self.from_environment(sas()), proxy=proxy.url)
+        self.assertTrue(proxy.has_seen(f"GET {self.store['endpoint']}/lake/{self._testMethodName}/_delta_log/"))
 
     def append(self, path, with_checkpoint=False):
         """On the local disk first, since deltalake cannot read Azurite's listings."""

@@ -149,8 +149,27 @@ class Folders(Case):
             for name in ("two words", "$(date)", "{{job.name}}", "env.home", "has the same name", "bad"):
                 self.assertIn(name, text)
 
+    def test_a_new_table_that_gets_no_job_is_alerted_once_to_each_recipient(self):
+        received = []
+        hook = self.serve(lambda request: received.append(request.json) or (200, {}))
+        self.create("s/other")
+        self.begin({"j.${each}": EACH["j.${each}"] | {"webhook_notifications": {"on_failure": [{"url": hook.url}]}}})
+        self.create("s/two words")
+        self.wait("it is delivered", lambda: received)
+        self.create("s/fine")
+        self.ranges("j.s.fine", "s.fine", 0)
+        self.restart()
+        self.lists_again()
+        (alert,) = self.get("/v1/alerts")["alerts"]
+        self.assertEqual((alert["event"], alert["job"]), ("discovery_failed", "j.s.old"))
+        self.assertIn('A new table gets no job. The table "s.two words" has no job', alert["message"])
+
 
 class Templates(Case):
+    def test_an_empty_list_is_warned_of(self):
+        self.write_config(jobs={"j.${each}": {"for_each": [], "run": {"command": ["true"]}}})
+        self.check_says(0, "makes no job, since its list is empty")
+
     def test_parts_lists_and_maps(self):
         def echo(items, text):
             return {"for_each": items, "run": {"command": ["echo", text]}}

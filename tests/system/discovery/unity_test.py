@@ -2,6 +2,7 @@
 
 import unittest
 
+from company_network import Proxy
 from discovery_case import EACH, POLL, DiscoveryTest, job
 from local_tables import CATALOG_MANAGED, append, delta_commit, iceberg_metadata, write_whole
 from rest_catalog import RestCatalog
@@ -97,6 +98,23 @@ class Tables(Case):
         self.assertEqual(self.ranges("j", A, 5), [(-1, 5)])
         self.create(A, table_type="MATERIALIZED_VIEW")
         self.table_has(A, readable=True, warnings=[])
+
+    def test_the_catalog_is_asked_through_a_proxy_whose_refusal_is_its_own(self):
+        self.create(A)
+        denial = (403, b"", {"X-Squid-Error": "ERR_ACCESS_DENIED 0"})
+        self.catalog["proxy"] = self.serve(lambda request: denial).url
+        self.declare(A)
+        self.assertIn("the proxy refuses the request (HTTP 403)", self.check()[1])
+        self.assertEqual(self.unity.requests, [])
+        self.catalog["proxy"] = (proxy := Proxy(self)).url
+        self.declare(A)
+        self.start_with(A)
+        self.assertEqual(self.commit_runs(A, 1), [(-1, 1)])
+        self.assertTrue(proxy.has_seen(f"GET {self.catalog['url']}/api/2.1/unity-catalog/tables/{A}"))
+
+    def test_no_proxy_without_a_proxy_is_warned_of(self):
+        self.write_config(outbound={"no_proxy": "localhost"})
+        self.check_says(0, "no_proxy without proxy")
 
     def test_max_requests_per_second_holds_back_a_listing(self):
         self.create(A)
@@ -355,6 +373,23 @@ class Listings(Case):
             self.unity.meddle = lambda request, answer: answer()
             self.wait("the listing works", lambda: not self.pattern()["error"])
         self.assertEqual(self.alert_kinds(), [])
+
+    def test_listings_that_fail_for_long_are_alerted_once_in_an_outage(self):
+        self.create(A)
+        self.write_config(catalogs={"uc": self.catalog}, jobs=EACH, limits={"max_read_failure_seconds": 3 * POLL},
+                          discover=[{"catalog": "uc", "every_seconds": POLL}])
+        self.start_with(A)
+        for outages in (1, 2):
+            self.unity.meddle = lambda *_: (200, b"<html>Sign in</html>")
+            self.wait("it alerts", lambda: len(self.alert_kinds()) >= outages)
+            tried = len(self.unity.requests)
+            self.wait("it has tried again", lambda: len(self.unity.requests) > tried + 2)
+            self.unity.meddle = lambda request, answer: answer()
+            self.wait("the listing works", lambda: not self.pattern()["error"])
+            self.assertEqual(self.alert_kinds(), ["discovery_failed"] * outages)
+        alert = self.get("/v1/alerts")["alerts"][0]
+        self.assertEqual(alert["job"], f"j.{A}")
+        self.assertIn('Those of "uc" cannot be listed', alert["message"])
 
 
 if __name__ == "__main__":

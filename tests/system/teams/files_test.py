@@ -47,6 +47,7 @@ MISTAKES = [
     (edited("jobs", "b.env", job(["b.t"], ["echo", "${env.TABLECUE_TEST_UNSET}"])), "is not set"),
     (edited("variables", "blank", {"description": "no default"}), "has no value"),
     (edited("pools", "mine", {"slots": 1}), "belongs in the main file"),
+    (edited("strangers", "mine", {}), "It takes variables, tables, views, jobs"),
 ]
 
 
