@@ -144,10 +144,10 @@ class TriggerActor final : public AwakeTrigger {
       for (const TableChanged& change : request.missed) on_table_changed(step, change);
       resume_attempts(step);
       if (job_.chain) resume_writes(step);
-      if (!job_.trigger.unfinished_backfill.empty()) {
-        task.act =
-            std::bind_front(&Forcing::advance, std::make_shared<Forcing>(step, request.restore_note.has_value()));
-      }
+      const auto forcing = job_.trigger.unfinished_backfill.empty()
+                               ? nullptr
+                               : std::make_shared<Forcing>(step, request.restore_note.has_value());
+      task.act = [forcing](Step& next) { return (!forcing || forcing->advance(next)) && finish_cancels(next); };
     }
     end_step(step);
     carry_out(step, {}, is_first);

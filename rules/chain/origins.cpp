@@ -105,6 +105,18 @@ bool cancel_backfill(Step& step, const std::string& id) {
   return true;
 }
 
+bool finish_cancels(Step& step) {
+  std::map<std::string, bool> is_stored;
+  for (Run* const run : step.job.runs.all(List::to_cancel)) {
+    if (!is_stored.contains(run->backfill)) is_stored[run->backfill] = is_cancelled(step, run->backfill);
+    // A later attempt may be an operator's retry after the cancel.
+    if (!is_stored[run->backfill] || run->attempt > 1) continue;
+    if (!step.spend()) return false;
+    if (!hand_over(step, *run)) cancel_open_run(step, *run);
+  }
+  return true;
+}
+
 BackfillWork work_left(const Step& step, const std::string& backfill) {
   const Job& job = step.job;
   const auto is_its = [&](const Run* run) { return run->origin.has(backfill); };

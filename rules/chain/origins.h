@@ -18,6 +18,8 @@ Origin without_cancelled(const Step& step, Origin origin);
 // For the backfill's own job, and then for each below it. It also takes the key of a run that was forced alone. True
 // when it is done.
 bool cancel_backfill(Step& step, const std::string& id);
+// At a start, for cancels that a crash has cut short. True when it is done.
+bool finish_cancels(Step& step);
 
 // Once the job has settled.
 BackfillWork work_left(const Step& step, const std::string& backfill);

@@ -5,6 +5,7 @@
 #include "app/config/load.h"
 #include "connectors/documents/why.h"
 #include "rules/trigger/sleep.h"
+#include "storage/queries/backfills.h"
 #include "storage/records/archives.h"
 #include "storage/records/keys.h"
 #include "storage/records/scan.h"
@@ -99,6 +100,25 @@ BOOST_AUTO_TEST_CASE(a_wide_commit_a_backfill_and_its_cancel_go_in_small_batches
   // Each run opens and closes, but for the one whose command has yet to end.
   BOOST_TEST(std::ranges::count(written, 'o', [](const std::string& key) { return key.front(); }) == (2 * 8760) - 1);
   BOOST_TEST(largest_batch < 10 * static_cast<std::size_t>(world.items_per_step));
+}
+
+BOOST_AUTO_TEST_CASE(a_start_finishes_the_cancel_that_a_crash_cut_short) {
+  apply(tables_and_jobs(1) + job_named("hourly", "table_names: [t0], partition_by: {column: hour, period: hour}"));
+  std::string backfill;
+  world.scheduler().force("hourly", {{.token = "t", .partitions = {{"2025-01-01", "2025-01-31"}}, .lists_runs = false},
+                                     [&](const Result<Forced>& forced) { backfill = std::get<Forced>(forced).id; }});
+  rest();
+  world.scheduler().cancel_backfill({backfill, [](const Result<bool>&) {}});
+  while (!world.disk.get(keys::backfill_cancel(backfill))) {
+    while (world.runtime().runnable() > 0) world.runtime().deliver(0);
+    world.journal().sync(world.journal().unsynced(), true);
+  }
+  world.crash();
+  BOOST_TEST(backfill_status(world.disk, backfill).counts[RunState::queued] > 0U);
+  world.start(config);
+  rest();
+  BOOST_TEST(backfill_status(world.disk, backfill).counts[RunState::queued] == 0U);
+  BOOST_TEST(backfill_status(world.disk, backfill).counts[RunState::cancelled] >= (31U * 24) - 1);
 }
 
 BOOST_AUTO_TEST_CASE(a_commit_to_one_of_many_inputs_costs_what_it_does_to_one_of_few) {
