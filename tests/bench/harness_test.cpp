@@ -89,7 +89,7 @@ BOOST_AUTO_TEST_CASE(a_comparison_is_written_and_says_what_it_skipped) {
   BOOST_TEST(contains(read_file(folder / "comparison.svg"), "against bare"));
 }
 
-#ifndef __SANITIZE_THREAD__  // Under it, a commit of 50,000 partitions takes longer than a test waits.
+#ifndef TABLECUE_SANITIZED  // There a commit of 50,000 partitions takes longer than a test waits.
 BOOST_AUTO_TEST_CASE(growth_and_waits_are_measured_on_both_sides) {
   const TemporaryFolder folder;
   const Finished finished = harness("compare --only growth-depth,wait-commit --repeats 1",

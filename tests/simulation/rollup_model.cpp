@@ -371,7 +371,9 @@ void Model::close(Cell& cell, const Reasons& reasons) {
   std::erase_if(cell.changes.backfills, cancelled);
   if (cell.runs.empty() && !(ignores_changes(cell) && is_whole(cell))) return;
   // A change may have come after a forced run, and still wait.
-  cell.changes = {.is_mixed = !is_whole(cell)};
+  const bool still_waits = !is_whole(cell) && !cell.runs.empty() && cell.changed > cell.runs.back()->admitted;
+  cell.changes = {.is_mixed = !is_whole(cell),
+                  .backfills = still_waits ? cell.changes.backfills : std::set<std::string>{}};
   cell.has_new_rates = false;
   cell.asked_by.clear();
   if (!cell.runs.empty()) cell.has_succeeded = cell.runs.back()->run.phase == Phase::succeeded;

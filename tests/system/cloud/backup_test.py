@@ -6,7 +6,6 @@ import os
 import pathlib
 import re
 import secrets
-import shutil
 import subprocess
 import tempfile
 import unittest.mock
@@ -40,7 +39,7 @@ class BackupCase(DaemonTest):
 
     def lose_data(self):
         self.kill()
-        shutil.rmtree(self.folder / "data")
+        (self.folder / "data").rename(tempfile.mkdtemp(dir=self.folder))  # A shim may still write in it.
 
     def back_up(self, address):
         self.assertEqual(self.tablecue("backup", address), (0, f"backed up to {address}\n"))

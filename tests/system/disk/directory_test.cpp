@@ -75,7 +75,7 @@ BOOST_AUTO_TEST_SUITE(directory)
 BOOST_AUTO_TEST_CASE(a_crash_at_any_step_of_the_first_start_leaves_one_that_starts_clean) {
   TestDaemon daemon(one_job);
   for (int step = 1;; ++step) {
-    fs::remove_all(daemon.folder() / "data");
+    lose_folder(daemon.folder() / "data");
     daemon.use_program(built_path("tablecue-faulty"));
     if (daemon.try_start({{"CRASH_AT_STEP", std::to_string(step)}})) {
       BOOST_TEST(step > 15);
@@ -149,7 +149,7 @@ BOOST_FIXTURE_TEST_CASE(restore_overwrites_nothing, BackedUp) {
 }
 
 BOOST_FIXTURE_TEST_CASE(restore_refuses_a_damaged_backup_and_a_folder_that_is_none, BackedUp) {
-  fs::remove_all(data);
+  lose_folder(data);
   change_file(numbered_files(backup / "db", ".sst").at(0), [](std::string& bytes) { bytes.at(20) ^= 1; });
   BOOST_TEST(contains(restore().errors, "is damaged"));
   fs::remove_all(backup);
@@ -162,7 +162,7 @@ BOOST_FIXTURE_TEST_CASE(restore_refuses_a_damaged_backup_and_a_folder_that_is_no
 
 // Permissions do not bind root, so the fingerprint is what shows that nothing is written.
 BOOST_FIXTURE_TEST_CASE(restore_only_reads_the_backup, BackedUp) {
-  fs::remove_all(data);
+  lose_folder(data);
   const auto before = fingerprint(backup);
   const auto set_writable = [&](fs::perm_options option) {
     for (const auto& [path, content] : before) fs::permissions(path, fs::perms::owner_write, option);

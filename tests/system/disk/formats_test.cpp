@@ -347,7 +347,7 @@ BOOST_FIXTURE_TEST_CASE(a_team_keeps_the_definitions_that_format_2_has_stored, F
 }
 
 BOOST_FIXTURE_TEST_CASE(the_backup_of_format_2_restores, Format2) {
-  fs::remove_all(daemon.folder() / "data");
+  lose_folder(daemon.folder() / "data");
   const Finished restored = daemon.command({"restore", daemon.folder() / "backup", "--config", daemon.config_file()});
   BOOST_TEST_REQUIRE(restored.status == 0, restored.errors);
   start_with_slots(4);

@@ -24,7 +24,7 @@ std::map<fs::path, std::string> fingerprint(const fs::path& folder) {
 }
 
 void copy_folder(const fs::path& from, const fs::path& to) {
-  fs::remove_all(to);
+  lose_folder(to);
   fs::copy(from, to, fs::copy_options::recursive);
 }
 
@@ -62,6 +62,11 @@ Sender::Sender(const TestDaemon& daemon, std::string table)
 void Sender::wait_for_more(std::int64_t count) const {
   const std::int64_t wanted = acknowledged_ + count;
   wait_until("more commits are acknowledged", [&] { return acknowledged_ >= wanted; });
+}
+
+void lose_folder(const fs::path& folder) {
+  const TemporaryFolder bin;
+  if (fs::exists(folder)) fs::rename(folder, bin / "lost");
 }
 
 }  // namespace tablecue::testing

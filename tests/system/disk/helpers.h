@@ -44,4 +44,7 @@ class Sender {
   std::jthread thread_;
 };
 
+// At one stroke, since a shim that outlives its daemon may still be writing in it.
+void lose_folder(const std::filesystem::path& folder);
+
 }  // namespace tablecue::testing

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 
 from harness import PROGRAM, wait_until
 from postgres_server import free_port
@@ -78,7 +79,8 @@ class Node:
             self.process.wait()
 
     def wipe(self):
-        shutil.rmtree(self.data)
+        """At one stroke, since a shim may still write in it."""
+        shutil.rmtree(self.data.rename(tempfile.mkdtemp(dir=self.folder)), ignore_errors=True)
 
     def log(self):
         return (self.folder / "daemon.log").read_text()

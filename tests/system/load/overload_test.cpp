@@ -83,10 +83,10 @@ jobs:
   BOOST_TEST(results.other_replies.empty(), (results.other_replies.empty() ? "" : results.other_replies.front()));
   BOOST_TEST(results.unanswered == 0U);
   BOOST_TEST(results.slow_clients_cut_off > 0U);
-  BOOST_TEST(most_descriptors >= connections * 9 / 10);
   BOOST_TEST(lost == 0U);
   BOOST_TEST(stored_though_refused == 0U);
 #ifndef __SANITIZE_THREAD__  // It slows the crowd below the rate to offer, and multiplies the daemon's memory.
+  BOOST_TEST(most_descriptors >= connections * 9 / 10);
   BOOST_TEST(results.accepted.size() + results.refused.size() >= overload * results.accepted.size());
   BOOST_TEST(std::ranges::max(memory) <= at_rest + in_flight_limit + connections * most_bytes_per_connection);
   BOOST_TEST(last_third <= first_third + first_third / 5);

@@ -9,6 +9,7 @@ import re
 import shutil
 import signal
 import subprocess
+import tempfile
 
 from harness import PROGRAM, DaemonTest, exchange, wait_until
 
@@ -70,7 +71,8 @@ class MigrationTest(DaemonTest):
             yield copy
         finally:
             self.stop()
-            shutil.rmtree(copy)
+            # At one stroke, since a shim may still write in it.
+            shutil.rmtree(copy.rename(tempfile.mkdtemp(dir=self.folder)), ignore_errors=True)
 
     def assert_same(self, found, expected, when):
         self.assertEqual(found.keys(), expected.keys(), when)

@@ -1,6 +1,5 @@
 """Who did what, and pausing many jobs."""
 
-import shutil
 import signal
 import unittest
 import urllib.request
@@ -117,7 +116,7 @@ class AuditTest(TeamCase):
             self.assertEqual(daemon.run("resume", "s.[fh]*"), (0, "s.fails: resumed\ns.hangs: resumed\n"))
         self.assertEqual(daemon.run("backup", "copy")[0], 0)
         daemon.stop()
-        shutil.rmtree(daemon.folder / "data")
+        (daemon.folder / "data").rename(daemon.folder / "lost")  # A shim may still write in it.
         self.assertEqual(daemon.run("restore", "copy")[0], 0)
         daemon.start()
         daemon.post("/v1/jobs/s.hangs/pause")
