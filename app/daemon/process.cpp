@@ -20,7 +20,8 @@
 #include "base/time.h"
 
 // For jemalloc. Each arena and each thread's cache holds on to memory of its own, and few threads allocate at once.
-const char* malloc_conf = "narenas:1,dirty_decay_ms:1000,tcache_max:2048,tcache_nslots_small_max:32,lg_tcache_nslots_mul:0";
+const char* malloc_conf =
+    "narenas:1,dirty_decay_ms:1000,tcache_max:2048,tcache_nslots_small_max:32,lg_tcache_nslots_mul:0";
 
 namespace tablecue {
 namespace {
