@@ -110,6 +110,22 @@ void warn_of_unused(const Config& config, std::vector<std::string>& warnings) {
   }
 }
 
+// A check passes a table up to a version, so its next success also passes the changes that it skipped.
+void warn_of_leaky_gates(const Config& config, std::vector<std::string>& warnings) {
+  std::unordered_set<std::string_view> checks;
+  for (const auto& job : config.jobs) {
+    for (const Gate& gate : job->trigger.special->gates) checks.insert(gate.job);
+  }
+  for (const auto& job : config.jobs) {
+    const PartitionSpec* const spec = job->trigger.partition_by.get();
+    if (spec == nullptr || !checks.contains(job->name)) continue;
+    if (spec->ignores_late_data || spec->late_data_within != Duration::zero()) {
+      warnings.push_back(
+          fmt::format("job {} is a gate but skips late data, which may then pass unchecked.", quote(job->name)));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> job_warnings(const Config& config, WallTime now) {
@@ -158,6 +174,7 @@ std::vector<std::string> job_warnings(const Config& config, WallTime now) {
     if (!opening.is_open && !opening_at(pool, *opening.until).is_open)
       warnings.push_back(fmt::format("pool {} never opens, since each of its closures reaches the next.", quote(name)));
   }
+  warn_of_leaky_gates(config, warnings);
   warn_of_unused(config, warnings);
   if (warnings.size() > max_warnings) {
     warnings[max_warnings] = fmt::format("and {} more about jobs.", warnings.size() - max_warnings);

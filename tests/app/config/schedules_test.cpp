@@ -108,6 +108,21 @@ BOOST_AUTO_TEST_CASE(what_is_allowed_but_hardly_meant_gets_a_warning) {
   BOOST_TEST(warnings_of(backfill_in("UTC")) == "");
 }
 
+BOOST_AUTO_TEST_CASE(a_gate_that_skips_late_data_is_warned_of) {
+  const auto warnings_with = [](std::string_view late_data, std::string_view passed) {
+    return warnings_of(fmt::format(R"(
+tables: {{t: }}
+jobs:
+  check: {{trigger: {{table_update: {{table_names: [t]}}, partition_by: day, {}}}, run: {{command: x}}}}
+  publish: {{trigger: {{table_update: {{table_names: [t], {}}}}}, run: {{command: x}}}})",
+                                   late_data, passed));
+  };
+  BOOST_TEST(contains(warnings_with("late_data: ignore", "passed: [check]"), "job \"check\" is a gate"));
+  BOOST_TEST(contains(warnings_with("late_data_within_seconds: 5", "passed: [check]"), "pass unchecked"));
+  BOOST_TEST(warnings_with("late_data: rerun", "passed: [check]") == "");
+  BOOST_TEST(warnings_with("late_data: ignore", "") == "");
+}
+
 BOOST_AUTO_TEST_CASE(a_setting_without_effect_is_warned_of) {
   const auto warnings_with = [](std::string_view node, std::string_view keys = "", std::string_view top = "") {
     return warnings_of(

@@ -77,7 +77,8 @@ class Probes(DiscoveryTest):
         (self.folder / "below").mkdir()
         self.probe({"command": 'sleep 60 & echo $! > "$NAME"', "env": {"NAME": "pid"}, "working_dir": "below"})
         self.assertEqual(self.check(), (0, ""))
-        self.assertTrue(has_ended(int((self.folder / "below/pid").read_text())))
+        left = int((self.folder / "below/pid").read_text())
+        self.wait("it has ended", lambda: has_ended(left), patience=30)  # Left alone, it would sleep for 60 s.
 
     def test_probes_that_keep_failing_hold_up_no_other(self):
         stuck = {f"s{number}": {"probe": f"[ -e tried{number} ] && sleep 60; touch tried{number}; false",

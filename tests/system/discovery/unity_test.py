@@ -305,6 +305,7 @@ class Listings(Case):
         self.discover()
         self.check_says(0, "has no table that matches")
         self.start()
+        self.lists_again()  # What the first listing finds is history.
         self.unity.add(A, append(self.folder / A, 2))
         self.assertEqual(self.ranges(f"j.{A}", A, 1), [(-1, 1)])
         del self.unity.tables[A]
