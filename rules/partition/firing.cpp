@@ -302,6 +302,7 @@ class Firing {
     }
     Run* run = forced != nullptr ? forced : &made;
     run->window = state.partition.window;
+    if (run->window) note_first_window(step_, *run->window);  // It may run for allow_empty alone.
     run->series = state.partition.series;
     run->scheduled_at = tick_of_partition(job_, state.partition);
     // The ranges end at what the gates have passed by now, so the changes that it takes must too.
