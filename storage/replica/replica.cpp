@@ -105,6 +105,7 @@ bool Replica::apply_rows(SharedLog& log) {
   const std::vector<Row> rows = log.rows_after(row_at(position_));
   for (const Row& row : rows) {
     if (row.id.index != next.index + 1 && !TC_PLANTED("follower-skips-pruned-rows")) break;
+    if (row.data.empty() && row.id.term.value == next.term) break;  // It stands for a lost row; see `seed`.
     next.index = row.id.index;
     next.term = row.id.term.value;
     if (row.data.empty()) continue;
@@ -174,7 +175,9 @@ bool Replica::seed(SharedLog& log, const LogStatus& status, const Term& term) {
   move_to(next);
   store_.sync();
   std::vector<RowId> rows;
-  if (has_rows && status.cluster.empty()) rows.push_back({1, {position_.term}});
+  // An empty row stands for the first that the log has lost. Otherwise an earlier leader's row could still land there,
+  // and lead followers past the snapshot.
+  if (has_rows) rows.push_back({status.last.index + 1, {position_.term}});
   rows.push_back({++next.index, term});
   next.term = term.value;
   SnapshotSource source(store_.reader());
