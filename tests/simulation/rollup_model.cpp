@@ -14,6 +14,7 @@ void Model::Reasons::add(const Reasons& other) {
   is_live = is_live || other.is_live;
   is_mixed = is_mixed || other.is_mixed;
   backfills.insert(other.backfills.begin(), other.backfills.end());
+  doubtful.insert(other.doubtful.begin(), other.doubtful.end());
 }
 
 Model::Model(const Setup& setup, const std::vector<Write>& writes, Report& report, const testing::World& world)
@@ -273,7 +274,10 @@ bool Model::is_due(const Cell& cell, bool counts_cancelled) const {
   const bool has_run = counts_cancelled ? cell.revision > 0 : cell.had_run();
   if (any_of(cell.asked_by, counts) && (is_whole(cell) || has_run)) return true;
   if (!is_ready(cell, has_run)) return false;
-  if (!ignores_changes(cell)) return cell.changes.is_live || any_of(cell.changes.backfills, counts);
+  const auto has_changed = [&](const std::string& id) {
+    return counts(id) && (counts_cancelled || !cell.changes.doubtful.contains(id));
+  };
+  if (!ignores_changes(cell)) return cell.changes.is_live || any_of(cell.changes.backfills, has_changed);
   // A run above that was live work too may have been nobody's.
   const auto insists = [&](const std::string& id) { return counts(id) && backfills_.at(id).order.has_downstream; };
   return any_of(cell.changes.backfills, insists) && (counts_cancelled || !cell.changes.is_mixed);
@@ -374,6 +378,7 @@ void Model::close(Cell& cell, const Reasons& reasons) {
   const bool still_waits = !is_whole(cell) && !cell.runs.empty() && cell.changed > cell.runs.back()->admitted;
   cell.changes = {.is_mixed = !is_whole(cell),
                   .backfills = still_waits ? cell.changes.backfills : std::set<std::string>{}};
+  cell.changes.doubtful = cell.changes.backfills;
   cell.has_new_rates = false;
   cell.asked_by.clear();
   if (!cell.runs.empty()) cell.has_succeeded = cell.runs.back()->run.phase == Phase::succeeded;

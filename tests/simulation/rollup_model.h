@@ -72,6 +72,7 @@ class Model {
     // Live work may have a share in it, so its runs need not carry a backfill's id.
     bool is_mixed{};
     std::set<std::string> backfills{};
+    std::set<std::string> doubtful{};  // Those of them that a forced run may have served already.
 
     void add(const Reasons& other);
   };
