@@ -96,6 +96,7 @@ class DeltaReader {
         std::max({cursor_.last_change, cursor_.oldest, cursor_.version - max_versions_polled}), cursor_.version);
     DeltaLog::Versions& unread = progress_.unread = DeltaLog::from(polled);
     const bool is_cleaned = log_.first_of(unread) == nullptr || unread.listed.front().version > polled;
+    const std::int64_t known_checkpoint = cursor_.checkpoint;
     std::optional<LogVersion> here;
     for (; log_.first_of(unread) != nullptr && unread.listed.front().version <= cursor_.version;
          unread.listed.pop_front()) {
@@ -111,6 +112,8 @@ class DeltaReader {
     } else if (is_cleaned || ledger_.state == State::unknown ||
                (has_news && !cursor_.oldest_file.empty() && !log_.has_file(cursor_.oldest_file))) {
       find_oldest(whole_log());
+    } else if (cursor_.checkpoint == known_checkpoint) {
+      return tell_loadable();  // Most polls end here, and need not pay for encoding the same cursor again.
     }
     save();
   }
@@ -370,6 +373,10 @@ class DeltaReader {
 
   void save() {
     reading_.cursor = cursor_.encode();
+    tell_loadable();
+  }
+
+  void tell_loadable() {
     reading_.loadable = {.oldest = Version{cursor_.oldest}, .vacuumed = Version{cursor_.vacuumed}};
   }
 

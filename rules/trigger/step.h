@@ -86,7 +86,7 @@ struct Surroundings {
   std::string secret{};  // For callback tokens.
   std::size_t max_waiting_partitions{Limits{}.max_waiting_partitions};
   // About this many partitions, runs or commits make a step, so that no job holds a thread or fills a batch.
-  std::ptrdiff_t items_per_step{200};
+  std::ptrdiff_t items_per_step{50};
   // Whether neither this job nor any upstream of it has work. It may err toward false.
   std::function<bool(JobId)> is_at_rest{};
   std::function<std::string()> files_id{};  // See Run::files_id.
