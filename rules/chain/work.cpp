@@ -155,8 +155,11 @@ Chain::Outlook outlook_of(const Job& job) {
   }
   if (job.runs.count(OpenRuns::List::with_slot) > 0 || is_whole) return outlook;
   const Partitions& partitions = *job.partitions;
-  line += "|idle|" + (partitions.ready.empty() ? "" : *partitions.ready.begin());
-  line += "|" + (partitions.corrections.empty() ? "" : *partitions.corrections.begin());
+  line += "|idle";
+  for (const auto* const names : {&partitions.ready, &partitions.corrections}) {
+    line += "|";
+    if (!names->empty()) line += *names->begin() + (partitions.behind.contains(*names->begin()) ? " behind" : "");
+  }
   if (partitions.behind.empty()) return outlook;
   const std::string& head = partitions.behind.begin()->second;
   line += (partitions.ready.contains(head) ? "|+" : "|-") + head;

@@ -22,6 +22,8 @@ BOOST_AUTO_TEST_CASE(rare_histories_hold) {
   // A table's new life ended a wait for an upstream partition early.
   for (const std::uint64_t seed : {531'648, 536'622})
     BOOST_CHECK_NO_THROW(simulate_pipeline(seed, default_steps, false));
+  // A job went on waiting for upstream reruns after the first of them had got stuck behind a missing day.
+  BOOST_CHECK_NO_THROW(simulate_pipeline(364'068, default_steps, false));
   // A deposed leader's row landed in the place of a lost one, after another node had seeded the log again.
   BOOST_CHECK_NO_THROW(simulate_cluster(288'815, default_steps, false));
 }
