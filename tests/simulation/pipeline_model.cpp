@@ -73,13 +73,17 @@ void PipelineModel::on_write(const Batch& batch) {
 
 // A cancel drops, in plain sight, what its backfill has written. The rollup's model knows exactly which changes those
 // are.
-void PipelineModel::on_partition(JobModel& job, Day day, std::uint32_t skipped) const {
+void PipelineModel::on_partition(JobModel& job, Day day, std::uint32_t skipped) {
   DayOfJob& state = job.days.at(day);
   if (std::exchange(state.skipped, skipped) == skipped || cancelled_backfills_.empty()) return;
   for (Change& change : state.changes) {
     const bool is_from_a_sender =
         change.table == daily_table || change.table == unnumbered_table || change.table == hourly_table;
     change.is_doubtful = change.is_doubtful || !(is_from_a_sender || change.is_carried());
+  }
+  // Those changes may have been all that told of a missing input.
+  for (const RunKey& key : job.open_runs) {
+    if (RunModel& known = runs_.at(key); known.day == day) known.awaits_inputs = false;
   }
 }
 

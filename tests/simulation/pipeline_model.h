@@ -104,7 +104,7 @@ class PipelineModel {
   };
 
   void on_commit(const TableName& name, const Commit& commit, Sequence record);
-  void on_partition(JobModel& job, Day day, std::uint32_t skipped) const;
+  void on_partition(JobModel& job, Day day, std::uint32_t skipped);
   void on_announcement(const Commit& commit);
   void on_new_life(const TableName& name);
   void on_run(const Run& run);
