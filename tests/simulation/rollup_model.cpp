@@ -243,6 +243,7 @@ void Model::end_round() {
     gather_changes(cell);
     Reasons reasons = cell.changes;
     reasons.is_live = reasons.is_live && is_ready(cell, cell.had_run()) && !ignores_changes(cell);
+    if (!is_ready(cell, cell.had_run())) reasons.doubtful = reasons.backfills;
     reasons.add({.backfills = cell.asked_by});
     check_count(cell, is_awaited || (cell.stage == regional && !is_staggered_));
     check_backfills(cell, reasons);
@@ -378,7 +379,6 @@ void Model::close(Cell& cell, const Reasons& reasons) {
   const bool still_waits = !is_whole(cell) && !cell.runs.empty() && cell.changed > cell.runs.back()->admitted;
   cell.changes = {.is_mixed = !is_whole(cell),
                   .backfills = still_waits ? cell.changes.backfills : std::set<std::string>{}};
-  cell.changes.doubtful = cell.changes.backfills;
   cell.has_new_rates = false;
   cell.asked_by.clear();
   if (!cell.runs.empty()) cell.has_succeeded = cell.runs.back()->run.phase == Phase::succeeded;

@@ -72,7 +72,7 @@ class Model {
     // Live work may have a share in it, so its runs need not carry a backfill's id.
     bool is_mixed{};
     std::set<std::string> backfills{};
-    std::set<std::string> doubtful{};  // Those of them that a forced run may have served already.
+    std::set<std::string> doubtful{};  // Those of them whose change could start nothing, but may be in a forced run.
 
     void add(const Reasons& other);
   };
