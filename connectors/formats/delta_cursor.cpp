@@ -5,7 +5,7 @@
 namespace tablecue {
 
 DeltaCursor DeltaCursor::decode(std::string_view text) {
-  TextMap fields = fields_of_cursor(text, "delta");
+  const CursorFields fields(text, "delta");
   const auto number = [&](const char* name, std::int64_t otherwise) {
     return to_number(fields[name]).value_or(otherwise);
   };

@@ -35,7 +35,7 @@ struct FilesCursor {
   TextMap marker_times{};           // From format 1: for some folders, when their marker was last read.
 
   static FilesCursor decode(std::string_view text) {
-    TextMap fields = fields_of_cursor(text, "files");
+    const CursorFields fields(text, "files");
     if (fields.empty()) return {.pass = Pass::first};
     const auto pass = to_number(fields["pass"]);
     const auto began = to_number(fields["began"]);

@@ -27,7 +27,7 @@ struct IcebergCursor {
   PartitionLedger ledger{};
 
   static IcebergCursor decode(std::string_view text) {
-    TextMap fields = fields_of_cursor(text, "iceberg");
+    const CursorFields fields(text, "iceberg");
     return {.last = {to_number(fields["snapshot"]).value_or(no_snapshot), to_number(fields["time"]).value_or(0)},
             .totals = fields["totals"],
             .source = fields["source"],

@@ -72,7 +72,7 @@ void PartitionSums::add(const std::string& key, std::uint64_t hash, bool changes
   }
 }
 
-PartitionLedger PartitionLedger::from(TextMap& fields) {
+PartitionLedger PartitionLedger::from(const CursorFields& fields) {
   PartitionLedger ledger;
   ledger.state = static_cast<State>(to_number(fields["state"]).value_or(0));
   ledger.step_ = fields["step"];

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "connectors/formats/read.h"
+#include "connectors/stores/cursor.h"
 
 namespace tablecue {
 
@@ -61,7 +62,7 @@ class PartitionLedger {
     bool is_partitioned{};
   };
 
-  static PartitionLedger from(TextMap& fields);
+  static PartitionLedger from(const CursorFields& fields);
   void add_to(TextMap& fields) const;
 
   // What the table remembers, or will once the reading is stored.

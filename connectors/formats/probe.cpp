@@ -32,14 +32,13 @@ void read_probe(const ReadRequest& request, Reading& reading) {
   const std::string value = run_probe(request);
   reading.columns.emplace();
   if (request.only_check) return;
-  TextMap cursor = fields_of_cursor(request.cursor, "probe");
-  cursor["format"] = "probe";
-  if (value != cursor["value"]) {
+  const CursorFields last(request.cursor, "probe");
+  TextMap cursor{{"format", "probe"}, {"value", value}, {"time", last["time"]}};
+  if (value != last["value"]) {
     // A value may come back, so the time is what makes the id new.
     const WallTime now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
-    const std::int64_t time = std::max(now.time_since_epoch().count(), to_number(cursor["time"]).value_or(0) + 1);
+    const std::int64_t time = std::max(now.time_since_epoch().count(), to_number(last["time"]).value_or(0) + 1);
     reading.commits.push_back({.id = fmt::format("{}@{}", time, value), .timestamp = now});
-    cursor["value"] = value;
     cursor["time"] = std::to_string(time);
   }
   reading.cursor = encode_fields(cursor);

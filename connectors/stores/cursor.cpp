@@ -1,6 +1,6 @@
 #include "connectors/stores/cursor.h"
 
-#include <array>
+#include <algorithm>
 
 #include <fmt/format.h>
 
@@ -14,6 +14,20 @@ namespace {
 
 constexpr std::size_t fingerprint_length = 16;
 constexpr std::size_t max_former_lives = 16;  // A table that comes back from longer ago is taken for a repeat.
+
+using EncodedField = std::pair<std::string_view, std::string_view>;
+
+std::vector<EncodedField> split_fields(std::string_view text) {
+  std::vector<EncodedField> fields;
+  fields.reserve(std::ranges::count(text, '&'));
+  for (auto end = text.find('&'); end != std::string_view::npos; end = text.find('&')) {
+    const std::string_view field = text.substr(0, end);
+    const auto equals = field.find('=');
+    fields.emplace_back(field.substr(0, equals), field.substr(equals + 1));
+    text.remove_prefix(end + 1);
+  }
+  return fields;
+}
 
 }  // namespace
 
@@ -29,22 +43,20 @@ std::string encode_fields(const TextMap& fields) {
 
 TextMap decode_fields(std::string_view text) {
   TextMap fields;
-  for (auto end = text.find('&'); end != std::string_view::npos; end = text.find('&')) {
-    const std::string_view field = text.substr(0, end);
-    const auto equals = field.find('=');
-    fields[percent_decoded(field.substr(0, equals))] = percent_decoded(field.substr(equals + 1));
-    text.remove_prefix(end + 1);
-  }
+  for (const auto& [name, value] : split_fields(text)) fields[percent_decoded(name)] = percent_decoded(value);
   return fields;
 }
 
-TextMap fields_of_cursor(std::string_view cursor, std::string_view format) {
-  TextMap fields = decode_fields(cursor);
-  if (fields["format"] != format) fields.clear();
-  return fields;
+CursorFields::CursorFields(std::string_view cursor, std::string_view format) : encoded_(split_fields(cursor)) {
+  if ((*this)["format"] != format) encoded_.clear();
 }
 
-TableIdentity TableIdentity::from(TextMap& fields) {
+std::string CursorFields::operator[](std::string_view name) const {
+  const auto found = std::ranges::find(encoded_, name, &EncodedField::first);
+  return found == encoded_.end() ? std::string() : percent_decoded(found->second);
+}
+
+TableIdentity TableIdentity::from(const CursorFields& fields) {
   return {.own = fields["own"], .shown = fields["shown"], .former = fields["former"]};
 }
 

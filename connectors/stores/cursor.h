@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "rules/definition/spec.h"
 
@@ -15,8 +16,18 @@ std::string fingerprint(std::string_view bytes);
 std::string encode_fields(const TextMap& fields);
 TextMap decode_fields(std::string_view text);
 
-// The cursor's fields; none if another format wrote it.
-TextMap fields_of_cursor(std::string_view cursor, std::string_view format);
+// A view of a cursor, which has no fields if another format wrote it. Every poll makes one, so it copies nothing.
+class CursorFields {
+ public:
+  CursorFields(std::string_view cursor, std::string_view format);
+
+  bool empty() const { return encoded_.empty(); }
+  // Empty for a field that it lacks.
+  std::string operator[](std::string_view name) const;
+
+ private:
+  std::vector<std::pair<std::string_view, std::string_view>> encoded_;
+};
 
 // Which table is at a place. A change of `shown` begins a new life, so it is never empty and never used twice.
 struct TableIdentity {
@@ -24,7 +35,7 @@ struct TableIdentity {
   std::string shown{};   // The table_id of commits: `own` where that will do, else derived.
   std::string former{};  // Fingerprints of the latest earlier values of `shown`.
 
-  static TableIdentity from(TextMap& fields);
+  static TableIdentity from(const CursorFields& fields);
   void add_to(TextMap& fields) const;
 
   // Another table is here, or the same one with another log. `evidence` is anything that is particular to that log.

@@ -1,6 +1,7 @@
 #include <algorithm>
-#include <filesystem>
+#include <system_error>
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,6 +26,14 @@ ReadFault fault_of(int error, const std::string& path) {
   const std::string cause = fmt::format("{}: {}", quote(path), std::generic_category().message(error));
   if (is_absence(error)) return ReadFault::missing(cause);
   return error == EACCES || error == EPERM ? ReadFault::forbidden(cause) : ReadFault::failing(cause);
+}
+
+// Not every file system tells an entry's type in its listing.
+bool is_folder_entry(DIR& folder, const dirent& entry, bool follows_link) {
+  if (entry.d_type != DT_UNKNOWN && (entry.d_type != DT_LNK || !follows_link)) return entry.d_type == DT_DIR;
+  struct stat status{};
+  return fstatat(dirfd(&folder), entry.d_name, &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) == 0 &&
+         S_ISDIR(status.st_mode);
 }
 
 class OpenFile {
@@ -85,22 +94,23 @@ class LocalStore final : public Store {
     const std::string& after = query.page.empty() ? query.after : query.page;
     const std::string path = root_ + query.folder + subfolder;
     std::vector<std::string> names;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+    // Every poll comes here, and a directory_iterator parses each path and makes more system calls.
+    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+    for (const dirent* entry = nullptr; folder && (errno = 0, entry = readdir(folder.get())) != nullptr;) {
       throw_if_stopped(stop_);
-      const std::string own_name = entry->path().filename();
+      const std::string own_name = entry->d_name;
+      if (own_name == "." || own_name == "..") continue;
       std::string name = subfolder + own_name;
-      std::error_code vanished;
-      if (!query.recursive && entry->is_directory(vanished)) listing.folders.push_back(own_name);
+      if (!query.recursive && is_folder_entry(*folder, *entry, true)) listing.folders.push_back(own_name);
       // A link to a folder is not followed, since it may lead in a circle.
-      const bool is_folder = !entry->is_symlink(vanished) && entry->is_directory(vanished);
+      const bool is_folder = is_folder_entry(*folder, *entry, false);
       if (is_folder) {
         if (!query.recursive || own_name[0] == '_' || own_name[0] == '.' || own_name == "lost+found") continue;
         name += '/';
       }
       if (name > after || (is_folder && after.starts_with(name))) names.push_back(std::move(name));
     }
-    if (error && (subfolder.empty() || !is_absence(error.value()))) throw fault_of(error.value(), path);
+    if (const int error = errno; error != 0 && (subfolder.empty() || !is_absence(error))) throw fault_of(error, path);
     std::ranges::sort(names);
     return names;
   }

@@ -108,7 +108,7 @@ bool check_reader_cursor(std::string_view text) {
   const std::string again = cursor.encode();
   // -1 stands for none, and no reader writes less.
   if (std::min(cursor.version, cursor.first_newest) >= -1) INVARIANT(DeltaCursor::decode(again).encode() == again);
-  const bool is_delta = !fields_of_cursor(text, "delta").empty();
+  const bool is_delta = !CursorFields(text, "delta").empty();
   INVARIANT(is_delta || again == DeltaCursor{}.encode());
   return is_delta;
 }

@@ -95,7 +95,7 @@ BOOST_AUTO_TEST_CASE(a_cursor_of_format_1_gets_the_real_id_and_the_state_and_no_
   lay_checkpoint("classic");
   follower.read_all();
   TextMap fields = decode_fields(follower.cursor);
-  const std::string id = TableIdentity::from(fields).own;
+  const std::string id = TableIdentity::from({follower.cursor, "delta"}).own;
   TextMap old{{"format", "delta"}, {"version", "2"}, {"writing", fields["writing"]}, {"modified", fields["modified"]}};
   TableIdentity{.shown = "derived-1"}.add_to(old);
   follower = {delta, "s3://lake/t", store};

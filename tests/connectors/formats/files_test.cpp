@@ -114,6 +114,19 @@ BOOST_AUTO_TEST_CASE(a_large_folder_comes_in_bounded_readings) {
   BOOST_TEST(follower.next() == "0-sorts-early@1+");
 }
 
+BOOST_AUTO_TEST_CASE(a_disk_names_a_link_to_a_folder_as_a_folder) {
+  for (const char* name : {"file", "real/inner"}) write_old(name);
+  std::filesystem::create_directory_symlink(folder / "real", folder / "linked");
+  std::filesystem::create_symlink(folder / "file", folder / "alias");
+  std::filesystem::create_symlink("nowhere", folder / "broken");
+  Listing listing = open_local_store(folder.path(), {})->list({});
+  std::ranges::sort(listing.folders);
+  BOOST_TEST(listing.folders == (std::vector<std::string>{"linked", "real"}));
+  std::string names;
+  for (const StoredFile& file : listing.files) names += file.name + " ";
+  BOOST_TEST(names == "alias file ");
+}
+
 BOOST_AUTO_TEST_CASE(a_disk_lists_in_a_stores_order_and_in_pages) {
   for (const char* name : {"a.b", "a/b", "a/c/d", "a0"}) write_old(name);
   std::filesystem::create_directory_symlink(folder.path(), folder / "a/loop");
