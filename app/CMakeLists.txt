@@ -1,16 +1,16 @@
 tablecue_library(config
   PUBLIC tablecue_rules
   PRIVATE tablecue_feeds CURL::libcurl yaml-cpp ${PG_QUERY_LIBRARY})
-tablecue_library(bundle OPTIMISE g PUBLIC tablecue_config PRIVATE yaml-cpp)
-tablecue_library(api_client OPTIMISE g FOLDERS client PUBLIC Boost::json PRIVATE tablecue_client)
+tablecue_library(bundle OPTIMISE s PUBLIC tablecue_config PRIVATE yaml-cpp)
+tablecue_library(api_client OPTIMISE s FOLDERS client PUBLIC Boost::json PRIVATE tablecue_client)
 tablecue_library(simulate PUBLIC tablecue_actors)
-tablecue_library(daemon OPTIMISE g FOLDERS alerts cluster daemon
+tablecue_library(daemon OPTIMISE s FOLDERS alerts cluster daemon
   PUBLIC tablecue_api tablecue_api_client tablecue_config tablecue_formats tablecue_maintenance
   PRIVATE tablecue_alerts tablecue_commands tablecue_documents tablecue_postgres tablecue_simulate
     ${JEMALLOC_LIBRARY})
 
 # Its main is the program's.
-tablecue_library(cli OPTIMISE g PUBLIC tablecue_daemon PRIVATE tablecue_bundle tablecue_postgres CLI11::CLI11)
+tablecue_library(cli OPTIMISE s PUBLIC tablecue_daemon PRIVATE tablecue_bundle tablecue_postgres CLI11::CLI11)
 target_compile_definitions(tablecue_cli PRIVATE TABLECUE_VERSION="${PROJECT_VERSION}")
 
 file(CONFIGURE OUTPUT program.cpp CONTENT "")

@@ -22,8 +22,8 @@ tablecue_precompile(tablecue_common_headers HEADERS ${common_headers} LIBRARIES 
 
 # Makes the library tablecue_NAME, of all the sources in FOLDERS (the subfolder NAME by default), or of the SOURCES of
 # the calling folder. Its headers are reached through links that only the targets which depend on it can see, so an
-# include that crosses the architecture fails to compile. OPTIMISE lowers the level for a faster build: 1 for
-# code that mostly waits, g for code off every hot path. A STANDARD_ONLY one gets none of the common libraries.
+# include that crosses the architecture fails to compile. OPTIMISE sets another level: 1 builds faster, for code that
+# mostly waits, and s takes less memory, for code off every hot path. A STANDARD_ONLY one gets no common library.
 function(tablecue_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg STANDARD_ONLY OPTIMISE "FOLDERS;SOURCES;PUBLIC;PRIVATE")
   if(arg_SOURCES)
@@ -52,7 +52,8 @@ function(tablecue_library name)
     tablecue_use_precompiled(tablecue_${name})
   endif()
   if(arg_OPTIMISE)
-    target_compile_options(tablecue_${name} PRIVATE $<$<CONFIG:Release>:-O${arg_OPTIMISE}>)
+    # With that macro, the precompiled headers would not fit.
+    target_compile_options(tablecue_${name} PRIVATE "$<$<CONFIG:Release>:-O${arg_OPTIMISE};-U__OPTIMIZE_SIZE__>")
   endif()
 endfunction()
 

@@ -8,4 +8,4 @@ tablecue_library(store FOLDERS log store
   PRIVATE OpenSSL::Crypto RocksDB::rocksdb ZLIB::ZLIB)
 tablecue_library(replica OPTIMISE 1 PUBLIC tablecue_records PRIVATE ${ZSTD_LIBRARY})
 tablecue_library(postgres OPTIMISE 1 PUBLIC tablecue_replica PRIVATE PostgreSQL::PostgreSQL)
-tablecue_library(maintenance OPTIMISE g FOLDERS maintenance migration PUBLIC tablecue_store PRIVATE RocksDB::rocksdb)
+tablecue_library(maintenance OPTIMISE s FOLDERS maintenance migration PUBLIC tablecue_store PRIVATE RocksDB::rocksdb)
