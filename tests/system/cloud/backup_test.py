@@ -12,7 +12,7 @@ import unittest.mock
 
 import lake
 from cloud_case import aws_client, running
-from harness import PROGRAM, DaemonTest, exchange, wait_until
+from harness import PROGRAM, DaemonTest, exchange, lose, wait_until
 
 PART_BYTES = 8 << 20
 
@@ -39,7 +39,7 @@ class BackupCase(DaemonTest):
 
     def lose_data(self):
         self.kill()
-        (self.folder / "data").rename(tempfile.mkdtemp(dir=self.folder))  # A shim may still write in it.
+        lose(self.folder / "data")
 
     def back_up(self, address):
         self.assertEqual(self.tablecue("backup", address), (0, f"backed up to {address}\n"))

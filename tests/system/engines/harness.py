@@ -7,6 +7,7 @@ import json
 import os
 import pathlib
 import re
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -30,6 +31,11 @@ def wait_until(what, condition):
         time.sleep(pause)
         pause = min(pause * 1.2, 0.5)
     return value
+
+
+def lose(data):
+    """Removes a data directory at one stroke, since a shim may still write in it."""
+    shutil.rmtree(data.rename(tempfile.mkdtemp(dir=data.parent)), ignore_errors=True)
 
 
 def exchange(method, url, body=None, headers=None, context=None):

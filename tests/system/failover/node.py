@@ -5,11 +5,9 @@ import http.client
 import json
 import os
 import re
-import shutil
 import subprocess
-import tempfile
 
-from harness import PROGRAM, wait_until
+from harness import PROGRAM, lose, wait_until
 from postgres_server import free_port
 
 TOKEN = "token-of-the-operator"
@@ -79,8 +77,7 @@ class Node:
             self.process.wait()
 
     def wipe(self):
-        """At one stroke, since a shim may still write in it."""
-        shutil.rmtree(self.data.rename(tempfile.mkdtemp(dir=self.folder)), ignore_errors=True)
+        lose(self.data)
 
     def log(self):
         return (self.folder / "daemon.log").read_text()

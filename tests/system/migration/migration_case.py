@@ -9,9 +9,8 @@ import re
 import shutil
 import signal
 import subprocess
-import tempfile
 
-from harness import PROGRAM, DaemonTest, exchange, wait_until
+from harness import PROGRAM, DaemonTest, exchange, lose, wait_until
 
 KILL_LIBRARY = pathlib.Path(PROGRAM).with_name("tablecue-kill-at.so")
 PR_SET_CHILD_SUBREAPER = 36
@@ -71,8 +70,7 @@ class MigrationTest(DaemonTest):
             yield copy
         finally:
             self.stop()
-            # At one stroke, since a shim may still write in it.
-            shutil.rmtree(copy.rename(tempfile.mkdtemp(dir=self.folder)), ignore_errors=True)
+            lose(copy)
 
     def assert_same(self, found, expected, when):
         self.assertEqual(found.keys(), expected.keys(), when)
