@@ -109,7 +109,9 @@ class ClusterTest(NodesTest):
 
 
 def main():
-    if not pathlib.Path(PROGRAMS, "postgres").exists() or subprocess.call([*AS_NOBODY, "true"]) != 0:
-        print("skipped: it needs `scripts/install-packages postgres`, and as root a user namespace")
+    if not pathlib.Path(PROGRAMS, "postgres").exists():
+        sys.exit("PostgreSQL is missing: run `scripts/install-packages postgres`")
+    if subprocess.call([*AS_NOBODY, "true"]) != 0:
+        print("skipped: as root it needs the right to make a user namespace")
         sys.exit(77)
     unittest.main()
