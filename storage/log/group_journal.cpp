@@ -10,6 +10,8 @@ namespace {
 constexpr auto high_water_sync_interval = std::chrono::seconds(1);
 constexpr std::size_t batches_in_a_burst = 1000;
 constexpr auto pause_after_burst = std::chrono::seconds(1);
+// For flushes after a burst. Every few small table files cost a compaction.
+constexpr auto shortest_flush_interval = std::chrono::minutes(10);
 constexpr auto idle_before_lingering = std::chrono::milliseconds(2);
 constexpr auto longest_linger = std::chrono::microseconds(400);
 
@@ -69,6 +71,7 @@ void GroupJournal::run() {
   constexpr auto never = Steady::time_point::max();
   auto high_water_due = never;
   auto burst_end = never;
+  auto flush_allowed = Steady::now();
   std::size_t burst = 0;
   Group group;
   while (true) {
@@ -91,6 +94,10 @@ void GroupJournal::run() {
       high_water_due = std::min(high_water_due, Steady::now() + high_water_sync_interval);
       burst += group.batches.size();
       if (burst >= batches_in_a_burst && after_burst_) burst_end = Steady::now() + pause_after_burst;
+    } else if (Steady::now() >= std::max(burst_end, flush_allowed)) {
+      database_.begin_flush();
+      flush_allowed = Steady::now() + shortest_flush_interval;
+      burst_end = Steady::now() + pause_after_burst;  // By then the memtable is free.
     } else if (Steady::now() >= burst_end) {
       after_burst_();
       burst = 0;

@@ -25,7 +25,8 @@ class Log {
 // One thread that merges whatever arrived during the last sync into the next synced write.
 class GroupJournal final : public Journal {
  public:
-  // `after_burst` is called on the journal's thread when many batches have been followed by a pause.
+  // When many batches have been followed by a pause, the journal frees the memtable that holds them, and then calls
+  // `after_burst` on its own thread. Without that function it does neither.
   GroupJournal(Database& database, const Clock& clock, std::function<void()> after_burst = {}, Log* log = nullptr);
   ~GroupJournal() override;
 

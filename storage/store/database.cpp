@@ -228,6 +228,13 @@ void Database::sync_high_water() {
 
 void Database::flush() { require_ok(db_->Flush({}), directory_); }
 
+void Database::begin_flush() {
+  rocksdb::FlushOptions options;
+  options.wait = false;
+  options.allow_write_stall = true;  // Or the call itself would wait for compactions.
+  require_ok(db_->Flush(options), directory_);
+}
+
 void Database::checkpoint(const std::filesystem::path& folder) const {
   rocksdb::Checkpoint* created = nullptr;
   require_ok(rocksdb::Checkpoint::Create(db_.get(), &created), directory_);

@@ -47,6 +47,8 @@ class Database final : public Reader {
   void sync_high_water();
   // Moves the log into table files, which makes the next start quick.
   void flush();
+  // The same in the background. A failure shows at the next write.
+  void begin_flush();
 
   // A consistent copy in a folder that does not exist yet, with hard links where it can.
   void checkpoint(const std::filesystem::path& folder) const;

@@ -97,6 +97,23 @@ BOOST_AUTO_TEST_CASE(closing_writes_what_waits_and_sequences_go_on_from_there) {
   BOOST_CHECK(GroupJournal(database, clock).next_sequence() > used);
 }
 
+BOOST_AUTO_TEST_CASE(a_pause_after_a_burst_moves_it_to_a_table_file_but_not_every_time) {
+  journal.close();
+  const auto table_files = [&] {
+    return std::ranges::count_if(std::filesystem::directory_iterator(directory.database()),
+                                 [](const auto& entry) { return entry.path().extension() == ".sst"; });
+  };
+  const auto before = table_files();
+  std::atomic<int> pauses{};
+  GroupJournal resting(database, clock, [&] { ++pauses; });
+  for (const int burst : {1, 2}) {
+    for (int number = 0; number < 1000; ++number) resting.submit({{{key, std::to_string(burst * number)}}}, {});
+    wait_until("the pause is noticed", [&] { return pauses == burst && table_files() > before; });
+    BOOST_TEST(table_files() == before + 1);
+    BOOST_TEST(database.get(key).value() == std::to_string(burst * 999));
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace tablecue::testing
