@@ -59,13 +59,17 @@ class IsolationTest(TeamCase):
                                "viewer": {"jobs": ["sales.*"], "scope": "read"}}),
              "tables": dict.fromkeys(TABLES, {}), "pools": {"one": {"slots": 1}}, "teams": teams("sales", "finance"),
              "jobs": {"sales.given": job(["shared"], "false"), "salesxfine": job(["shared"])}},
-            {"sales/a.yaml": {"jobs": SALES}, "finance/a.yaml": {"jobs": FINANCE | at_first}})
+            {"sales/a.yaml": {"jobs": SALES | {"sales.after": job(["slowly"])}},
+             "finance/a.yaml": {"jobs": FINANCE | at_first}})
         self.description = daemon.get("/openapi.json")
         self.make_history()
         daemon.config["jobs"] = {"taken.over": job(["shared"], renamed_from="sales.given"),
                                  "salesxfine": job(["shared"])}
         daemon.write("finance/a.yaml", {"jobs": FINANCE | {"finance.new": job(["shared"], renamed_from="finance.old")}})
+        # Only now may sales.after be late, so that its alert names the job that it waits for.
+        daemon.write("sales/a.yaml", {"jobs": SALES})
         self.assertEqual(daemon.reload()[0], 200)
+        daemon.wait_for_job("sales.after", problems=["late"])
         daemon.write("finance/b.yaml", {"jobs": {"finance.typo": {}}})
         daemon.write("sales/b.yaml", {"jobs": {"sales.typo": job(["checked"], trigger={"passed": ["finance.gat"]})}})
         self.assertIn('Did you mean "finance.gate"', daemon.reload()[1])
@@ -91,7 +95,7 @@ class IsolationTest(TeamCase):
         daemon.post("/v1/jobs/finance.below/pause")  # The token's own runs would start it, as any writer's do.
         self.own_backfill = daemon.post("/v1/jobs/sales.above/runs", {**DAYS, "token": "b"})["id"]
         daemon.wait_for_runs("sales.above", "succeeded", 4)
-        for name in ("sales.after", "sales.gated", "finance.late"):
+        for name in ("sales.gated", "finance.late"):
             daemon.wait_for_job(name, problems=["late"])
         wait_until("a webhook failed", lambda: daemon.get("/v1/alerts")["failing_recipients"])
 
