@@ -1,6 +1,7 @@
 #include "storage/postgres/postgres_log.h"
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "storage/postgres/connection.h"
 
@@ -41,6 +42,9 @@ constexpr const char* session_settings = R"(
   SET enable_seqscan = off;
   SET enable_bitmapscan = off;
   SET jit = off)";
+
+// This lock excludes nobody. It only shows in pg_locks which sessions belong to the instance.
+constexpr const char* mark_session = "SELECT pg_advisory_lock_shared('tablecue_lease'::regclass::int, hashtext($1))";
 
 bool has_tables(Connection& connection) {
   return !connection.run("SELECT to_regclass('tablecue_reports')").bytes(0, 0).empty();
@@ -87,6 +91,7 @@ class PostgresLog final : public SharedLog {
   }
 
   bool take_lease(const std::string& node, const Term& term) override {
+    end_abandoned_writes(node);
     return has_row(R"(
       INSERT INTO tablecue_lease AS lease (instance, holder, term, expires_at)
       VALUES ($1, $2, $3, clock_timestamp() + $4::bigint * interval '1 microsecond')
@@ -227,6 +232,22 @@ class PostgresLog final : public SharedLog {
  private:
   std::uint64_t lease_microseconds() const { return std::chrono::microseconds(spec_.lease).count(); }
 
+  // A node that is lost between a statement and its commit leaves a session that waits for it, with the lease's row or
+  // the next index locked. No timeout of PostgreSQL 15 covers that wait, and a proxy would answer TCP's keepalives.
+  void end_abandoned_writes(const std::string& node) try {
+    const Rows ended = query(R"(
+      SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
+      WHERE datname = current_database() AND backend_xid IS NOT NULL AND wait_event = 'ClientRead'
+        AND locktype = 'advisory' AND classid = 'tablecue_lease'::regclass AND objid = hashtext($1)::oid
+        AND NOT EXISTS (
+          SELECT FROM tablecue_lease WHERE instance = $1 AND holder <> $2 AND expires_at >= clock_timestamp()))",
+                             {instance_, node});
+    if (ended.size() > 0) spdlog::info("ended the sessions in PostgreSQL in which a lost leader had begun a write");
+  } catch (const LogError& error) {
+    if (!error.is_mistake()) throw;
+    spdlog::warn("if a lost leader has left locks in PostgreSQL, this node cannot free them. {}", error.what());
+  }
+
   // A newer snapshot is not deleted, so the first part fails.
   void replace_snapshot(const SnapshotHead& head, const SnapshotParts& parts) {
     query("DELETE FROM tablecue_snapshot WHERE instance = $1 AND index <= $2", {instance_, head.row.index});
@@ -264,6 +285,7 @@ class PostgresLog final : public SharedLog {
       connection_.emplace(spec_.postgres, patience_);
       connection_->run(session_settings);
       if (!has_tables(*connection_)) connection_->run(create_tables);
+      connection_->query(mark_session, {instance_});
     }
     work(*connection_);
   } catch (...) {
