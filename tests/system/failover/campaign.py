@@ -2,9 +2,11 @@
 
 import collections
 import dataclasses
+import datetime
 import itertools
 import os
 import pathlib
+import re
 import shutil
 import signal
 import statistics
@@ -21,6 +23,7 @@ from postgres_server import Postgres, address_of
 
 ROOT = pathlib.Path(__file__).resolve().parents[3]
 LEASE_SECONDS = float(os.environ.get("TABLECUE_LEASE_SECONDS") or 1)
+SLOW_SECONDS = LEASE_SECONDS + 5
 NODES = 2
 ROUNDS_BETWEEN_DATABASE_FAULTS = 20
 
@@ -58,6 +61,16 @@ class Campaign:
         answered_at = wait_until(f"a commit is acknowledged after {kind}", lambda: min(
             (answered for sent, answered in self.load.answers[-500:] if sent > lost_at), default=None))
         self.outages[kind].append(answered_at - lost_at)
+        if answered_at - lost_at > SLOW_SECONDS:
+            print(f"{kind}: the next 200 took {answered_at - lost_at:.2f} s. Meanwhile, by seconds from the loss:")
+            self.print_logs(lost_at, answered_at)
+
+    def print_logs(self, start, end):
+        lines = [(datetime.datetime.fromisoformat(stamp).timestamp(), node.folder.name, text)
+                 for node in self.hosts for stamp, text in re.findall(r"^(\S+Z) (.*)$", node.log(), re.MULTILINE)]
+        for at, name, text in sorted(lines):
+            if start <= at <= end:
+                print(f"{at - start:>8.2f} {name} {text}", flush=True)
 
     def kill(self, leader):
         leader.kill()
@@ -159,12 +172,11 @@ class Campaign:
         return audit.audit(final)
 
     def report_outages(self):
-        limit = LEASE_SECONDS + 5
         print(f"\nSeconds from the loss to the next 200, with lease_seconds {LEASE_SECONDS:g}:")
-        print(f"{'loss':<20}{'times':>6}{'median':>8}{'worst':>8}  over {limit:g} s")
+        print(f"{'loss':<20}{'times':>6}{'median':>8}{'worst':>8}  over {SLOW_SECONDS:g} s")
         for kind, seconds in self.outages.items():
             print(f"{kind:<20}{len(seconds):>6}{statistics.median(seconds):>8.2f}{max(seconds):>8.2f}"
-                  f"  {sum(outage > limit for outage in seconds)}")
+                  f"  {sum(outage > SLOW_SECONDS for outage in seconds)}")
 
 
 def main(rounds, loses_writes):
