@@ -15,8 +15,6 @@ namespace {
 constexpr std::size_t fingerprint_length = 16;
 constexpr std::size_t max_former_lives = 16;  // A table that comes back from longer ago is taken for a repeat.
 
-using EncodedField = std::pair<std::string_view, std::string_view>;
-
 std::vector<EncodedField> split_fields(std::string_view text) {
   std::vector<EncodedField> fields;
   fields.reserve(std::ranges::count(text, '&'));

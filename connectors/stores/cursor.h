@@ -16,6 +16,8 @@ std::string fingerprint(std::string_view bytes);
 std::string encode_fields(const TextMap& fields);
 TextMap decode_fields(std::string_view text);
 
+using EncodedField = std::pair<std::string_view, std::string_view>;
+
 // A view of a cursor, which has no fields if another format wrote it. Every poll makes one, so it copies nothing.
 class CursorFields {
  public:
@@ -26,7 +28,7 @@ class CursorFields {
   std::string operator[](std::string_view name) const;
 
  private:
-  std::vector<std::pair<std::string_view, std::string_view>> encoded_;
+  std::vector<EncodedField> encoded_;
 };
 
 // Which table is at a place. A change of `shown` begins a new life, so it is never empty and never used twice.

@@ -28,12 +28,24 @@ ReadFault fault_of(int error, const std::string& path) {
   return error == EACCES || error == EPERM ? ReadFault::forbidden(cause) : ReadFault::failing(cause);
 }
 
-// Not every file system tells an entry's type in its listing.
-bool is_folder_entry(DIR& folder, const dirent& entry, bool follows_link) {
-  if (entry.d_type != DT_UNKNOWN && (entry.d_type != DT_LNK || !follows_link)) return entry.d_type == DT_DIR;
-  struct stat status{};
-  return fstatat(dirfd(&folder), entry.d_name, &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) == 0 &&
-         S_ISDIR(status.st_mode);
+// Null at the end, and after an error, which only errno tells apart.
+const dirent* next_entry(DIR& folder) {
+  errno = 0;
+  return readdir(&folder);
+}
+
+enum class EntryKind { folder, link_to_folder, other };
+
+EntryKind kind_of(DIR& folder, const dirent& entry) {
+  const auto type_by_stat = [&](int flags) -> int {
+    struct stat status{};
+    if (fstatat(dirfd(&folder), entry.d_name, &status, flags) != 0) return DT_UNKNOWN;
+    return IFTODT(status.st_mode);
+  };
+  // Not every file system tells an entry's type in its listing.
+  const int type = entry.d_type != DT_UNKNOWN ? entry.d_type : type_by_stat(AT_SYMLINK_NOFOLLOW);
+  if (type == DT_LNK && type_by_stat(0) == DT_DIR) return EntryKind::link_to_folder;
+  return type == DT_DIR ? EntryKind::folder : EntryKind::other;
 }
 
 class OpenFile {
@@ -96,14 +108,15 @@ class LocalStore final : public Store {
     std::vector<std::string> names;
     // Every poll comes here, and a directory_iterator parses each path and makes more system calls.
     const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
-    for (const dirent* entry = nullptr; folder && (errno = 0, entry = readdir(folder.get())) != nullptr;) {
+    while (const dirent* const entry = folder ? next_entry(*folder) : nullptr) {
       throw_if_stopped(stop_);
       const std::string own_name = entry->d_name;
       if (own_name == "." || own_name == "..") continue;
       std::string name = subfolder + own_name;
-      if (!query.recursive && is_folder_entry(*folder, *entry, true)) listing.folders.push_back(own_name);
+      const EntryKind kind = kind_of(*folder, *entry);
+      if (!query.recursive && kind != EntryKind::other) listing.folders.push_back(own_name);
       // A link to a folder is not followed, since it may lead in a circle.
-      const bool is_folder = is_folder_entry(*folder, *entry, false);
+      const bool is_folder = kind == EntryKind::folder;
       if (is_folder) {
         if (!query.recursive || own_name[0] == '_' || own_name[0] == '.' || own_name == "lost+found") continue;
         name += '/';
