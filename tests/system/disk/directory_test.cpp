@@ -67,7 +67,6 @@ struct BackedUp {
   fs::path backup{daemon.folder() / "backup"};
 };
 
-// Later versions may add fields to a reply, but not change these.
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(directory)

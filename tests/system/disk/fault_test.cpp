@@ -183,6 +183,29 @@ BOOST_AUTO_TEST_CASE(a_failed_sync_or_a_full_disk_throws_and_spares_earlier_writ
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_flush_in_the_background_that_fills_the_disk_fails_a_later_write_and_loses_none) {
+  const TemporaryFolder folder;
+  const FaultyDisk disk(0, [](const FaultyDisk::Step& step) {
+    return step.file.extension() == ".sst" && !step.is_sync ? Fault::full_disk : Fault::none;
+  });
+  std::size_t written = 0;
+  {
+    DataDirectory directory(folder / "data");
+    Database database(directory, disk.env());
+    for (; written < 10; ++written) write_batch(database, written);
+    database.begin_flush();
+    const std::string message = storage_error([&] {
+      wait_until("a write fails", [&] {
+        write_batch(database, written);
+        ++written;
+        return false;
+      });
+    });
+    BOOST_TEST(contains(message, "Free some space"), message);
+  }
+  BOOST_TEST(batches_in(folder / "data") >= written);
+}
+
 BOOST_AUTO_TEST_CASE(a_bit_flipped_on_its_way_to_the_log_is_refused_and_repaired_to_a_prefix) {
   for (unsigned seed = 0; seed < 10; ++seed) {
     const TemporaryFolder folder;
