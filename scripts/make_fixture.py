@@ -23,6 +23,8 @@ HERE = "/proc/self/cwd"
 
 PRODUCTS = ("data", "backup", "lake", "replies.json")
 
+SCHEMA = Path(__file__).resolve().parents[1] / "storage/records/records.proto"
+
 # The time of every file in lake/. A file is known by its time, which git does not keep, so the test sets it again.
 WRITTEN_AT = 1767258000
 
@@ -288,6 +290,7 @@ def main(fixture: Path, program: Path) -> None:
                 sys.exit(f"{file.relative_to(made)} names a path of this machine")
         for name in PRODUCTS:
             shutil.move(made / name, fixture)
+    shutil.copy(SCHEMA, fixture)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 // The bytes on disk. A change to anything that is pinned here needs a new format version.
 
 #include <algorithm>
+#include <regex>
 
 #include <boost/test/unit_test.hpp>
 
@@ -54,6 +55,22 @@ const std::map<char, Message> messages{
     MESSAGE('k', Backfill),      MESSAGE('l', Partitioning), MESSAGE('p', PartitionState), MESSAGE('r', Run),
     MESSAGE('s', Slice),         MESSAGE('t', Trigger),      MESSAGE('u', Cursor),         MESSAGE('v', VersionSet),
     MESSAGE('w', WrittenLogs),   MESSAGE('y', RunWrites)};
+
+// Each field and each enum's value, as "Run.attempt" -> "Run: uint32 = 5".
+std::map<std::string, std::string> declarations_in(std::string_view schema) {
+  const std::regex declaration(R"((?:message|enum) (\w+) \{|(\w[\w<>, ]* )?(\w+) = (\d+))");
+  const std::string text = std::regex_replace(read_file(source_path(schema)), std::regex("//.*"), "");
+  std::map<std::string, std::string> declarations;
+  std::string scope;
+  for (std::sregex_iterator found(text.begin(), text.end(), declaration), end; found != end; ++found) {
+    if ((*found)[1].matched) {
+      scope = found->str(1);
+    } else {
+      declarations[scope + "." + found->str(3)] = fmt::format("{}: {}= {}", scope, found->str(2), found->str(4));
+    }
+  }
+  return declarations;
+}
 
 const std::string owner = "\0\0\0\0\0\0\0\1"s;
 
@@ -134,6 +151,19 @@ BOOST_AUTO_TEST_CASE(every_field_of_format_1_is_migrated_to_what_protoc_reads_an
   const auto expected = source_path("tests/storage/migrated.txt");
   if (std::getenv("TABLECUE_REWRITE_SCENARIOS") != nullptr) write_file(expected, text);
   BOOST_TEST(text == read_file(expected));
+}
+
+// The fixture's data does not hold every field.
+BOOST_AUTO_TEST_CASE(every_field_of_format_2_keeps_its_number_and_type) {
+  const auto released = declarations_in("tests/data/format-2/records.proto");
+  const auto present = declarations_in("storage/records/records.proto");
+  BOOST_TEST(released.at("Run.holds_up_live_work") == "Run: bool = 47");
+  for (const auto& field : released) {
+    const auto is_same = [&](const auto& other) { return other.second == field.second; };
+    const auto namesake = present.find(field.first);
+    const bool is_kept = namesake != present.end() ? is_same(*namesake) : std::ranges::any_of(present, is_same);
+    BOOST_TEST(is_kept, field.first << " was " << field.second);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_run_that_protoc_wrote_is_read) {
