@@ -21,18 +21,25 @@ std::vector<ConfiguredJob> scheduled_jobs(std::size_t count, system_clock::time_
   return jobs;
 }
 
+// A start that stores many jobs is followed, a second later, by a flush of the memtable.
+Usage usage_after_start(const ConfiguredDaemon& daemon) {
+  daemon.usage_at_rest();
+  pause_for(std::chrono::seconds(3));
+  return daemon.usage_at_rest();
+}
+
 }  // namespace
 
 RowResult schedules_idle(const CompareOptions& options) {
   constexpr std::size_t count = 100'000;
   std::vector<ConfiguredJob> watchers;
   for (std::string& name : numbered("job", count)) watchers.push_back({.name = name, .tables = {name}});
-  const double watchers_mib = ConfiguredDaemon(options, watchers).usage_at_rest().resident_mib;
+  const double watchers_mib = usage_after_start(ConfiguredDaemon(options, watchers)).resident_mib;
 
   const ConfiguredDaemon daemon(
       options, scheduled_jobs(count, system_clock::now() + std::chrono::hours(1), std::chrono::seconds(1)));
   const double seconds = 5 * options.seconds;
-  const Usage before = daemon.usage_at_rest();
+  const Usage before = usage_after_start(daemon);
   pause_for(span_of(seconds));
   const Usage after = daemon.usage_at_rest();
   const auto ours = [](double value) { return Side{"schedules", {value}}; };
@@ -47,10 +54,10 @@ RowResult schedules_idle(const CompareOptions& options) {
 RowResult schedules_at_once(const CompareOptions& options) {
   Side last_start{"tablecue"};
   const auto micros_per_run = [&](std::size_t count) {
-    const auto tick = std::chrono::ceil<std::chrono::seconds>(system_clock::now()) + std::chrono::seconds(3);
+    const auto tick = std::chrono::ceil<std::chrono::seconds>(system_clock::now()) + std::chrono::seconds(10);
     const std::vector<ConfiguredJob> jobs = scheduled_jobs(count, tick, {});
     ConfiguredDaemon daemon(options, jobs);
-    const double before = daemon.usage_at_rest().cpu_seconds;
+    const double before = usage_after_start(daemon).cpu_seconds;
     if (system_clock::now() >= tick) throw Stalled("the daemon was not at rest before its tick");
     for (const ConfiguredJob& job : jobs) daemon.await_runs(job.name, 1);
     if (count > usual_tables) last_start.repeats.push_back(in_seconds(system_clock::now() - tick));
