@@ -13,7 +13,6 @@
 namespace tablecue::testing {
 namespace {
 
-namespace fs = std::filesystem;
 using Seconds = std::chrono::duration<double>;
 
 std::size_t setting(const char* name, std::size_t otherwise) {
@@ -21,13 +20,8 @@ std::size_t setting(const char* name, std::size_t otherwise) {
   return text != nullptr ? std::stoul(text) : otherwise;
 }
 
-std::uintmax_t journal_bytes(const fs::path& data_dir) {
-  std::uintmax_t bytes = 0;
-  for (const auto& entry : fs::recursive_directory_iterator(data_dir)) {
-    if (entry.path().extension() == ".log") bytes += entry.file_size();
-  }
-  return bytes;
-}
+// It changes with each write. The size of RocksDB's log would change with a flush too.
+std::string last_write_of(const TestDaemon& daemon) { return read_file(daemon.folder() / "data/high-water"); }
 
 // A field of /proc/PID/stat, numbered as in proc(5).
 double stat_field(pid_t pid, int number) {
@@ -72,15 +66,14 @@ BOOST_AUTO_TEST_CASE(unchanged_tables_cost_one_request_a_poll_and_no_write) {
   const pid_t pid = daemon.process().pid();
   const double first_look = elapsed();
   const std::size_t requests_before = store.request_count();
-  const std::uintmax_t bytes_before = journal_bytes(daemon.folder() / "data");
+  const std::string last_write = last_write_of(daemon);
   const double cpu_before = cpu_seconds(pid);
   wait_for_requests(store, count);
   wait_for_requests(store, count);
   const std::size_t requests = store.request_count() - requests_before;
   const double seconds = elapsed() - first_look;
   const double cpu = cpu_seconds(pid) - cpu_before;
-  BOOST_TEST(bytes_before > 0U);
-  BOOST_TEST(journal_bytes(daemon.folder() / "data") == bytes_before);
+  BOOST_CHECK(last_write_of(daemon) == last_write);
 
   // Each poll is one listing, and no table is polled more often than it asks.
   std::map<std::string, double> polls;
@@ -101,6 +94,7 @@ BOOST_AUTO_TEST_CASE(unchanged_tables_cost_one_request_a_poll_and_no_write) {
   put_delta(store, "t7", 1);
   daemon.wait_for_run("j", 0, "succeeded");
   BOOST_TEST(settled_ranges(daemon, "j", "t7") == "-1..1");
+  BOOST_CHECK(last_write_of(daemon) != last_write);
   BOOST_TEST(daemon.stop() == 0);
 }
 
