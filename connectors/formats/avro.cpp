@@ -1,10 +1,12 @@
 #include "connectors/formats/avro.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
-#include <memory>
 #include <mutex>
+#include <unordered_set>
 
+#include <avro/allocation.h>
 #include <avro/schema.h>
 
 #include "base/text.h"
@@ -79,6 +81,33 @@ class Input {
   std::string_view rest_;
 };
 
+// Owns all that Avro C allocates meanwhile, since that leaks parts of a schema which it refuses. One at a time: Avro C
+// has one allocator and one error buffer for all threads.
+class AvroScope {
+ public:
+  AvroScope() { avro_set_allocator(reallocate, &blocks_); }
+  ~AvroScope() {
+    for (void* const block : blocks_) std::free(block);
+  }
+  AvroScope(const AvroScope&) = delete;
+  AvroScope& operator=(const AvroScope&) = delete;
+
+ private:
+  using Blocks = std::unordered_set<void*>;
+
+  static void* reallocate(void* owner, void* block, std::size_t /*old_size*/, std::size_t size) {
+    Blocks& blocks = *static_cast<Blocks*>(owner);
+    blocks.erase(block);
+    if (size > 0) return *blocks.insert(std::realloc(block, size)).first;
+    std::free(block);
+    return nullptr;
+  }
+
+  static inline std::mutex mutex_;
+  std::lock_guard<std::mutex> lock_{mutex_};
+  Blocks blocks_;
+};
+
 // A schema with its named types resolved and the wanted fields marked.
 struct Shape {
   avro_type_t type{};
@@ -95,11 +124,9 @@ class ShapeMaker {
     require(json.size() <= max_schema_bytes, "its schema is too large");
     JsonParser parser;
     parse_object(parser, json);  // Bounds the depth to which Avro C recurses.
-    static std::mutex mutex;     // Avro C has one error buffer for all threads.
-    const std::lock_guard lock(mutex);
+    AvroScope scope;
     avro_schema_t schema = nullptr;
     require(avro_schema_from_json_length(json.data(), json.size(), &schema) == 0, "its schema is not valid");
-    const std::unique_ptr<avro_obj_t, decltype(&avro_schema_decref)> owner(schema, avro_schema_decref);
     return shape_of(schema, "", 0);
   }
 

@@ -143,6 +143,8 @@ BOOST_AUTO_TEST_CASE(lengths_counts_and_schemas_are_not_trusted) {
   BOOST_TEST(contains(fault(R"("null")", "x", huge), "a count in it is wrong"));
   BOOST_TEST(contains(fault(R"(["null"])", avro_number(-1)), "no such branch"));
   BOOST_TEST(contains(fault(R"("r")", "x"), "recursive"));
+  // The name r is taken. Under ASan this shows a leak too.
+  BOOST_TEST(contains(fault(R"({"type":"record","name":"r","fields":[{"name":"x","type":"int"}]})", "x"), "not valid"));
   BOOST_TEST(contains(fault(std::string(100'000, '[') + std::string(100'000, ']'), "x"), "not valid"));
 
   const std::string zeros((std::size_t{32} << 20) + 1, '\0');
