@@ -163,6 +163,9 @@ std::size_t RequestReader::put(std::string_view bytes) {
   std::size_t used = parser.got_some() ? 0 : std::min(bytes.find_first_not_of("\r\n"), bytes.size());
   while (used < bytes.size() && !parser.is_done()) {
     const bool in_header = !parser.is_header_done();
+    // No chunked body ends in fewer bytes than these, and Beast 1.81 asserts as much of an empty one.
+    constexpr std::string_view last_chunk = "0\r\n\r\n";
+    if (!in_header && parser.chunked() && bytes[used] == '0' && bytes.size() - used < last_chunk.size()) break;
     beast::error_code error;
     const std::size_t step = parser.put(boost::asio::buffer(bytes.substr(used)), error);
     used += step;

@@ -85,6 +85,18 @@ BOOST_AUTO_TEST_CASE(continue_and_chunks) {
   BOOST_CHECK(server.last_request().header("origin").empty());
 }
 
+BOOST_AUTO_TEST_CASE(chunks_that_begin_with_a_zero_may_come_byte_by_byte) {
+  for (const auto& [chunks, body] : {std::pair{"0\r\n\r\n", ""}, {"01\r\n0\r\n00\r\n\r\n", "0"}}) {
+    Budget budget(1 << 20);
+    Charge charge(budget);
+    RequestReader reader(charge);
+    std::string unparsed;
+    for (const char byte : chunked(chunks)) unparsed.erase(0, reader.put(unparsed += byte));
+    BOOST_TEST_REQUIRE(reader.whole());
+    BOOST_TEST(reader.take().body == body);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_request_reads_the_same_however_it_is_split) {
   std::mt19937 random(4);
   Budget budget(1 << 20);
