@@ -28,7 +28,11 @@ std::string compressed(std::string_view bytes) {
   return frame;
 }
 
-StorageError malformed_group() { return StorageError("a row of the journal in PostgreSQL is malformed"); }
+StorageError malformed_group() {
+  return StorageError(
+      "a row of the journal in PostgreSQL is malformed. See \"A damaged journal\" in the manual's page on high "
+      "availability");
+}
 
 std::string decompressed(std::string_view frame) {
   const std::uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());

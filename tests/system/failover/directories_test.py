@@ -6,6 +6,10 @@ import shutil
 from cluster_case import ClusterTest, main
 
 FIXTURE = pathlib.Path(__file__).resolve().parents[2] / "data/format-1"
+LAST_ROW = "SELECT max(index) FROM tablecue_log"
+DROP_JOURNAL = "DROP TABLE tablecue_lease, tablecue_log, tablecue_snapshot, tablecue_reports"
+# A frame of just over 16 MiB that Zstandard skips, so a row that ends with it can still be read.
+PADDING = rf"'\x502a4d1801010101'::bytea || repeat('x', {0x01010101})::bytea"
 
 
 class Directories(ClusterTest):
@@ -63,26 +67,44 @@ class Directories(ClusterTest):
         node.wipe()
         self.goes_on(node.start())
 
+    def swell_until_a_snapshot(self, leader, version):
+        """One large row makes a snapshot due, as a long load would. Commits `version` and the next."""
+        snapshot_row = "SELECT max(index) FROM tablecue_snapshot"
+        before = self.sql(snapshot_row)
+        leader.commit("items", version)
+        self.sql(f"UPDATE tablecue_log SET data = data || {PADDING} WHERE index = ({LAST_ROW})")
+        leader.commit("items", version + 1)  # The leader looks at the size only after a new row.
+        leader.wait("has written a snapshot", lambda: self.sql(snapshot_row) != before)
+
     def test_a_follower_whose_next_rows_are_gone_is_built_from_the_snapshot(self):
         first = self.with_a_run(self.node("a"))
         second = self.node("b").start().await_row(first)
         second.stop()
-        oldest_row = "SELECT min(index) FROM tablecue_log WHERE data <> ''"
-        snapshot_row = "SELECT max(index) FROM tablecue_snapshot"
-        oldest = self.sql(oldest_row)
-        for version in 1, 3:  # The second snapshot drops the rows before the first.
-            before = self.sql(snapshot_row)
-            first.commit("items", version)
-            # One swollen row makes a snapshot due, as a long load would.
-            self.sql("UPDATE tablecue_log SET data = data || repeat('x', 17000000)::bytea "
-                     "WHERE index = (SELECT max(index) FROM tablecue_log)")
-            first.commit("items", version + 1)
-            first.wait("has written a snapshot", lambda: self.sql(snapshot_row) != before)
-        self.assertNotEqual(self.sql(oldest_row), oldest)
+        first.commit("items", 0)
+        missed, = self.sql(LAST_ROW)
+        # The second snapshot drops the rows before the first, which may be taken at the swollen row itself.
+        self.swell_until_a_snapshot(first, 1)
+        self.swell_until_a_snapshot(first, 3)
+        self.assertEqual(self.sql(f"SELECT index FROM tablecue_log WHERE index = {missed}"), [])
         second.start().await_row(first)
         first.stop()
         self.assertEqual(second.log().count("from the snapshot"), 2)
         self.assertEqual(second.await_lead().commit("items", 4)["duplicates"], 1)
+        self.goes_on(second)
+
+    def test_a_damaged_row_is_refused_and_the_last_leader_replaces_the_journal(self):
+        first, second = self.with_a_run(self.node("a")), self.node("b")
+        self.sql("UPDATE tablecue_log SET data = set_byte(data, length(data) - 1, get_byte(data, length(data) - 1) # 1)"
+                 f" WHERE index = ({LAST_ROW})")  # A bit of its checksum.
+        self.says(second.command("serve"), 1, "A damaged journal")
+        first.stop()
+        second.wipe()
+        self.sql(DROP_JOURNAL)
+        first.start().await_lead()
+        second.start().await_row(first)
+        first.stop()
+        self.assertTrue(self.is_paused_by_restore(second.await_lead()))
+        self.says(second.command("resume", "--paused-by", "restore", "*"), 0, "copy")
         self.goes_on(second)
 
     def test_a_backup_is_restored_into_an_emptied_database(self):
@@ -91,7 +113,7 @@ class Directories(ClusterTest):
         first.commit("items", 1)
         first.stop()
         first.wipe()
-        self.sql("DROP TABLE tablecue_lease, tablecue_log, tablecue_snapshot, tablecue_reports")
+        self.sql(DROP_JOURNAL)
         self.says(first.command("restore", self.folder / "backup"), 0, "")
         first.start().await_lead()
         second = self.node("b").start().await_row(first)
