@@ -234,10 +234,11 @@ class PostgresLog final : public SharedLog {
 
   // A node that is lost between a statement and its commit leaves a session that waits for it, with the lease's row or
   // the next index locked. No timeout of PostgreSQL 15 covers that wait, and a proxy would answer TCP's keepalives.
+  // Another user's session does not show what it waits for, and has no state.
   void end_abandoned_writes(const std::string& node) try {
     const Rows ended = query(R"(
       SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
-      WHERE datname = current_database() AND backend_xid IS NOT NULL AND wait_event = 'ClientRead'
+      WHERE datname = current_database() AND backend_xid IS NOT NULL AND (wait_event = 'ClientRead' OR state IS NULL)
         AND locktype = 'advisory' AND classid = 'tablecue_lease'::regclass AND objid = hashtext($1)::oid
         AND NOT EXISTS (
           SELECT FROM tablecue_lease WHERE instance = $1 AND holder <> $2 AND expires_at >= clock_timestamp()))",

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import itertools
 import socket
 import threading
 
@@ -11,6 +12,7 @@ from node import send
 from postgres_server import PASSWORD, address_of
 
 SYNC = b"S\0\0\0\4"  # The message that ends a statement. PostgreSQL has run it by then, but has not committed.
+user_numbers = itertools.count()
 
 
 class Link:
@@ -44,11 +46,19 @@ class Link:
 
 
 class HalfSentStatement(ClusterTest):
+    user = "tablecue"
+
+    def use_new_user(self):
+        """An ordinary one, for the nodes that are made from now on."""
+        self.user = f"user{next(user_numbers)}"
+        self.sql(f"CREATE USER {self.user} PASSWORD '{PASSWORD}'", f"GRANT CREATE ON SCHEMA public TO {self.user}")
+        self.environment["POSTGRES"] = address_of(self.server, database=self.database, user=self.user)
+
     def leader_behind_a_link(self, name="a", **keys):
         link = Link(self.server)
         self.addCleanup(link.close)
         leader = self.node(name, **keys)
-        leader.environment["POSTGRES"] = address_of(link, database=self.database)
+        leader.environment["POSTGRES"] = address_of(link, database=self.database, user=self.user)
         leader.start().await_lead().commit("orders", 1)
         leader.await_run("copy", "succeeded")
         return leader, link
@@ -92,11 +102,29 @@ class HalfSentStatement(ClusterTest):
         self.node("b").start().await_lead()
         self.assertEqual(self.stuck_sessions("INTO tablecue_log"), [other])
 
+    def lose_the_leader_of_another_user(self, *roles):
+        """Returns the follower, whose user has these roles, and the session that is left."""
+        self.use_new_user()
+        leader, link = self.leader_behind_a_link()
+        self.use_new_user()
+        self.sql(*(f"GRANT {what} TO {self.user}" for what in ("ALL ON ALL TABLES IN SCHEMA public", *roles)))
+        follower = self.node("b").start().await_row(leader)
+        left = self.lose_within_a_commit(leader, link)
+        self.lose(leader)
+        return follower, left
+
+    def test_the_session_of_another_user_is_ended_too(self):
+        self.expect_work_to_go_on(self.lose_the_leader_of_another_user("pg_signal_backend")[0])
+
+    def test_a_follower_that_may_not_end_it_says_so_and_leads_once_it_is_gone(self):
+        follower, left = self.lose_the_leader_of_another_user()
+        follower.wait("names the cause", lambda: "pg_signal_backend" in follower.log())
+        self.sql(f"SELECT pg_terminate_backend({left})")
+        self.expect_work_to_go_on(follower)
+
     def test_a_user_who_may_end_no_session_still_leads(self):
-        user = f"user_of_{self.database}"
-        self.sql(f"CREATE USER {user} PASSWORD '{PASSWORD}'", f"GRANT CREATE ON SCHEMA public TO {user}",
-                 "REVOKE EXECUTE ON FUNCTION pg_terminate_backend FROM PUBLIC")
-        self.environment["POSTGRES"] = address_of(self.server, database=self.database, user=user)
+        self.use_new_user()
+        self.sql("REVOKE EXECUTE ON FUNCTION pg_terminate_backend FROM PUBLIC")
         node = self.node("a").start().await_lead()
         self.assertEqual(node.commit("orders", 1)["accepted"], 1)
         self.assertIn("permission denied for function pg_terminate_backend", node.log())
