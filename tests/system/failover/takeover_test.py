@@ -1,11 +1,13 @@
 """What a follower answers, and what goes on when it takes over."""
 
 import datetime
+import threading
 import time
 
 from cluster_case import ClusterTest, job, main
 from harness import wait_until
 from node import send
+from workspace import JOB_ID, START, TOKEN, Workspace
 
 
 class Takeover(ClusterTest):
@@ -65,6 +67,38 @@ class Takeover(ClusterTest):
         self.assertEqual(second.await_run("copy", "succeeded")["attempt"], 1)
         self.assertEqual({(it.body, it.headers["idempotency-key"]) for it in requests},
                          {(request.body, request.json["key"])})
+
+    def pair_with_a_workspace(self):
+        workspace = Workspace()
+        self.config["jobs"]["copy"]["run"] = {"databricks": {
+            "url": self.serve(workspace).url, "token": TOKEN, "job_id": JOB_ID, "poll_seconds": 0.05}}
+        return *self.pair(), workspace
+
+    def expect_to_see_the_one_run_end(self, node, workspace):
+        key = node.await_lead().await_run("copy", "running")["key"]
+        workspace.end(key, "SUCCESS")
+        run = node.await_run("copy", "succeeded")
+        self.assertEqual((run["attempt"], [run["remote_id"]]), (1, [str(it) for it in workspace.runs]))
+
+    def test_an_engine_run_is_followed_to_its_end_by_the_next_leader(self):
+        first, second, workspace = self.pair_with_a_workspace()
+        first.commit("orders", 1)
+        first.wait("has stored the engine's id", lambda: any(run.get("remote_id") for run in first.runs("copy")))
+        self.lose(first)
+        self.expect_to_see_the_one_run_end(second, workspace)
+        self.assertEqual(len(workspace.sent_to(START)), 1)
+
+    def test_an_engine_run_whose_start_was_not_answered_is_found_and_not_doubled(self):
+        first, second, workspace = self.pair_with_a_workspace()
+        is_lost = threading.Event()
+        self.addCleanup(is_lost.set)
+        workspace.meddle = lambda request, answer: (answer(), is_lost.wait())[0]
+        first.commit("orders", 1)
+        wait_until("the engine has made the run", lambda: workspace.runs)
+        self.lose(first)
+        is_lost.set()
+        self.expect_to_see_the_one_run_end(second, workspace)
+        self.assertGreater(len(workspace.sent_to(START)), 1)
 
     def jobs_of(self, node):
         return sorted(it["name"] for it in node.await_lead().get("/v1/jobs")["jobs"])
