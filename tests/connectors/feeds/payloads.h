@@ -74,6 +74,15 @@ inline std::string dataset(std::string_view space, std::string_view name, std::s
   return fmt::format(R"({{"namespace":"{}","name":"{}","facets":{{{}}}}})", space, name, facets);
 }
 
+inline std::string version_facet(std::string_view version) {
+  return fmt::format(R"("version":{{"datasetVersion":"{}"}})", version);
+}
+
+inline std::string lifecycle(std::string_view change, std::string_view former = "none") {
+  return fmt::format(R"("lifecycleStateChange":{{"lifecycleStateChange":"{}","previousIdentifier":{}}})", change,
+                     dataset("hive", former));
+}
+
 inline std::string lineage(std::string_view outputs, std::string_view type = "COMPLETE", std::string_view run = "r1") {
   return fmt::format(R"({{"eventType":"{}","eventTime":"2026-01-01T09:00:00Z","run":{{"runId":"{}"}},)"
                      R"("job":{{"namespace":"etl","name":"load"}},"inputs":[{}],"outputs":[{}]}})",
