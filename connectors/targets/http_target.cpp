@@ -123,9 +123,13 @@ class HttpFollower final : public Follower {
   void time_out() {
     const std::string limit = format_duration(timeout_);
     if (accepted_) return end_badly(RunState::unknown, fmt::format("{} did not call back within {}", origin_, limit));
-    const std::string cause = last_cause_.empty() ? "no answer from " + origin_ : last_cause_;
-    if (may_have_arrived_ || HttpClient::is_connected(exchange_)) {
-      return end_badly(RunState::unknown, fmt::format("timed out after {}: {}", limit, cause));
+    const std::string silence = "no answer from " + origin_;
+    const std::string& cause = last_cause_.empty() ? silence : last_cause_;
+    if (may_have_arrived_) return end_badly(RunState::unknown, fmt::format("timed out after {}: {}", limit, cause));
+    if (HttpClient::is_connected(exchange_)) {
+      // The doubt comes from this request alone, and not from the errors before it.
+      const std::string earlier = last_cause_.empty() ? "" : ". No earlier request has arrived: " + last_cause_;
+      return end_badly(RunState::unknown, fmt::format("timed out after {}: {}{}", limit, silence, earlier));
     }
     end_badly(RunState::failed, fmt::format("timed out after {}, and no request has arrived: {}", limit, cause));
   }

@@ -1,6 +1,8 @@
 """HTTP targets and engines behind a real proxy, and with mutual TLS."""
 
+import itertools
 import os
+import re
 import socket
 import ssl
 import threading
@@ -13,6 +15,7 @@ from harness import DaemonTest, exchange, wait_until
 from workspace import CLIENT, JOB_ID, TOKEN, Workspace
 
 PASSWORD = "proxy-password-1"
+CUT_OFF = r"^timed out after [^:]+: no answer from \S+($|\. No earlier request has arrived: )"
 
 
 def http(url, job=None, **keys):
@@ -139,7 +142,22 @@ class Connections(OutboundTest):
 
 
 class Outcomes(OutboundTest):
-    SOON = {"timeout_seconds": 1.7}  # Between the latest third try and the earliest fourth, so none is in flight.
+    SOON = {"timeout_seconds": 1.7}  # Between the latest third try and the earliest fourth, so few are in flight.
+
+    def first_run_not_cut_off(self, job, key):
+        """A request in flight at the timeout rightly makes a run unknown, so the job then gets another run."""
+        versions = itertools.count(2)
+
+        def ended():
+            nonlocal key
+            run = self.get(f"/v1/runs/{key}")
+            if run["state"] == "unknown" and re.search(CUT_OFF, run["message"]):
+                self.post(f"/v1/runs/{key}/resolve", {"state": "failed"})
+                key = self.fire(job, next(versions))
+                return None
+            return run["state"] not in ("queued", "running") and key
+
+        return wait_until(f"a run of {job} has ended between two requests", ended)
 
     def silent_port(self):
         """It takes connections, and says nothing."""
@@ -177,7 +195,7 @@ class Outcomes(OutboundTest):
         self.start(**{name: job for name, (job, _) in jobs.items()})
         for name, key in {name: self.fire(name) for name in jobs}.items():
             with self.subTest(name):
-                message = self.ends(key, "failed", jobs[name][1])["message"]
+                message = self.ends(self.first_run_not_cut_off(name, key), "failed", jobs[name][1])["message"]
                 self.assertRegex(message, "no request has arrived|made no run")
         self.assertEqual(self.posts + self.workspace.requests, [])
 
@@ -193,6 +211,14 @@ class Outcomes(OutboundTest):
         gone.close()
         for key in keys:
             self.ends(key, "unknown", "timed out")
+
+    def test_so_does_one_in_flight_and_the_errors_before_it_are_not_blamed(self):
+        is_over, replies = threading.Event(), [(407, {})]
+        self.addCleanup(is_over.set)
+        proxy = self.serve(lambda request: replies.pop() if replies else is_over.wait() and None)
+        self.start(j=http(self.plain.url, {"timeout_seconds": 4}, proxy=proxy.url))
+        message = self.ends(self.fire("j"), "unknown", "No earlier request has arrived")["message"]
+        self.assertRegex(message, CUT_OFF + ".*HTTP 407")
 
     def test_so_does_one_that_an_earlier_process_may_have_sent(self):
         gone = self.serve(lambda request: self.posts.append(request))
