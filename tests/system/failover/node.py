@@ -8,7 +8,7 @@ import re
 import subprocess
 
 from harness import PROGRAM, lose, wait_until
-from postgres_server import free_port
+from postgres_server import reserve_port
 
 TOKEN = "token-of-the-operator"
 
@@ -30,7 +30,7 @@ class Node:
         """`prefix` stands before the daemon's command."""
         self.folder, self.config, self.prefix = folder, dict(config), prefix
         self.environment = {"PATH": os.environ["PATH"], "OPERATOR": TOKEN, "NODE": folder.name} | environment
-        self.address = f"{host}:{free_port()}"
+        self.address = f"{host}:{reserve_port()}"
         self.data = folder / "data"
         self.program, self.process = PROGRAM, None
         folder.mkdir()

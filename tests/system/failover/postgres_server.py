@@ -12,12 +12,16 @@ from harness import wait_until
 PROGRAMS = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/bin")
 AS_NOBODY = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []  # It refuses root.
 PASSWORD = "open-sesame"
+reserving_sockets = []
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def reserve_port():
+    """It stays bound, so no other test is given it while its server is down. A server with SO_REUSEADDR may listen."""
+    reserving = socket.socket()
+    reserving_sockets.append(reserving)
+    reserving.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reserving.bind(("127.0.0.1", 0))
+    return reserving.getsockname()[1]
 
 
 def address_of(*servers, database="postgres", user="tablecue", password=PASSWORD):
@@ -26,7 +30,7 @@ def address_of(*servers, database="postgres", user="tablecue", password=PASSWORD
 
 class Postgres:
     def __init__(self, folder, host="127.0.0.1", settings=()):
-        self.folder, self.host, self.port, self.settings = folder, host, free_port(), settings
+        self.folder, self.host, self.port, self.settings = folder, host, reserve_port(), settings
         self.process = None
 
     def _run(self, program, *arguments):
