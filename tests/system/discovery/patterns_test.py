@@ -179,6 +179,7 @@ class Templates(Case):
             "l.${each}": echo(["a", "b"], "${each}"), "l.b": {"run": {"command": ["echo", "written out"]}},
             "m.${each.id}": echo([{"id": "x", "size": 3}], "${each.size}")}, name="c.{schema}.{table}")
         self.start()
+        self.wait("the first listing has made its job", lambda: self.find("jobs", "t.old"))
         for name in self.names("jobs"):
             self.tablecue("run", name)
             self.run_in(name, "succeeded")
