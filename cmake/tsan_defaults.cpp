@@ -2,8 +2,9 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the sanitizer chooses these names.
 
-// Otherwise a race in a daemon that its test kills would pass unseen.
-extern "C" const char* __tsan_default_options() { return "halt_on_error=1"; }
+// Without the halt, a race in a daemon that its test kills would pass unseen. With a shorter history, the stack of a
+// write inside RocksDB is soon forgotten, and no suppression can match it.
+extern "C" const char* __tsan_default_options() { return "halt_on_error=1 history_size=7"; }
 
 // Debian's libraries are not instrumented, so the sanitizer cannot see how RocksDB orders its threads, how copies of an
 // exception share its text, or how CAF shuts down. A pattern matches any frame, so none may name all of CAF.

@@ -23,9 +23,11 @@ Answer send(const OutboundRequest& request) {
   return {reply.status, reply.status == 0 ? reply.error : std::move(reply.body), std::move(reply.headers)};
 }
 
-json::value expect_ok(const Answer& answer, const std::string& path) {
-  if (answer.status != 200) throw std::runtime_error(fmt::format("{} gave {}: {}", path, answer.status, answer.body));
-  return answer.json();
+json::value expect_ok(const TestDaemon& daemon, const Answer& answer, const std::string& path) {
+  if (answer.status == 200) return answer.json();
+  // It may have died. Boost.Test would cut a sanitizer's report short in the exception's text.
+  if (answer.status == 0) fmt::print(stderr, "The daemon's log:\n{}\n", daemon.log());
+  throw std::runtime_error(fmt::format("{} gave {}: {}", path, answer.status, answer.body));
 }
 
 void kill_descendants(const fs::path& folder) {
@@ -97,10 +99,10 @@ Answer TestDaemon::post(const std::string& path, std::string body, Headers heade
   return send({.method = "POST", .url = url_ + path, .headers = std::move(headers), .body = std::move(body)});
 }
 
-json::value TestDaemon::get_json(const std::string& path) const { return expect_ok(get(path), path); }
+json::value TestDaemon::get_json(const std::string& path) const { return expect_ok(*this, get(path), path); }
 
 json::value TestDaemon::post_json(const std::string& path, std::string body) const {
-  return expect_ok(post(path, std::move(body)), path);
+  return expect_ok(*this, post(path, std::move(body)), path);
 }
 
 json::value TestDaemon::commit(std::string_view table, std::int64_t version) const {
