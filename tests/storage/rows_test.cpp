@@ -67,7 +67,10 @@ BOOST_AUTO_TEST_CASE(fields_out_of_place_are_malformed) {
        {std::string(), put, head.substr(0, 2) + put, head + bytes_field(4, "value"),
         head + put + bytes_field(4, "again"), head + bytes_field(3, "key") + bytes_field(5, "unknown"),
         head + "\x18\x01", head + put.substr(0, 3)}) {
-    BOOST_TEST(refusal_of_row(row_with(content)).starts_with("a row of the journal in PostgreSQL is malformed"));
+    BOOST_TEST(
+        refusal_of_row(row_with(content)) ==
+        "a row of the journal in PostgreSQL is malformed. See \"A damaged journal\" in the manual's page on high "
+        "availability");
   }
 }
 
