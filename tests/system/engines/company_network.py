@@ -4,7 +4,7 @@ import socket
 import ssl
 import subprocess
 
-from harness import wait_until
+from harness import reserve_port, wait_until
 
 
 class Authority:
@@ -41,7 +41,7 @@ class Proxy:
     """Debian's tinyproxy, for as long as the test lasts. `settings` are lines of its configuration."""
 
     def __init__(self, test, *settings):
-        self.port = test.unused_port()
+        self.port = reserve_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._log = test.folder / f"proxy-{self.port}.log"
         config = test.folder / f"proxy-{self.port}.conf"

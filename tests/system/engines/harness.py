@@ -19,6 +19,7 @@ import urllib.request
 
 PROGRAM = os.environ["TABLECUE_PROGRAM"]
 PATIENCE_SECONDS = 180
+reserving_sockets = []
 
 
 def wait_until(what, condition):
@@ -31,6 +32,15 @@ def wait_until(what, condition):
         time.sleep(pause)
         pause = min(pause * 1.2, 0.5)
     return value
+
+
+def reserve_port():
+    """It stays bound, so nothing else is given it. It refuses connections unless a server with SO_REUSEADDR listens."""
+    reserving = socket.socket()
+    reserving_sockets.append(reserving)
+    reserving.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reserving.bind(("127.0.0.1", 0))
+    return reserving.getsockname()[1]
 
 
 def lose(data):
@@ -129,13 +139,6 @@ class DaemonTest(unittest.TestCase):
         server = Server(respond, port, tls)
         self.addCleanup(server.close)
         return server
-
-    def unused_port(self):
-        """Its socket is bound, so that nothing else takes it, but refuses connections."""
-        reserved = self.enterContext(socket.socket())
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reserved.bind(("127.0.0.1", 0))
-        return reserved.getsockname()[1]
 
     def configure(self, **jobs):
         jobs = {name: {"trigger": {"table_update": {"table_names": [name]}}} | job for name, job in jobs.items()}

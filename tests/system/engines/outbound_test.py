@@ -11,7 +11,7 @@ import unittest.mock
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from company_network import Authority, Proxy
-from harness import DaemonTest, exchange, wait_until
+from harness import DaemonTest, exchange, reserve_port, wait_until
 from workspace import CLIENT, JOB_ID, TOKEN, Workspace
 
 PASSWORD = "proxy-password-1"
@@ -102,7 +102,7 @@ class Connections(OutboundTest):
 
     def mend_under_open_runs(self, put_in_force):
         jobs = {"post": http(self.secure.url), "engine": engine(self.secure.url)}
-        self.top_level = {"outbound": {"proxy": f"http://127.0.0.1:{self.unused_port()}"}}
+        self.top_level = {"outbound": {"proxy": f"http://127.0.0.1:{reserve_port()}"}}
         self.start(**jobs)
         post, run = self.fire("post"), self.fire("engine")
         for key in post, run:
@@ -120,7 +120,7 @@ class Connections(OutboundTest):
         self.mend_under_open_runs(lambda: self.post("/v1/reload"))
 
     def test_a_proxy_from_the_environment_is_neither_stored_nor_shown(self):
-        proxy, dead_port = Proxy(self, f"BasicAuth robot {PASSWORD}"), self.unused_port()
+        proxy, dead_port = Proxy(self, f"BasicAuth robot {PASSWORD}"), reserve_port()
         self.enterContext(unittest.mock.patch.dict(
             os.environ, GOOD=f"http://robot:{PASSWORD}@127.0.0.1:{proxy.port}",
             DEAD=f"http://robot:{PASSWORD}@localhost:{dead_port}"))
@@ -165,7 +165,7 @@ class Outcomes(OutboundTest):
 
     def test_a_request_that_cannot_have_arrived_fails(self):
         proxy, guarded = Proxy(self).url, Proxy(self, f"BasicAuth robot {PASSWORD}").url
-        dead = f"127.0.0.1:{self.unused_port()}"
+        dead = f"127.0.0.1:{reserve_port()}"
         secure, trust, stranger = self.secure.url, self.trust, Authority(self.folder, "other")
         old_tls = self.serve(self.answer, tls=self.authority.mutual_tls(ssl.TLSVersion.TLSv1_2)).url
         ways = {

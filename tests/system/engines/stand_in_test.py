@@ -9,7 +9,7 @@ import threading
 import time
 import unittest
 
-from harness import DaemonTest, wait_until
+from harness import DaemonTest, reserve_port, wait_until
 from workspace import CLIENT, JOB_ID, START, TOKEN, Workspace, error
 
 QUICK = {"poll_seconds": 0.05}
@@ -155,7 +155,7 @@ class Outages(StandInTest):
         self.assertEqual((self.tokens_sent(), len(self.workspace.runs)), ([key] * 2, 1))
 
     def test_an_engine_that_is_down_at_first(self):
-        port = self.unused_port()
+        port = reserve_port()
         self.start(j=self.job(url=f"http://127.0.0.1:{port}"))
         key = self.fire("j")
         self.shows(key, "does not answer")
@@ -245,7 +245,7 @@ class Stops(StandInTest):
         self.assertEqual(self.workspace.run_of(key)["state"]["result_state"], "CANCELED")
 
     def test_a_run_that_never_left_is_cancelled_at_once(self):
-        self.start(j=self.job(url=f"http://127.0.0.1:{self.unused_port()}"))
+        self.start(j=self.job(url=f"http://127.0.0.1:{reserve_port()}"))
         key = self.fire("j")
         self.shows(key, "does not answer")
         self.cancel(key)

@@ -7,8 +7,7 @@ import os
 import re
 import subprocess
 
-from harness import PROGRAM, lose, wait_until
-from postgres_server import reserve_port
+from harness import PROGRAM, lose, reserve_port, wait_until
 
 TOKEN = "token-of-the-operator"
 

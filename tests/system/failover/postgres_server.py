@@ -4,24 +4,13 @@ import glob
 import os
 import shutil
 import signal
-import socket
 import subprocess
 
-from harness import wait_until
+from harness import reserve_port, wait_until
 
 PROGRAMS = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/bin")
 AS_NOBODY = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []  # It refuses root.
 PASSWORD = "open-sesame"
-reserving_sockets = []
-
-
-def reserve_port():
-    """It stays bound, so no other test is given it while its server is down. A server with SO_REUSEADDR may listen."""
-    reserving = socket.socket()
-    reserving_sockets.append(reserving)
-    reserving.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    reserving.bind(("127.0.0.1", 0))
-    return reserving.getsockname()[1]
 
 
 def address_of(*servers, database="postgres", user="tablecue", password=PASSWORD):
